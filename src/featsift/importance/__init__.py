@@ -1,0 +1,1 @@
+"""Scores for each column: Gini, Mean Decrease Accuracy, the Lasso, and clusters of related columns."""

@@ -1,0 +1,35 @@
+"""What featsift returns, and its JSON form."""
+
+from featsift.results.analysis import FORMAT_VERSION, Analysis, Ranking, Selection, load_result
+from featsift.results.importance import Importance
+from featsift.results.records import (
+    Cluster,
+    ColumnResult,
+    CurvePoint,
+    Exclusion,
+    LassoCurve,
+    ModelScore,
+    Notice,
+    Proof,
+    Score,
+    TargetProfile,
+)
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Analysis",
+    "Cluster",
+    "ColumnResult",
+    "CurvePoint",
+    "Exclusion",
+    "Importance",
+    "LassoCurve",
+    "ModelScore",
+    "Notice",
+    "Proof",
+    "Ranking",
+    "Score",
+    "Selection",
+    "TargetProfile",
+    "load_result",
+]
