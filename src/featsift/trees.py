@@ -54,7 +54,7 @@ def code_at(codes: Codes, feature: int, row: int) -> int:
     raise NotImplementedError("only for use inside kernels")
 
 
-@overload(code_at, inline="always")
+@overload(code_at, inline="always", strict=False)
 def _code_at(codes: Any, feature: Any, row: Any) -> Any:
     if isinstance(codes, types.Array):
         return lambda codes, feature, row: codes[np.uint64(feature), np.uint64(row)]

@@ -1,0 +1,1 @@
+"""Sending rows through trees in the flat format."""
