@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -29,6 +29,11 @@ class Runner:
     def create(cls, n_jobs: int | None = None, client: Any = None, progress: Progress = None) -> "Runner":
         """From the options that every public function takes."""
         return cls(thread_count(n_jobs), client, progress_callback(progress))
+
+    @property
+    def local(self) -> "Runner":
+        """The same threads without the cluster, for work that is cheaper than sending it."""
+        return replace(self, client=None)
 
     def map(
         self, task: Callable[..., Result], items: Sequence[Any], *shared: Any, stage: str = ""

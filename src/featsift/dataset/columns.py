@@ -1,0 +1,114 @@
+"""What each column is, and how its values become numbers, now and on later rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.containers import Table, as_labels, is_sparse
+from featsift.errors import InputError
+from featsift.meaning import Meaning, infer_meaning
+from featsift.results.records import Kind
+
+# Rarer levels than these share one level.
+MAX_LEVELS = 16_383
+RARE_LEVELS = "(rare levels)"
+
+# The parts through which a date is scored, with their numbers of levels (0 for a quantity).
+DATE_PARTS = {"trend": 0, "month": 12, "day": 0, "weekday": 7, "hour": 24}
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A user's column. It becomes one feature, or for a date one for each of `parts`."""
+
+    name: str
+    kind: Kind = "numeric"
+    levels: tuple[str, ...] = ()  # sorted; the feature holds positions in this
+    parts: tuple[str, ...] = ()  # "trend", in seconds since 1970, comes first
+    meaning: Meaning | None = None  # how its text is read, if it came as text
+
+    @property
+    def feature_levels(self) -> list[int]:
+        """The number of levels of each feature, 0 for a quantity."""
+        return [DATE_PARTS[part] for part in self.parts] if self.parts else [len(self.levels)]
+
+
+def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:
+    return [
+        Column(table.names[at]) if table.is_number[at] else _learn_column(table.names[at], table.series(at))
+        for at in positions
+    ]
+
+
+def _learn_column(name: str, series: pl.Series) -> Column:
+    meaning = infer_meaning(series) if series.dtype == pl.String else None
+    if meaning:
+        series = meaning.convert(series)
+    if series.dtype in (pl.Date, pl.Datetime):
+        varying = [
+            part
+            for part in DATE_PARTS
+            if part == "trend" or _date_part(series, part).drop_nulls().n_unique() > 1
+        ]
+        return Column(name, "datetime", parts=tuple(varying), meaning=meaning)
+    if series.dtype.is_numeric() or series.dtype in (pl.Duration, pl.Time, pl.Null):
+        return Column(name, meaning=meaning)
+    labels = as_labels(series).drop_nulls().rename("label")
+    levels = labels.unique()
+    if len(levels) > MAX_LEVELS:
+        counts = labels.value_counts().sort("count", "label", descending=[True, False])
+        frequent = counts["label"].filter(counts["label"] != RARE_LEVELS).head(MAX_LEVELS - 1)
+        return Column(name, "categorical", (*frequent.sort(), RARE_LEVELS), meaning=meaning)
+    return Column(name, "categorical", tuple(levels.sort()), meaning=meaning)
+
+
+def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> Any:
+    """The matrix of features, with NaN for missing values and for levels that were never seen."""
+    plain = [
+        table.is_number[at] and column.kind == "numeric"
+        for at, column in zip(positions, columns, strict=True)
+    ]
+    if all(plain):
+        return table.numbers(list(positions))
+    widths = np.array([len(column.feature_levels) for column in columns])
+    starts = np.cumsum(widths) - widths
+    values = np.empty((table.n_rows, widths.sum()), order="F")
+    if any(plain):
+        numbers = table.numbers(np.compress(plain, positions).tolist())
+        values[:, starts[plain]] = numbers.toarray() if is_sparse(numbers) else numbers
+    for at in np.flatnonzero(np.logical_not(plain)):
+        for feature, series in enumerate(_features(table.series(positions[at]), columns[at]), starts[at]):
+            values[:, feature] = series.cast(pl.Float64).to_numpy()
+    return values
+
+
+def _features(series: pl.Series, column: Column) -> list[pl.Series]:
+    if series.dtype == pl.String and (column.meaning or column.kind != "categorical"):
+        series = (column.meaning or infer_meaning(series)).convert(series)
+    if series.null_count() == len(series) or (series.dtype.is_float() and not series.is_not_nan().any()):
+        return [pl.Series([None] * len(series))] * len(column.feature_levels)
+    if column.kind == "categorical":
+        labels = as_labels(series)
+        codes = labels.cast(pl.Enum(column.levels), strict=False).to_physical()
+        if column.levels[-1:] == (RARE_LEVELS,):
+            codes = codes.fill_null(len(column.levels) - 1).set(labels.is_null(), None)
+        return [codes]
+    if column.kind == "datetime" and series.dtype in (pl.Date, pl.Datetime):
+        return [_date_part(series, part) for part in column.parts]
+    if column.kind == "numeric" and series.dtype in (pl.Duration, pl.Time):
+        return [series.cast(pl.Duration("us")).to_physical() / 1e6]
+    if column.kind == "numeric" and (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        return [series]
+    raise InputError(
+        f"The column {column.name!r} was {column.kind} in training; give it the same kind of values."
+    )
+
+
+def _date_part(series: pl.Series, part: str) -> pl.Series:
+    moments = (series.cast(pl.Datetime("us")) if series.dtype == pl.Date else series).dt
+    if part == "trend":
+        return moments.epoch("us") / 1e6
+    return getattr(moments, part)() - (part in ("month", "weekday"))

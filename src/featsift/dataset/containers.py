@@ -1,0 +1,247 @@
+"""One view of the containers that users pass: arrays, sparse matrices, and pandas, polars or Arrow tables."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.sparse_table import SparseTable
+from featsift.errors import InputError, quoted
+
+
+class Table(ABC):
+    names: list[str]
+    n_rows: int
+    is_number: list[bool]
+    library = "polars"  # in which results are returned
+    index: Any = None  # pandas only
+
+    @abstractmethod
+    def series(self, position: int) -> pl.Series: ...
+
+    @abstractmethod
+    def numbers(self, positions: list[int]) -> Any:
+        """Those numeric columns as a matrix, with NaN for missing. It may be the caller's own memory."""
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, Table):
+        return X
+    table = _wrap(X)
+    repeated = [name for name, count in Counter(table.names).items() if count > 1]
+    if repeated:
+        raise InputError(f"More than one column is named {quoted(repeated)}; give each its own name.")
+    return table
+
+
+def _wrap(X: Any) -> Table:
+    if isinstance(X, SparseTable):
+        return _Matrix(X.matrix, X.names, X.labels)
+    if is_sparse(X):
+        return _Matrix(X)
+    if _is_pandas(X, "DataFrame"):
+        return _Pandas(X)
+    if isinstance(X, pl.LazyFrame):
+        return _Polars(X.collect())
+    if isinstance(X, pl.DataFrame):
+        return _Polars(X)
+    if isinstance(X, dict):
+        return _Polars(pl.DataFrame([as_series(values, "X").rename(str(name)) for name, values in X.items()]))
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+        return _Polars(pl.DataFrame(X), "pyarrow" if type(X).__module__.startswith("pyarrow") else "polars")
+    array = _as_array(X)
+    if array.dtype.names:
+        return _wrap({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise InputError(f"X has shape {array.shape}; give a table of rows and columns.")
+    if array.dtype.kind in "biuf":
+        return _Matrix(array)
+    return _wrap({f"x{position}": column for position, column in enumerate(array.T)})
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(
+            np.ma.getmaskarray(values), np.nan if values.dtype.kind in "iuf" else None, values.data
+        )
+    array = np.asarray(values)
+    # NumPy turns a list that mixes text with numbers or gaps into text throughout.
+    return np.asarray(values, object) if array.dtype.kind in "US" else array
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
+
+
+def _is_pandas(value: Any, *classes: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, name) for name in classes))
+
+
+def pandas_index(values: Any) -> Any:
+    return values.index if _is_pandas(values, "Series", "DataFrame") else None
+
+
+def as_series(values: Any, role: str) -> pl.Series:
+    """One value for each row, from any container."""
+    if isinstance(values, pl.Series):
+        return values
+    if _is_pandas(values, "Series", "Index", "Categorical"):
+        return _from_pandas(sys.modules["pandas"].Series(values))
+    if hasattr(values, "columns"):
+        table = as_table(values)
+        if len(table.names) == 1:
+            return table.series(0)
+        raise InputError(f"{role} has {len(table.names)} columns; give one at a time.")
+    if type(values).__module__.startswith("pyarrow"):
+        return pl.Series(values)
+    array = _as_array(values.toarray() if is_sparse(values) else values)
+    if array.dtype.names:
+        raise InputError(
+            f"{role} has several fields, as survival data does; give one column of classes or numbers."
+        )
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{role} has shape {array.shape}; give one column, with a value for each row.")
+    return _from_numpy(array)
+
+
+def _from_numpy(array: np.ndarray) -> pl.Series:
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported; split it into real and imaginary columns.")
+    if array.dtype.kind in "Mm":
+        fine = np.datetime_data(array.dtype)[0] == "ns"
+        return pl.Series(array if fine else array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind == "f":
+        return pl.Series(array.astype(float_type([array.dtype]), copy=False))
+    if array.dtype.kind != "O":
+        return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
+    pandas = sys.modules.get("pandas")
+    gaps = pandas.isna(array) if pandas else [value is None or value != value for value in array]
+    items = [None if gap else value for value, gap in zip(array, gaps, strict=True)]
+    types = {type(item) for item in items} - {type(None)}
+    if types and types <= {bool, np.bool_}:
+        return pl.Series([None if item is None else bool(item) for item in items], dtype=pl.Boolean)
+    if all(issubclass(kind, Real | Decimal) for kind in types):
+        return pl.Series([None if item is None else float(item) for item in items], dtype=pl.Float64)
+    if any(all(issubclass(kind, moment) for kind in types) for moment in (datetime, date, time, timedelta)):
+        return pl.Series(items, strict=False)
+    return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Without pyarrow, which pandas does not require."""
+    dtype = column.dtype
+    if dtype.name == "category":
+        labels = _from_pandas(dtype.categories.to_series())
+        codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+        series = as_labels(labels).gather(codes).cast(pl.Categorical)
+    elif dtype.name.startswith("period"):
+        series = _from_numpy(column.dt.to_timestamp().to_numpy())
+    elif getattr(dtype, "tz", None) is not None:
+        series = _from_numpy(column.dt.tz_localize(None).to_numpy())
+    elif isinstance(dtype, np.dtype):
+        series = _from_numpy(column.to_numpy())
+    elif dtype.name in ("str", "string"):
+        series = pl.Series(column.to_numpy(object, na_value=None).tolist(), dtype=pl.String)
+    else:
+        series = _from_numpy(column.to_numpy(object))
+    return series.rename("" if column.name is None else str(column.name))
+
+
+def as_labels(series: pl.Series) -> pl.Series:
+    """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if series.dtype == pl.Boolean:
+        return series.cast(pl.String).str.to_titlecase()
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series([None if item is None else str(item) for item in series.to_list()], dtype=pl.String)
+    return series.cast(pl.String)
+
+
+def float_type(dtypes: Sequence[Any]) -> type[np.floating]:
+    """float32 only where it loses nothing."""
+    return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
+
+
+class _Matrix(Table):
+    """A dense or sparse matrix of numbers, followed by any named label columns."""
+
+    def __init__(self, matrix: Any, names: list[str] | None = None, labels: pl.DataFrame | None = None):
+        if matrix.ndim != 2 or matrix.dtype.kind == "c":
+            raise InputError("X must be a table of real numbers, with rows and columns.")
+        self.n_rows, self._width = matrix.shape
+        if is_sparse(matrix):
+            from scipy.sparse import csc_array
+
+            matrix = csc_array(matrix)
+            if not matrix.has_canonical_format:
+                matrix = matrix.copy()
+                matrix.sum_duplicates()
+        self._matrix = matrix
+        self._labels = pl.DataFrame() if labels is None else labels
+        self.names = [*(names or (f"x{position}" for position in range(self._width))), *self._labels.columns]
+        self.is_number = [True] * self._width + [False] * self._labels.width
+
+    def series(self, position: int) -> pl.Series:
+        if position >= self._width:
+            return self._labels.to_series(position - self._width)
+        return as_series(self._matrix[:, [position]], "X").rename(self.names[position])
+
+    def numbers(self, positions: list[int]) -> Any:
+        matrix = self._matrix if positions == list(range(self._width)) else self._matrix[:, positions]
+        return matrix.astype(float_type([matrix.dtype]), copy=False)
+
+
+class _Polars(Table):
+    _SMALL = (pl.Float32, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16)
+
+    def __init__(self, frame: pl.DataFrame, library: str = "polars"):
+        self._columns, self.library = frame.get_columns(), library
+        self.names, self.n_rows = frame.columns, frame.height
+        self._dtypes = frame.dtypes
+        self.is_number = [dtype.is_numeric() for dtype in self._dtypes]
+
+    def series(self, position: int) -> pl.Series:
+        return self._columns[position]
+
+    def numbers(self, positions: list[int]) -> Any:
+        small = all(dtype in self._SMALL for dtype in {self._dtypes[position] for position in positions})
+        matrix = np.empty((self.n_rows, len(positions)), np.float32 if small else np.float64, order="F")
+        for at, position in enumerate(positions):
+            column = self._columns[position]
+            exotic = self._dtypes[position] in (pl.Decimal, pl.Int128)
+            matrix[:, at] = (column.cast(pl.Float64) if exotic else column).to_numpy()
+        return matrix
+
+
+class _Pandas(Table):
+    library = "pandas"
+
+    def __init__(self, frame: Any):
+        self._frame, self.index, self.n_rows = frame, frame.index, len(frame)
+        self.names = [str(name) for name in frame.columns]
+        self._dtypes = list(frame.dtypes)
+        self.is_number = [dtype.kind in "iuf" for dtype in self._dtypes]
+
+    def series(self, position: int) -> pl.Series:
+        return _from_pandas(self._frame.iloc[:, position])
+
+    def numbers(self, positions: list[int]) -> Any:
+        frame = self._frame if positions == list(range(len(self.names))) else self._frame.iloc[:, positions]
+        dtypes = {self._dtypes[position] for position in positions}
+        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            return frame.to_numpy(float_type(list(dtypes)))
+        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+            return _Matrix(frame.sparse.to_coo()).numbers(list(range(len(positions))))
+        return frame.to_numpy(np.float64, na_value=np.nan)

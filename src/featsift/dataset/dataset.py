@@ -1,0 +1,154 @@
+"""The encoded table that every method works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset.binning import Binned, bin_features
+from featsift.dataset.columns import Column
+from featsift.dataset.containers import is_sparse
+from featsift.dataset.target import Target
+from featsift.errors import InputError
+from featsift.parallel import Runner
+from featsift.randomness import generator
+from featsift.resampling import Rows, Split
+from featsift.results.records import Exclusion, Notice
+
+
+@dataclass(kw_only=True, eq=False)
+class Dataset:
+    """A column is what the user named; a feature is a column of `values`. A date has several.
+
+    Work whose cost grows with the rows should take `sample(...)` before it touches `values`.
+    """
+
+    columns: list[Column]
+    # Rows by features: float32 or float64, dense in any order or SciPy CSC. NaN is missing, and there
+    # may be infinities. Categories are level numbers. It may be the caller's memory: never write to it.
+    values: Any
+    target: Target
+    weights: np.ndarray | None  # positive, with a mean of about 1
+    rows: Rows
+    input_rows: np.ndarray | None = None  # where each row was in the user's table, if some are left out
+    n_input_rows: int = 0
+    notices: list[Notice] = field(default_factory=list)
+    excluded: list[Exclusion] = field(default_factory=list)
+    carried: list[str] = field(default_factory=list)  # columns that travel with the rows, not for training
+    frame_library: str = "polars"
+    _binned: Binned | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.count
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.values)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def feature_levels(self) -> np.ndarray:
+        """The number of levels of each feature, 0 for a quantity."""
+        return np.array([levels for column in self.columns for levels in column.feature_levels], np.int32)
+
+    @cached_property
+    def column_of_feature(self) -> np.ndarray:
+        widths = [len(column.parts) or 1 for column in self.columns]
+        return np.repeat(np.arange(len(widths), dtype=np.int32), widths)
+
+    @cached_property
+    def first_feature(self) -> np.ndarray:
+        """Of each column: the column itself, or a date's trend."""
+        return np.searchsorted(self.column_of_feature, np.arange(len(self.columns)))
+
+    def feature(self, feature: int) -> np.ndarray:
+        """One feature's values as dense float64."""
+        values = self.values[:, [feature]].toarray()[:, 0] if self.is_sparse else self.values[:, feature]
+        return np.asarray(values, np.float64)
+
+    def binned(self, runner: Runner | None = None) -> Binned:
+        """The one-byte codes that trees use. They are made once, and inherited by subsets."""
+        if self._binned is None:
+            self._binned = bin_features(self.values, self.feature_levels, runner or Runner())
+        return self._binned
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        return replace(
+            self,
+            values=take_rows(self.values, rows),
+            target=self.target.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            rows=self.rows.take(rows),
+            input_rows=rows if self.input_rows is None else self.input_rows[rows],
+            _binned=None if self._binned is None else self._binned.take(rows),
+        )
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
+        """Itself if it has at most `most` rows; otherwise about that many, with rare classes kept."""
+        if self.n_rows <= most:
+            return self
+        rows, factors = self.rows.sample(most, rng)
+        sample = self.take(rows)
+        if factors is not None:
+            weights = factors if sample.weights is None else factors * sample.weights
+            sample.weights = weights / weights.mean()
+        return sample
+
+    def keep_columns(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
+        """Only those columns, in input order."""
+        features = np.flatnonzero(np.isin(self.column_of_feature, columns))
+        if len(features) == len(self.column_of_feature):
+            return self
+        return replace(
+            self,
+            columns=[self.columns[column] for column in np.unique(np.asarray(columns, np.int64))],
+            values=self.values[:, features],
+            _binned=None if self._binned is None else self._binned.keep_features(features),
+        )
+
+    def splits(self, cv: Any, seed: int) -> list[Split]:
+        """From a count (None is 5), a scikit-learn splitter, or pairs of rows of the user's table."""
+        if cv is None or isinstance(cv, Integral):
+            if cv is not None and int(cv) < 2:
+                raise InputError(f"cv is {cv}; give at least 2 folds.")
+            return self.rows.folds(int(cv or 5), generator(seed, "folds"))
+        if hasattr(cv, "split") and not isinstance(cv, str):
+            # Splitters for time series take the rows' order for their order in time.
+            time, groups = self.rows.time, self.rows.groups
+            order = np.arange(self.n_rows) if time is None else np.argsort(time, kind="stable")
+            found = cv.split(
+                order[:, None], self.target.values[order], None if groups is None else groups[order]
+            )
+            splits = [(order[train], order[test]) for train, test in found]
+        else:
+            splits = self._own_rows(cv)
+        if not splits or any(len(train) < 2 or len(test) == 0 for train, test in splits):
+            raise InputError("cv must give at least one split, each with training rows and held-out rows.")
+        return [(np.sort(train), np.sort(test)) for train, test in splits]
+
+    def _own_rows(self, pairs: Any) -> list[Split]:
+        position = np.full(max(self.n_input_rows, self.n_rows), -1)
+        position[slice(None) if self.input_rows is None else self.input_rows] = np.arange(self.n_rows)
+        try:
+            found = [(position[train], position[test]) for train, test in pairs]
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                "cv must be a number of folds, a splitter, or pairs of row positions."
+            ) from error
+        return [(train[train >= 0], test[test >= 0]) for train, test in found]
+
+
+def take_rows(values: Any, rows: np.ndarray) -> Any:
+    """Keeping the memory order, which is several times faster."""
+    if is_sparse(values):
+        taken = values[rows]
+        taken.sort_indices()
+        return taken
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]

@@ -1,0 +1,39 @@
+"""Standard errors of a sum over rows, from sums over independent buckets of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Buckets:
+    """`shape` has one axis, or two (groups by time) where rows are related both ways."""
+
+    of_row: np.ndarray  # int32
+    shape: tuple[int, ...]
+
+    @property
+    def count(self) -> int:
+        return int(np.prod(self.shape))
+
+    def standard_error(self, sums: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Of `sums.sum(0)`, where `sums[bucket]` adds up the contributions of that bucket's rows."""
+        shares = np.bincount(self.of_row, weights, self.count)
+        deviations = sums - np.multiply.outer(shares / shares.sum(), sums.sum(0))
+        deviations = deviations.reshape(*self.shape, *sums.shape[1:])
+        variance = np.zeros(sums.shape[1:])
+        for axis, size in enumerate(self.shape):
+            margins = deviations.sum(1 - axis) if len(self.shape) == 2 else deviations
+            variance += np.square(margins).sum(0) * size / max(1, size - 1)
+        return np.sqrt(variance)
+
+    def half_width(self, sums: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Of the 95% interval around `sums.sum(0)`."""
+        return t_quantile(min(self.shape) - 1) * self.standard_error(sums, weights)
+
+
+def t_quantile(degrees_of_freedom: int) -> float:
+    """Standard errors on each side of a 95% interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(1, degrees_of_freedom), 0.975))
