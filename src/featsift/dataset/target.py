@@ -69,7 +69,8 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
     distinct = series.unique().sort()
     if len(distinct) < 2:
         raise InputError(
-            f"The target {name!r} has a single value, {as_labels(distinct)[0]!r}, so there is nothing to predict; give rows of at least two classes or values."
+            f"The target {name!r} has a single value, {as_labels(distinct)[0]!r}, so there is nothing "
+            "to predict; give rows of at least two classes or values."
         )
     task = task or ("regression" if numeric and not _looks_like_classes(series) else "classification")
     if task == "regression" and (numeric or series.dtype == pl.Boolean):
