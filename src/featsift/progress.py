@@ -1,11 +1,125 @@
-"""How long work tells its caller where it is."""
+"""How long work tells its caller where it is, and the bar that shows it."""
 
-from collections.abc import Callable
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 # Called with (stage, steps done, steps in all). A stage ends with done equal to all.
 ProgressCallback = Callable[[str, int, int], None]
 Progress = bool | ProgressCallback | None
 
+_SECONDS_BETWEEN_FRAMES = 0.1
+_BAR_CELLS = 20
+
 
 def progress_callback(progress: Progress) -> ProgressCallback | None:
-    return progress if callable(progress) else None
+    if callable(progress):
+        return progress
+    return ProgressBar() if progress else None
+
+
+class _Stage(NamedTuple):
+    done: int
+    total: int
+    started: float
+    advanced: float
+
+
+class ProgressBar:
+    """One line on stderr with the stage and its time left, wiped when no stage is open.
+
+    It needs only a carriage return, so it also works in notebooks, and a killed process
+    leaves the terminal as it was.
+    """
+
+    def __init__(self, delay: float = 0.0) -> None:
+        self._shown_from = time.monotonic() + delay
+        self._stages: dict[str, _Stage] = {}
+        self._lock = threading.RLock()
+        self._drawn_width = 0
+        self._ticking = False
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if done >= total:
+                self._stages.pop(stage, None)
+                if not self._stages:
+                    self._wipe()
+                return
+            started = self._stages[stage].started if stage in self._stages else now
+            self._stages[stage] = _Stage(done, total, started, now)
+            if not self._drawn_width:
+                self._draw()
+            if not self._ticking:
+                self._ticking = True
+                threading.Thread(target=self._tick, name="featsift progress", daemon=True).start()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Work that has no steps to count."""
+        self(name, 0, 1)
+        try:
+            yield
+        finally:
+            self(name, 1, 1)
+
+    @contextmanager
+    def wiped(self) -> Iterator[None]:
+        """Keep the line free while something else is printed."""
+        with self._lock:
+            self._wipe()
+            yield
+
+    def close(self) -> None:
+        """Draw no more, even if stages were left open."""
+        with self.wiped():
+            self._stages.clear()
+            self._shown_from = float("inf")
+
+    def _tick(self) -> None:
+        while True:
+            time.sleep(_SECONDS_BETWEEN_FRAMES)
+            with self._lock:
+                if not self._stages:
+                    self._ticking = False
+                    return
+                self._draw()
+
+    def _draw(self) -> None:
+        now = time.monotonic()
+        if now < self._shown_from:
+            return
+        stages = list(self._stages.items())
+        # The outermost stage that has steps knows the most about the time left.
+        name, stage = next((item for item in stages if item[1].total > 1), stages[-1])
+        line = _describe(name, stage, now).ljust(self._drawn_width)
+        line = line[: shutil.get_terminal_size().columns - 1]
+        self._drawn_width = len(line)
+        print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    def _wipe(self) -> None:
+        if self._drawn_width:
+            print(f"\r{' ' * self._drawn_width}\r", end="", file=sys.stderr, flush=True)
+            self._drawn_width = 0
+
+
+def _describe(name: str, stage: _Stage, now: float) -> str:
+    title = name[:1].upper() + name[1:]
+    if stage.total == 1:
+        return f"{title}... {_clock(now - stage.started)}"
+    share = stage.done / stage.total
+    bar = f"{title} [{'#' * int(share * _BAR_CELLS):.<{_BAR_CELLS}}] {share:4.0%}"
+    if not stage.done:
+        return f"{bar}  {_clock(now - stage.started)} so far"
+    end = stage.started + (stage.advanced - stage.started) / share
+    return f"{bar}  {_clock(max(1, end - now))} left"
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds:02} s" if minutes else f"{seconds} s"
