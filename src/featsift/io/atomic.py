@@ -1,0 +1,55 @@
+"""Output that is written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from featsift.errors import InputError
+
+
+def check_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse an output path that is one of `inputs` or cannot be written. Call it before long work."""
+    target = Path(path).expanduser()
+    for source in inputs:
+        if source is not None and target.exists() and os.path.exists(source) and target.samefile(source):
+            raise InputError(
+                f"{str(path)!r} is an input file, which is never written over. Choose another name."
+            )
+    if target.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name a file to write.")
+    if not target.resolve().parent.is_dir():
+        raise InputError(f"The folder {str(target.parent)!r} does not exist. Create it, or choose another.")
+    if not os.access(target if target.exists() else target.resolve().parent, os.W_OK):
+        raise InputError(f"There is no permission to write {str(path)!r}. Choose another place.")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path to write to. It replaces `path` if the block succeeds, and is removed if not."""
+    check_output(path)
+    target = Path(path).expanduser()
+    # A pipe or a device cannot be replaced, and holds nothing to lose.
+    in_place = target.exists() and not target.is_file()
+    target = target if in_place else target.resolve()
+    scratch = target.with_name(f".{os.urandom(6).hex()}.partial{target.suffix}")
+    try:
+        if in_place:
+            yield target
+            return
+        scratch.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(
+            f"Could not write {str(path)!r}: {reason}. Free some space, or choose another place."
+        ) from error
+    finally:
+        if not in_place:
+            scratch.unlink(missing_ok=True)

@@ -1,0 +1,71 @@
+"""Tidy text, and the spellings of "missing"."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+MISSING = frozenset(
+    {"", "NA", "N/A", "n/a", "N/a", "null", "NULL", "Null", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"}
+    | {"?", "-", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+)
+# These can be categories, but never numbers or dates.
+_MISSING_AMONG_NUMBERS = frozenset(marker.lower() for marker in MISSING) | {
+    *("none", "nil", "n.a.", "-nan", ".", "..", "...", "--", "---", "–", "—", "0000-00-00")
+}
+_REGION = re.compile(r"[A-Z]{2}|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW")
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Trimmed text in which letters and spaces that look the same are the same."""
+    return text.str.strip_chars(PADDING).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+
+
+def fold(text: pl.Series) -> pl.Series:
+    """Trimmed text with full-width digits, odd spaces and the minus sign in their ASCII forms."""
+    return text.str.normalize("NFKC").str.replace_all("−", "-", literal=True).str.strip_chars(PADDING)
+
+
+def fold_cell(cell: str) -> str:
+    """`fold` for one cell."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    return cell.strip(PADDING)
+
+
+def is_missing_number(folded: str) -> bool:
+    return folded.lower() in _MISSING_AMONG_NUMBERS
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Text that stays text. `real_markers` look like "missing" but are values in this column."""
+
+    real_markers: frozenset[str] = frozenset()
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        # Most columns need no change, which their few distinct values show at little cost.
+        probe = text.unique() if len(text) > 5000 and text.head(1000).n_unique() < 900 else text
+        cleaned = self._clean(probe)
+        if probe is text:
+            return cleaned
+        return text if cleaned.equals(probe) else text.replace(probe, cleaned)
+
+    def _clean(self, text: pl.Series) -> pl.Series:
+        text = tidy(text)
+        return text.set(text.is_in(sorted(MISSING - self.real_markers)).fill_null(False), None)  # type: ignore[arg-type]
+
+
+def infer_categories(cells: Collection[str]) -> Categories:
+    """Judge from the distinct, folded cells whether `NA` is a place and `-` a grade."""
+    others = [cell for cell in cells if cell not in MISSING]
+    real = set()
+    if others and sum(bool(_REGION.fullmatch(cell)) for cell in others) >= 0.8 * len(others):
+        real.add("NA")
+    if any(not cell.strip("+") for cell in others):
+        real.add("-")
+    return Categories(frozenset(real))
