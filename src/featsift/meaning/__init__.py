@@ -2,14 +2,14 @@
 
 from featsift.meaning.inference import Conventions, Meaning
 from featsift.meaning.labels import merge_labels
-from featsift.meaning.readings import Reading, convert_columns, infer_meaning, read_columns
+from featsift.meaning.readings import Reading, infer_meaning, read_columns, reread_columns
 
 __all__ = [
     "Conventions",
     "Meaning",
     "Reading",
-    "convert_columns",
     "infer_meaning",
     "merge_labels",
     "read_columns",
+    "reread_columns",
 ]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -46,6 +46,11 @@ class Meaning:
         if isinstance(self.format, Categories):
             return "categorical"
         return "datetime" if isinstance(self.format, DateFormat) else "numeric"
+
+    @property
+    def is_plain_number(self) -> bool:
+        """Whether any CSV parser reads the column alike."""
+        return isinstance(self.format, NumberFormat) and self.format.decimal == "." and not self.format.affix
 
     def convert(self, series: pl.Series) -> pl.Series:
         """Numbers, dates or trimmed text, with null for what is missing or does not fit.
@@ -118,7 +123,12 @@ def judge(raw_counts: Mapping[str, float], conventions: Conventions, force_numer
     clock = infer_clock(present)
     if clock and _mostly(clock[1], present):
         return Meaning(clock[0])
-    return Meaning(infer_categories(counts))
+    mixed_dates = False
+    if dates and dates[0].order != "ymd":
+        other = replace(dates[0], order="mdy" if dates[0].order == "dmy" else "dmy")
+        cells = pl.Series(list(present))
+        mixed_dates = _mostly(dates[1] | set(cells.filter(other.parse(cells).is_not_null())), present)
+    return Meaning(replace(infer_categories(counts), mixed_dates=mixed_dates))
 
 
 def _mostly(read: set[str], counts: Mapping[str, float]) -> bool:

@@ -55,17 +55,13 @@ def read_columns(
     return readings
 
 
-def convert_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[pl.Series]:
-    """`Meaning.convert` for many columns, in few queries."""
-    converted = _parse_stacked(columns, meanings)
-    for at, (text, meaning) in enumerate(zip(columns, meanings, strict=True)):
-        narrow = (
-            isinstance(meaning.format, NumberFormat | DateFormat)
-            and meaning.format.widened() != meaning.format
-        )
-        if narrow and converted[at].null_count() > text.null_count():
-            converted[at] = meaning.convert(text)
-    return converted
+def reread_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[Reading]:
+    """Apply meanings that were learnt before: `Meaning.convert` for many columns, in few queries."""
+    readings = []
+    for text, meaning, values in zip(columns, meanings, _parse_stacked(columns, meanings), strict=True):
+        reading = _with_strays(text, meaning, values)
+        readings.append(_with_strays(text, meaning, meaning.convert(text)) if reading.n_strays else reading)
+    return readings
 
 
 def _read(columns: Sequence[pl.Series], conventions: Conventions, numeric: Collection[str]) -> list[Reading]:

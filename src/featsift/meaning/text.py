@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -25,6 +25,11 @@ def tidy(text: pl.Series) -> pl.Series:
     return text.str.strip_chars(PADDING).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
+def tidy_cell(cell: str) -> str:
+    """`tidy` for one cell."""
+    return unicodedata.normalize("NFC", cell.strip(PADDING)).replace("\u00a0", " ")
+
+
 def fold(text: pl.Series) -> pl.Series:
     """Trimmed text with full-width digits, odd spaces and the minus sign in their ASCII forms."""
     return text.str.normalize("NFKC").str.replace_all("−", "-", literal=True).str.strip_chars(PADDING)
@@ -43,9 +48,13 @@ def is_missing_number(folded: str) -> bool:
 
 @dataclass(frozen=True)
 class Categories:
-    """Text that stays text. `real_markers` look like "missing" but are values in this column."""
+    """Text that stays text. `real_markers` look like "missing" but are values in this column.
+
+    `mixed_dates` says that the text is dates, but in no one order.
+    """
 
     real_markers: frozenset[str] = frozenset()
+    mixed_dates: bool = field(default=False, compare=False)
 
     def parse(self, text: pl.Series) -> pl.Series:
         # Most columns need no change, which their few distinct values show at little cost.

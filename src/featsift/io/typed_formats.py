@@ -1,0 +1,64 @@
+"""Formats that store their own types: Parquet, Arrow and JSON."""
+
+import json
+import re
+from collections.abc import Callable
+
+import polars as pl
+
+from featsift.errors import InputError
+from featsift.io import limits
+from featsift.io.content import Content
+from featsift.io.layout import distinct_names
+from featsift.io.table_file import Cells
+
+_READERS: dict[str, Callable[..., pl.DataFrame]] = {
+    "Parquet": lambda source: pl.read_parquet(source, glob=False, hive_partitioning=False),
+    "Arrow": lambda source: pl.scan_ipc(source, glob=False, hive_partitioning=False).collect(),
+    "Arrow stream": pl.read_ipc_stream,
+    "JSON Lines": lambda source: pl.read_ndjson(source, infer_schema_length=None),
+    "JSON": lambda source: pl.read_json(source, infer_schema_length=None),
+}
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__").fullmatch
+
+
+def read_typed(content: Content, form: str) -> Cells:
+    try:
+        if form.startswith("JSON"):
+            with content.open() as file:
+                if content.view[:3] == b"\xef\xbb\xbf":
+                    file.seek(3)
+                frame = _READERS[form](file.read())
+        else:
+            frame = _READERS[form](content.for_polars())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise InputError(f"The file is not valid {form} ({reason}). Copy or export it again.") from error
+    frame = _flatten(frame)
+    limits.check_columns(frame.width)
+    return Cells(frame, [form], lambda names: frame[list(names)], stores_types=True)
+
+
+def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested records become columns such as `address.city`, and lists become their JSON text."""
+    if frame.height == 1 and frame.width:
+        # {"data": [{...}, ...]} wraps its records.
+        wrapped = [c for c in frame if isinstance(c.dtype, pl.List) and isinstance(c.dtype.inner, pl.Struct)]
+        if len(wrapped) == 1:
+            frame = wrapped[0][0].struct.unnest()
+    pending, columns = frame.get_columns()[::-1], []
+    while pending:
+        column = pending.pop()
+        dtype = column.dtype
+        if isinstance(dtype, pl.Struct):
+            pending += [part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest()][::-1]
+        elif dtype.is_nested():
+            texts = [
+                None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
+                for cell in column.to_list()
+            ]
+            columns.append(pl.Series(column.name, texts, pl.String))
+        elif not (_PANDAS_INDEX(column.name) and dtype.is_integer()):
+            columns.append(column)
+    names = distinct_names([column.name for column in columns])
+    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])

@@ -1,0 +1,206 @@
+"""Write a file's own columns, or a table of results, in the format that the extension names."""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.sparse_table import SparseTable
+from featsift.errors import InputError, find_column, quoted
+from featsift.io.atomic import check_output, replacing
+from featsift.io.content import PACKED_SUFFIXES, open_packed
+from featsift.io.dialect import Dialect
+from featsift.io.svmlight import column_index, svmlight_lines
+from featsift.io.table_file import TableFile
+from featsift.io.xlsx_writing import write_xlsx
+
+_FORMS = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".json": "json",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+}
+_FORMS |= dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow") | dict.fromkeys(
+    [".jsonl", ".ndjson"], "jsonl"
+)
+_FORMS |= dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight")
+_FORMS |= dict.fromkeys(["", ".csv", ".txt", ".data", ".dat", ".psv"], "csv")
+_CELLS_PER_BATCH = 1 << 21
+_MOST_DENSE_CELLS = 500_000_000
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+
+
+def output_form(path: str | os.PathLike[str]) -> str:
+    """The format that a path's extension names. Raises `InputError` if it cannot be written."""
+    name = Path(path)
+    packed = name.suffix.lower() in PACKED_SUFFIXES
+    form = _FORMS.get((name.with_suffix("") if packed else name).suffix.lower())
+    if form is None or (packed and form in ("parquet", "arrow", "xlsx")):
+        raise InputError(
+            f"The extension of {name.name!r} is not one that can be written. "
+            "End the name in .csv, .tsv, .csv.gz, .parquet, .xlsx, .arrow, .jsonl or .svmlight."
+        )
+    return form
+
+
+def write_columns(
+    source: TableFile, names: Sequence[str], out_path: str | os.PathLike[str], *, target: str | None = None
+) -> None:
+    """Write these columns of a file, in this order, for every row, with their values as typed.
+
+    svmlight needs to know the `target`, which is otherwise "label" or the last of `names`.
+    """
+    form = output_form(out_path)
+    check_output(out_path, source.path)
+    table = source.table
+    names = _find_all(names, table)
+    if form == "svmlight":
+        _write_text(_svmlight(table, names, target), out_path, Dialect())
+        return
+    cells = source.cells
+    if isinstance(table, SparseTable) or cells is None:
+        frame = _dense(table, names) if isinstance(table, SparseTable) else table[names]
+    elif cells.stores_types or form in ("csv", "tsv"):
+        frame = cells.as_typed(names)
+    else:
+        inexact = [name for name in names if name in source.inexact]
+        frame = table[names].with_columns(cells.as_typed(inexact).get_columns() if inexact else [])
+    _write(frame, out_path, form, cells.dialect if cells and cells.dialect else Dialect())
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a table of results. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
+    form = output_form(path)
+    if form == "svmlight":
+        raise InputError("Results cannot be written as svmlight. End the name in .csv, .parquet or .xlsx.")
+    if form in ("csv", "tsv", "xlsx"):
+        frame = frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(", "))
+    dialect = Dialect()
+    if form in ("csv", "tsv"):
+        text = pl.selectors.by_dtype(pl.String) | pl.selectors.categorical() | pl.selectors.enum()
+        frame = frame.with_columns(text.cast(pl.String).str.replace(_FORMULA_START, "'${1}"))
+        frame.columns = (
+            pl.Series(frame.columns, dtype=pl.String).str.replace(_FORMULA_START, "'${1}").to_list()
+        )
+        # Excel takes UTF-8 for the local code page unless it is marked.
+        texts = [*frame.columns, *(cell for column in frame.select(text) for cell in column.drop_nulls())]
+        dialect = Dialect(byte_order_mark=not all(map(str.isascii, texts)))
+    _write(frame, path, form, dialect)
+
+
+def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[str]:
+    columns = table.columns
+    present = set(columns)
+    # A svmlight file does not mention a column that is all zero.
+    sparse = isinstance(table, SparseTable)
+    found = [
+        name if name in present or (sparse and column_index(name) is not None) else find_column(name, columns)
+        for name in names
+    ]
+    if not found:
+        raise InputError("There is no column to write. Keep at least one.")
+    return list(dict.fromkeys(found))
+
+
+def _write(frame: pl.DataFrame, path: str | os.PathLike[str], form: str, dialect: Dialect) -> None:
+    if form in ("csv", "tsv"):
+        dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
+        _write_text(_csv(frame, dialect), path, dialect)
+    elif form == "jsonl":
+        _write_text((batch.write_ndjson() for batch in _batches(frame)), path, Dialect())
+    elif form == "json":
+        _write_text([frame.write_json()], path, Dialect())
+    else:
+        write = {"parquet": pl.DataFrame.write_parquet, "arrow": pl.DataFrame.write_ipc, "xlsx": write_xlsx}[
+            form
+        ]
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            try:
+                write(frame, file)  # type: ignore[operator]
+            except pl.exceptions.ComputeError as error:
+                # polars reports a full disk in this way.
+                raise OSError(str(error)) from error
+
+
+def _write_text(pieces: Iterable[str], path: str | os.PathLike[str], dialect: Dialect) -> None:
+    encoder = codecs.getincrementalencoder(dialect.encoding)()
+    packing = PACKED_SUFFIXES.get(Path(path).suffix.lower())
+    with replacing(path) as scratch, scratch.open("wb") as raw:
+        with open_packed(packing, raw, "wb") if packing else raw as file:
+            # The codecs for UTF-16 and UTF-32 write their own mark.
+            if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
+                file.write(encoder.encode("\ufeff"))
+            for piece in pieces:
+                file.write(encoder.encode(piece))
+
+
+def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return frame.iter_slices(max(1, _CELLS_PER_BATCH // frame.width))
+
+
+def _csv(frame: pl.DataFrame, dialect: Dialect) -> Iterator[str]:
+    """Quotes are always double: every program reads those."""
+    if dialect.sep_line:
+        yield f"sep={dialect.delimiter}{dialect.line_end}"
+    plain = [
+        column.dt.to_string("iso")
+        if column.dtype == pl.Duration
+        else column.bin.encode("hex")
+        if column.dtype == pl.Binary
+        else column
+        for column in frame.get_columns()
+    ]
+    frame = pl.DataFrame(plain)
+    for at, batch in enumerate([frame.clear(), *_batches(frame)]):
+        yield batch.write_csv(
+            include_header=at == 0,
+            separator=dialect.delimiter if dialect.delimiter.isascii() else ",",
+            line_terminator=dialect.line_end,
+            # An empty field would vanish between spaces, or alone on its line.
+            null_value='""' if dialect.delimiter == " " or frame.width == 1 else "",
+        )
+
+
+def _sparse_columns(table: SparseTable, names: Sequence[str]):  # type: ignore[no-untyped-def]
+    """These columns as a sparse matrix, with zeros for any that the file does not mention."""
+    from scipy.sparse import csc_matrix, hstack
+
+    position = {name: at for at, name in enumerate(table.names)}
+    padded = hstack([table.matrix.tocsc(), csc_matrix((len(table), 1))], format="csc")
+    return padded[:, [position.get(name, len(position)) for name in names]]
+
+
+def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
+    if len(table) * len(names) > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"{len(names):,} sparse columns are too many to write out in full. End the name in .svmlight."
+        )
+    features = [name for name in names if name not in table.labels.columns]
+    values = _sparse_columns(table, features).toarray(order="F")
+    whole = np.abs(values).max(initial=0) < 2**53 and (values % 1 == 0).all()
+    values = values.astype(np.int64) if whole else values
+    columns = [pl.Series(name, values[:, at]) for at, name in enumerate(features)]
+    return pl.DataFrame([*columns, *table.labels.get_columns()])[names]
+
+
+def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str | None) -> Iterator[str]:
+    if isinstance(table, SparseTable):
+        features = [name for name in names if name not in table.labels.columns]
+        indices = [column_index(name) or 0 for name in features]
+        return svmlight_lines(table.labels, _sparse_columns(table, features), indices)
+    from scipy.sparse import csr_matrix
+
+    target = target or ("label" if "label" in names else names[-1])
+    unfit = [name for name in dict.fromkeys([*names, target]) if not table[name].dtype.is_numeric()]
+    if unfit or table[target].null_count():
+        fault = f"{quoted(unfit)} must be numbers" if unfit else f"{target!r} may have no gaps"
+        raise InputError(f"For svmlight, {fault}. End the name in .csv or .parquet instead.")
+    features = [name for name in names if name != target]
+    values = table[features].cast(pl.Float64).to_numpy().reshape(table.height, len(features))
+    return svmlight_lines(table[[target]], csr_matrix(values), range(1, len(features) + 1))
