@@ -43,6 +43,11 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
             numba.config.CACHE_DIR = before
 
 
+def inner_kernel(function: Any = None, /, **options: Any) -> Any:
+    """A kernel for other kernels only, which allocates nothing: no reference counts, no call overhead."""
+    return kernel(function, **({"_nrt": False, "no_cpython_wrapper": True, "forceinline": True} | options))
+
+
 @contextmanager
 def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
     """Call back once if a kernel has to be compiled, rather than loaded, inside the block."""

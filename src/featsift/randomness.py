@@ -30,7 +30,7 @@ def kernel_states(rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.integers(0, 2**64, (count, 1), dtype=np.uint64)
 
 
-@kernel
+@kernel(_nrt=False)
 def draw_below(state: np.ndarray, bound: int) -> int:
     """A uniform whole number under `bound` (at most 2**32), by SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -40,7 +40,7 @@ def draw_below(state: np.ndarray, bound: int) -> int:
     return np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
 
 
-@kernel
+@kernel(_nrt=False)
 def shuffle(state: np.ndarray, values: np.ndarray) -> None:
     for last in range(len(values) - 1, 0, -1):
         other = draw_below(state, last + 1)

@@ -1,0 +1,77 @@
+"""The fall in impurity at a tree's splits: as grown, and as its out-of-bag rows confirm it."""
+
+import numpy as np
+
+from featsift.jit import kernel
+from featsift.trees import FEATURE, LEAF, LEFT, Trees
+
+
+@kernel(_nrt=False)
+def add_plain_gini(tree: Trees, n_nodes: int, node_weights: np.ndarray, by_feature: np.ndarray) -> None:
+    """Add each split's weighted fall in variance, summed over the outputs, to its feature."""
+    for node in range(n_nodes):
+        feature, left = tree.nodes[node, FEATURE], tree.nodes[node, LEFT]
+        if feature != LEAF:
+            distance = 0.0
+            for output in range(tree.values.shape[1]):
+                gap = tree.values[left, output] - tree.values[left + 1, output]
+                distance += gap * gap
+            balance = node_weights[left] / node_weights[node] * node_weights[left + 1]
+            by_feature[feature] += distance * balance / node_weights[0]
+
+
+@kernel
+def add_corrected_gini(
+    tree: Trees,
+    n_nodes: int,
+    rows: np.ndarray,
+    leaves: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    bucket_of_row: np.ndarray,
+    unit_of_feature: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each out-of-bag row's part in each split on its path to `sums[bucket, unit]`.
+
+    The tree's root is node 0. A split's plain fall is `balance * gap * gap`, where the gap is between its
+    children's means. Here one gap is the bag's and the other the out-of-bag rows', so that a gap that was
+    only fitted noise has an expected fall of zero.
+    """
+    nodes, values, n_outputs = tree.nodes, tree.values, tree.values.shape[1]
+    # Out-of-bag sums of the weighted targets, then of the weights.
+    unseen = np.zeros((n_nodes, n_outputs + 1))
+    for at in range(len(rows)):
+        row, leaf = rows[at], np.uint32(leaves[at])
+        if n_outputs == 1:
+            unseen[leaf, 0] += weights[row] * targets[row]
+        else:
+            unseen[leaf, np.uint32(targets[row])] += weights[row]
+        unseen[leaf, n_outputs] += weights[row]
+    # For each node but the root: its parent, the parent's unit, and the mean part of the parent's rows.
+    parents, units, centres = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint32), np.zeros(n_nodes)
+    for node in range(n_nodes - 1, -1, -1):
+        if nodes[node, FEATURE] != LEAF:
+            left = np.uint64(nodes[node, LEFT])
+            right = left + np.uint64(1)
+            weight = unseen[left, n_outputs] + unseen[right, n_outputs]
+            left_centre = right_centre = 0.0
+            for output in range(n_outputs):
+                total = unseen[left, output] + unseen[right, output]
+                unseen[node, output] = total
+                left_centre += (values[left, output] - values[node, output]) * total
+                right_centre += (values[right, output] - values[node, output]) * total
+            unseen[node, n_outputs] = weight
+            centres[left], centres[right] = left_centre / weight, right_centre / weight
+            parents[left] = parents[right] = node
+            units[left] = units[right] = unit_of_feature[nodes[node, FEATURE]]
+    for at in range(len(rows)):
+        row, node = rows[at], np.uint32(leaves[at])
+        output, target = (np.uint32(0), targets[row]) if n_outputs == 1 else (np.uint32(targets[row]), 1.0)
+        share, bucket = weights[row] / unseen[0, n_outputs], np.uint32(bucket_of_row[row])
+        value = values[node, output]
+        while node:
+            parent = parents[node]
+            above = values[parent, output]
+            sums[bucket, units[node]] += share * ((value - above) * target - centres[node])
+            node, value = parent, above

@@ -1,0 +1,208 @@
+"""Growing one tree, depth first, in one kernel call."""
+
+import numpy as np
+
+from featsift.forest.histogram import add_rows, fill_histogram, gather_codes, note_slots, order_levels
+from featsift.forest.lanes import LANES
+from featsift.forest.node import LOW_HALF, Totals, describe_classes, describe_numbers, pack_rows, with_classes
+from featsift.forest.thresholds import search_class_histogram, search_histogram, search_pairs, unpack_key
+from featsift.forest.workspace import SMALL_NODE, Bag, Limits, Training, Workspace
+from featsift.jit import inner_kernel, kernel
+from featsift.randomness import draw_below
+from featsift.trees import (
+    FEATURE,
+    LEAF,
+    LEFT,
+    MISSING,
+    MISSING_GO_LEFT,
+    MISSING_GO_RIGHT,
+    RULE,
+    SUBSET,
+    THRESHOLD,
+    WIDE_SUBSET,
+)
+
+
+@kernel(_nrt=False)
+def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.ndarray) -> tuple[int, int]:
+    """Grow `work.tree` on the bag in `work.times_drawn`. Returns its numbers of nodes and subset words."""
+    bag, nodes, values, pending = work.bag, work.tree.nodes, work.tree.values, work.pending
+    n_bagged = _fill_bag(training, work)
+    note_slots(training.codes, bag.rows[0, :n_bagged], np.int64(0), work.node)
+    pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, n_bagged, 0
+    n_pending, n_nodes, n_words = 1, 1, np.int64(0)
+    while n_pending:
+        n_pending -= 1
+        node, start = pending[n_pending, 0], np.int64(pending[n_pending, 1])
+        end, depth = np.int64(pending[n_pending, 2]), pending[n_pending, 3]
+        side, n_rows = depth & 1, end - start
+        rows, weights, targets = bag.rows[side, start:end], bag.weights[side, start:end], bag.targets[side, start:end]
+        nodes[node, FEATURE], nodes[node, THRESHOLD], nodes[node, LEFT], nodes[node, RULE] = LEAF, 0, 0, 0
+
+        one_class, n_classes = -1.0, 0
+        if training.n_outputs == 1:
+            weight, mean, spread = describe_numbers(weights, targets)
+            values[node, 0] = mean
+        else:
+            weight, n_classes = describe_classes(weights, targets, values[node], work.node, work.sums)
+            # Exact for two classes; with more, it only orders a category's levels.
+            one_class = targets[draw_below(state, n_rows)]
+            mean, spread = values[node, np.int64(one_class)], weight * (n_classes > 1)
+        work.node_weights[node] = weight
+        too_few = n_rows < limits.min_samples_split or n_rows < 2 * limits.min_samples_leaf
+        if too_few or depth >= limits.max_depth or spread < 1e-290:
+            continue
+        totals = pack_rows(weights, targets, weight, mean, spread, one_class, limits.min_samples_leaf, work.node.packed)
+        if n_classes > 2:
+            totals = with_classes(totals, n_rows, n_classes, work.node, work.sums)
+        feature, key = _best_split(training, limits.n_candidates, work, state, rows, start, totals)
+        if feature < 0 or n_nodes + 2 > len(nodes):
+            continue
+
+        _, missing_left, threshold = unpack_key(key)
+        codes, n_levels, n_present = work.sums.split_codes, training.n_levels[feature], 0
+        if n_levels:
+            n_present = order_levels(training, feature, rows, work.node, work.sums, codes)[1]
+        else:
+            gather_codes(training.codes, feature, rows, start, work.node, codes)
+        middle, left_weight, next_code, any_missing = _partition(
+            bag, side, start, end, codes, threshold, missing_left, work.node.packed
+        )
+        note_slots(training.codes, bag.rows[1 - side, start:end], start, work.node)
+
+        # Whatever this node has not seen follows the heavier side.
+        left_is_heavier = 2 * left_weight > totals.weight
+        nodes[node, FEATURE], nodes[node, LEFT] = feature, n_nodes
+        if n_levels:
+            high_byte = training.high_byte[feature]
+            nodes[node, THRESHOLD], nodes[node, RULE] = n_words, SUBSET if high_byte < 0 else WIDE_SUBSET + high_byte
+            n_words = _write_subset(work, n_words, n_levels, n_present, threshold, left_is_heavier)
+        else:
+            goes_left = missing_left if any_missing else left_is_heavier
+            nodes[node, RULE] = MISSING_GO_LEFT if goes_left else MISSING_GO_RIGHT
+            nodes[node, THRESHOLD] = _halfway(threshold, next_code)
+        for child in range(2):
+            pending[n_pending, 0], pending[n_pending, 3] = n_nodes + 1 - child, depth + 1
+            pending[n_pending, 1], pending[n_pending, 2] = (start, middle) if child else (middle, end)
+            n_pending += 1
+        n_nodes += 2
+    return n_nodes, n_words  # type: ignore[return-value]
+
+
+@inner_kernel
+def _fill_bag(training: Training, work: Workspace) -> int:
+    count = 0
+    for row in range(len(work.times_drawn)):
+        weight, at = work.times_drawn[row] * training.weights[row], np.uint64(count)
+        work.bag.rows[0, at], work.bag.weights[0, at], work.bag.targets[0, at] = row, weight, training.targets[row]
+        work.node.slot_of_row[row] = -1
+        count += weight > 0
+    return count
+
+
+@inner_kernel
+def _best_split(
+    training: Training, n_candidates: int, work: Workspace, state: np.ndarray, rows: np.ndarray, start: int, totals: Totals
+) -> tuple[int, int]:
+    """The feature and key of the best split among the candidates; more are drawn until one can split."""
+    node, sums, n_rows = work.node, work.sums, len(rows)
+    work.last_drawn[-1] += 1
+    best_feature, best_key, n_tickets_used = np.int64(-1), np.int64(-1), np.int64(0)
+    # Any feature that parts two rows parts them perfectly.
+    wanted = 1 if n_rows == 2 else n_candidates
+    while n_tickets_used < len(work.pools.tickets) and (wanted > 0 or best_feature < 0):
+        if wanted <= 0:
+            wanted = n_candidates
+        count, n_tickets_used = _draw_candidates(work, state, wanted if wanted < LANES else LANES, n_tickets_used)
+        wanted -= count
+        key = np.int64(-1)
+        for candidate in range(count):
+            feature = np.int64(work.candidates[candidate])
+            n_bins = np.int64(training.n_bins[feature])
+            if training.n_levels[feature]:
+                n_bins = order_levels(training, feature, rows, node, sums, sums.split_codes)[0]
+                if n_rows <= SMALL_NODE:
+                    for at in range(n_rows):
+                        sums.code_lanes[at, candidate] = sums.split_codes[at]
+                    continue
+                add_rows(sums.split_codes, node.positions[:n_rows], totals, node, sums)
+            elif n_rows <= SMALL_NODE:
+                gather_codes(training.codes, feature, rows, start, node, sums.code_lanes[:, candidate])
+                continue
+            else:
+                fill_histogram(training.codes, feature, rows, start, totals, node, sums)
+            if totals.n_classes:
+                found = search_class_histogram(n_bins, candidate, totals, sums)
+            else:
+                found = search_histogram(n_bins, candidate, totals, sums)
+            key = found if found > key else key
+        if n_rows <= SMALL_NODE:
+            key = search_pairs(n_rows, count, totals, node, sums)
+        if key >> 32 > best_key >> 32:
+            best_feature, best_key = np.int64(work.candidates[unpack_key(key)[0]]), key
+    return best_feature, best_key  # type: ignore[return-value]
+
+
+@inner_kernel
+def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: int) -> tuple[int, int]:
+    """Fill `work.candidates` from pools that this node has not drawn, in random order."""
+    tickets, starts, features = work.pools
+    count, this_node = 0, work.last_drawn[-1]
+    while count < wanted and n_used < len(tickets):
+        picked = np.uint64(n_used + draw_below(state, len(tickets) - n_used))
+        pool = np.uint32(tickets[picked])
+        tickets[picked] = tickets[np.uint64(n_used)]
+        tickets[np.uint64(n_used)] = pool
+        n_used += 1
+        first, size = starts[pool], starts[pool + np.uint32(1)] - starts[pool]
+        work.candidates[np.uint64(count)] = features[np.uint64(first + (draw_below(state, size) if size > 1 else 0))]
+        count += work.last_drawn[pool] != this_node
+        work.last_drawn[pool] = this_node
+    return count, n_used
+
+
+@inner_kernel
+def _partition(
+    bag: Bag, side: int, start: int, end: int, codes: np.ndarray, threshold: int, missing_left: bool, packed: np.ndarray
+) -> tuple[int, int, int, bool]:
+    """Move the rows to the bag's other side, the left ones first, with no branch on the data.
+
+    Returns where the right ones start, the left weight, the lowest code above the threshold, and whether
+    any code is missing.
+    """
+    rows, weights, targets = bag.rows[side, start:end], bag.weights[side, start:end], bag.targets[side, start:end]
+    to_rows, to_weights, to_targets = bag.rows[1 - side], bag.weights[1 - side], bag.targets[1 - side]
+    left, right = start, end - 1
+    for at in range(len(rows)):
+        goes_left = np.int64((codes[at] <= threshold) | (missing_left & (codes[at] == MISSING)))
+        to = np.uint64(right + ((left - right) & -goes_left))
+        to_rows[to], to_weights[to], to_targets[to] = rows[at], weights[at], targets[at]
+        left += goes_left
+        right -= 1 - goes_left
+    left_weight, next_code, any_missing = 0, MISSING, False
+    for at in range(len(rows)):
+        code = np.int64(codes[at])
+        left_weight += packed[at] & -np.int64((code <= threshold) | (missing_left & (code == MISSING)))
+        above = code if code > threshold else MISSING
+        next_code = above if above < next_code else next_code
+        any_missing |= code == MISSING
+    return left, left_weight & LOW_HALF, next_code, any_missing
+
+
+@inner_kernel
+def _write_subset(work: Workspace, first_word: int, n_levels: int, n_present: int, threshold: int, unseen_left: bool) -> int:
+    subsets, end = work.tree.subsets, first_word + (n_levels + 63) // 64
+    for word in range(first_word, end):
+        subsets[word] = np.uint64(-np.int64(unseen_left))
+    for level in work.sums.levels_present[:n_present]:
+        if (work.sums.code_of_level[level] <= threshold) != unseen_left:
+            subsets[first_word + (level >> 6)] ^= np.uint64(1) << np.uint64(level & 63)
+    return end
+
+
+@inner_kernel
+def _halfway(last_left: int, first_right: int) -> int:
+    """The middle of the gap between the two sides, unless the split is on being missing."""
+    if first_right == MISSING:
+        return MISSING - 1
+    return -1 if last_left < 0 else (last_left + first_right) >> 1

@@ -1,0 +1,141 @@
+"""A node's codes for one feature, and their histogram, from dense or sparse storage."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from featsift.forest.node import LOW_HALF, Totals
+from featsift.forest.workspace import N_CODES, NodeRows, Sums, Training
+from featsift.jit import inner_kernel
+from featsift.trees import SparseCodes, code_at
+
+
+def _by_storage(dense: Callable[..., None], sparse: Callable[..., None]) -> Callable[..., None]:
+    """One name for two kernels, chosen by the type of their first argument; only that one is compiled."""
+
+    def either(*arguments: Any) -> None:
+        raise NotImplementedError("only for use inside kernels")
+
+    @overload(either, strict=False, jit_options={"_nrt": False, "forceinline": True, "error_model": "numpy"})
+    def choose(*arguments: Any) -> Any:
+        chosen = dense if isinstance(arguments[0], types.Array) else sparse
+        return lambda *arguments: chosen(*arguments)
+
+    return either
+
+
+@inner_kernel
+def _list_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows) -> int:
+    """Put the node's non-zero codes in `node.codes` and their positions in `node.listed`; count them."""
+    first, last, count = codes.starts[feature], codes.starts[feature + 1], 0
+    if last - first > 16 * len(rows):
+        for at in range(len(rows)):
+            node.codes[count], node.listed[count] = code_at(codes, feature, rows[at]), at
+            count += node.codes[count] != codes.zero_codes[feature]
+        return count
+    for entry in range(first, last):
+        at = node.slot_of_row[codes.rows[entry]] - start
+        if np.uint64(at) < np.uint64(len(rows)):
+            node.codes[count], node.listed[count] = codes.codes[entry], at
+            count += 1
+    return count
+
+
+@inner_kernel
+def _gather_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray) -> None:
+    column = codes[feature]
+    for at in range(len(rows)):
+        out[at] = column[rows[at]]
+
+
+@inner_kernel
+def _gather_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray) -> None:
+    for at in range(len(rows)):
+        out[at] = codes.zero_codes[feature]
+    for entry in range(_list_sparse(codes, feature, rows, start, node)):
+        out[node.listed[entry]] = node.codes[entry]
+
+
+@inner_kernel
+def add_rows(column: np.ndarray, rows: np.ndarray, totals: Totals, node: NodeRows, sums: Sums) -> None:
+    """Add position `at` of the node to the bin `column[rows[at]]`."""
+    if totals.n_classes:
+        for at in range(len(rows)):
+            sums.by_class_and_code[np.uint32(node.classes[at] * N_CODES + column[rows[at]])] += node.packed[at]
+    else:
+        for at in range(len(rows)):
+            sums.by_code[column[rows[at]]] += node.packed[at]
+
+
+@inner_kernel
+def _fill_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums) -> None:
+    add_rows(codes[feature], rows, totals, node, sums)
+
+
+@inner_kernel
+def _fill_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums) -> None:
+    """Everything starts in the bin of zero, and the listed rows move out."""
+    zero = codes.zero_codes[feature]
+    if totals.n_classes == 0:
+        sums.by_code[zero] = totals.packed
+    for number in range(totals.n_classes):
+        sums.by_class_and_code[number * N_CODES + zero] = sums.total_by_class[number]
+    for entry in range(_list_sparse(codes, feature, rows, start, node)):
+        at, code = node.listed[entry], node.codes[entry]
+        if totals.n_classes:
+            sums.by_class_and_code[node.classes[at] * N_CODES + code] += node.packed[at]
+            sums.by_class_and_code[node.classes[at] * N_CODES + zero] -= node.packed[at]
+        else:
+            sums.by_code[code] += node.packed[at]
+            sums.by_code[zero] -= node.packed[at]
+
+
+@inner_kernel
+def _ignore_slots(codes: np.ndarray, rows: np.ndarray, start: int, node: NodeRows) -> None:
+    pass
+
+
+@inner_kernel
+def _note_slots(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows) -> None:
+    for at in range(len(rows)):
+        node.slot_of_row[rows[at]] = start + at
+
+
+gather_codes = _by_storage(_gather_dense, _gather_sparse)
+fill_histogram = _by_storage(_fill_dense, _fill_sparse)
+note_slots = _by_storage(_ignore_slots, _note_slots)
+
+
+@inner_kernel(forceinline=False)
+def order_levels(training: Training, feature: int, rows: np.ndarray, node: NodeRows, sums: Sums, out: np.ndarray) -> tuple[int, int]:
+    """Give each row a code that rises with its level's mean target in this node.
+
+    The best subset of levels is then a threshold on that code. Returns the numbers of codes and of levels.
+    """
+    high_byte, n_present, levels = training.high_byte[feature], 0, node.listed
+    for at in range(len(rows)):
+        level = np.uint32(code_at(training.codes, feature, rows[at]))
+        if high_byte >= 0:
+            level = np.uint32(level + 256 * code_at(training.codes, high_byte, rows[at]))
+        levels[at] = level
+        sums.levels_present[np.uint32(n_present)] = level
+        n_present += sums.by_level[level] == 0
+        sums.by_level[level] += node.packed[at]
+    lowest, highest = np.inf, -np.inf
+    for level in sums.levels_present[:n_present]:
+        mean = (sums.by_level[level] >> 32) / (sums.by_level[level] & LOW_HALF)
+        lowest, highest = mean if mean < lowest else lowest, mean if mean > highest else highest
+    n_codes = 16 * n_present if n_present < 16 else N_CODES - 1
+    scale = (n_codes - 1) / (highest - lowest) if highest > lowest else 0.0
+    for number in range(n_present):
+        level = sums.levels_present[number]
+        mean = (sums.by_level[level] >> 32) / (sums.by_level[level] & LOW_HALF)
+        # Levels with equal means can still part, which an interaction further down may need.
+        sums.code_of_level[level] = np.uint8((mean - lowest) * scale + 0.5) if scale else number & 1
+        sums.by_level[level] = 0
+    for at in range(len(rows)):
+        out[at] = sums.code_of_level[levels[at]]
+    return n_codes, n_present
