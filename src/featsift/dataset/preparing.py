@@ -85,17 +85,19 @@ def row_values(table: Table, values: Any, role: str) -> pl.Series:
     if isinstance(values, str):
         return table.series(table.names.index(find_column(values, table.names, role)))
     series = as_series(values, f"The {role}")
-    if len(series) != table.n_rows:
-        raise InputError(
-            f"X has {table.n_rows:,} rows but the {role} has {len(series):,}; give one value for each row."
-        )
+    check_alignment(table, values, len(series), role)
+    return series
+
+
+def check_alignment(table: Table, values: Any, length: int, role: str) -> None:
+    if length != table.n_rows:
+        raise InputError(f"X has {table.n_rows:,} rows but the {role} has {length:,}; give one for each row.")
     index = pandas_index(values)
     if index is not None and table.index is not None and not index.equals(table.index):
         raise InputError(
             f"The pandas index of the {role} differs from that of X, so rows may be mismatched; "
             "align them with .loc[X.index], or pass .to_numpy() if the order is already right."
         )
-    return series
 
 
 def _is_column_of(table: Table, series: pl.Series) -> bool:
@@ -107,8 +109,8 @@ def _interpreted(series: pl.Series) -> pl.Series:
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
-def checked_weights(series: pl.Series) -> np.ndarray:
-    series = _interpreted(series)
+def checked_weights(values: pl.Series | np.ndarray) -> np.ndarray:
+    series = _interpreted(pl.Series(values))
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
         raise InputError("The weights are not numbers; give a number from 0 up for each row.")
     weights = series.cast(pl.Float64).to_numpy()

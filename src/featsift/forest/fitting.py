@@ -74,7 +74,9 @@ class Forest:
 def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Runner) -> Forest:
     binned: Binned = dataset.binned(runner)
     n_classes = len(dataset.target.classes)
-    targets, centre, scale = (dataset.target.values, 0.0, 1.0) if n_classes else standardised(dataset.target.values)
+    targets, centre, scale = (
+        (dataset.target.values, 0.0, 1.0) if n_classes else standardised(dataset.target.values)
+    )
     training = make_training(binned, targets, n_classes, dataset.weights)
     pools = make_pools(dataset.column_of_feature)
     limits = settings.limits(dataset.n_rows, len(dataset.columns))
@@ -84,7 +86,9 @@ def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Ru
     tasks = [states[span] for span in spans(len(states), per_task)]
     grown: list[Trees] = []
     gini = np.zeros(len(training.n_bins))
-    for trees, decreases in runner.map(_grow_trees, tasks, training, pools, limits, plan, share, stage="Growing trees"):
+    for trees, decreases in runner.map(
+        _grow_trees, tasks, training, pools, limits, plan, share, stage="Growing trees"
+    ):
         grown += trees
         gini += decreases
     joined = _joined(grown)
@@ -116,7 +120,9 @@ def _joined(trees: list[Trees]) -> Trees:
         roots.append(n_nodes)
         tree.nodes[:, LEFT] += n_nodes
         if len(tree.subsets):
-            tree.nodes[(tree.nodes[:, RULE] >= SUBSET) & (tree.nodes[:, FEATURE] != LEAF), THRESHOLD] += n_words
+            tree.nodes[(tree.nodes[:, RULE] >= SUBSET) & (tree.nodes[:, FEATURE] != LEAF), THRESHOLD] += (
+                n_words
+            )
         n_nodes, n_words = n_nodes + len(tree.nodes), n_words + len(tree.subsets)
     nodes, subsets, values = (np.concatenate([tree[field] for tree in trees]) for field in range(3))
     return Trees(nodes, subsets, values, np.array(roots, np.int32), MISSING)

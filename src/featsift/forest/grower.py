@@ -36,7 +36,11 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
         node, start = pending[n_pending, 0], np.int64(pending[n_pending, 1])
         end, depth = np.int64(pending[n_pending, 2]), pending[n_pending, 3]
         side, n_rows = depth & 1, end - start
-        rows, weights, targets = bag.rows[side, start:end], bag.weights[side, start:end], bag.targets[side, start:end]
+        rows, weights, targets = (
+            bag.rows[side, start:end],
+            bag.weights[side, start:end],
+            bag.targets[side, start:end],
+        )
         nodes[node, FEATURE], nodes[node, THRESHOLD], nodes[node, LEFT], nodes[node, RULE] = LEAF, 0, 0, 0
 
         one_class, n_classes = -1.0, 0
@@ -52,7 +56,9 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
         too_few = n_rows < limits.min_samples_split or n_rows < 2 * limits.min_samples_leaf
         if too_few or depth >= limits.max_depth or spread < 1e-290:
             continue
-        totals = pack_rows(weights, targets, weight, mean, spread, one_class, limits.min_samples_leaf, work.node.packed)
+        totals = pack_rows(
+            weights, targets, weight, mean, spread, one_class, limits.min_samples_leaf, work.node.packed
+        )
         if n_classes > 2:
             totals = with_classes(totals, n_rows, n_classes, work.node, work.sums)
         feature, key = _best_split(training, limits.n_candidates, work, state, rows, start, totals)
@@ -75,7 +81,10 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
         nodes[node, FEATURE], nodes[node, LEFT] = feature, n_nodes
         if n_levels:
             high_byte = training.high_byte[feature]
-            nodes[node, THRESHOLD], nodes[node, RULE] = n_words, SUBSET if high_byte < 0 else WIDE_SUBSET + high_byte
+            nodes[node, THRESHOLD], nodes[node, RULE] = (
+                n_words,
+                SUBSET if high_byte < 0 else WIDE_SUBSET + high_byte,
+            )
             n_words = _write_subset(work, n_words, n_levels, n_present, threshold, left_is_heavier)
         else:
             goes_left = missing_left if any_missing else left_is_heavier
@@ -94,7 +103,11 @@ def _fill_bag(training: Training, work: Workspace) -> int:
     count = 0
     for row in range(len(work.times_drawn)):
         weight, at = work.times_drawn[row] * training.weights[row], np.uint64(count)
-        work.bag.rows[0, at], work.bag.weights[0, at], work.bag.targets[0, at] = row, weight, training.targets[row]
+        work.bag.rows[0, at], work.bag.weights[0, at], work.bag.targets[0, at] = (
+            row,
+            weight,
+            training.targets[row],
+        )
         work.node.slot_of_row[row] = -1
         count += weight > 0
     return count
@@ -102,7 +115,13 @@ def _fill_bag(training: Training, work: Workspace) -> int:
 
 @inner_kernel
 def _best_split(
-    training: Training, n_candidates: int, work: Workspace, state: np.ndarray, rows: np.ndarray, start: int, totals: Totals
+    training: Training,
+    n_candidates: int,
+    work: Workspace,
+    state: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    totals: Totals,
 ) -> tuple[int, int]:
     """The feature and key of the best split among the candidates; more are drawn until one can split."""
     node, sums, n_rows = work.node, work.sums, len(rows)
@@ -113,7 +132,9 @@ def _best_split(
     while n_tickets_used < len(work.pools.tickets) and (wanted > 0 or best_feature < 0):
         if wanted <= 0:
             wanted = n_candidates
-        count, n_tickets_used = _draw_candidates(work, state, wanted if wanted < LANES else LANES, n_tickets_used)
+        count, n_tickets_used = _draw_candidates(
+            work, state, wanted if wanted < LANES else LANES, n_tickets_used
+        )
         wanted -= count
         key = np.int64(-1)
         for candidate in range(count):
@@ -155,7 +176,9 @@ def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: in
         tickets[np.uint64(n_used)] = pool
         n_used += 1
         first, size = starts[pool], starts[pool + np.uint32(1)] - starts[pool]
-        work.candidates[np.uint64(count)] = features[np.uint64(first + (draw_below(state, size) if size > 1 else 0))]
+        work.candidates[np.uint64(count)] = features[
+            np.uint64(first + (draw_below(state, size) if size > 1 else 0))
+        ]
         count += work.last_drawn[pool] != this_node
         work.last_drawn[pool] = this_node
     return count, n_used
@@ -163,14 +186,25 @@ def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: in
 
 @inner_kernel
 def _partition(
-    bag: Bag, side: int, start: int, end: int, codes: np.ndarray, threshold: int, missing_left: bool, packed: np.ndarray
+    bag: Bag,
+    side: int,
+    start: int,
+    end: int,
+    codes: np.ndarray,
+    threshold: int,
+    missing_left: bool,
+    packed: np.ndarray,
 ) -> tuple[int, int, int, bool]:
     """Move the rows to the bag's other side, the left ones first, with no branch on the data.
 
     Returns where the right ones start, the left weight, the lowest code above the threshold, and whether
     any code is missing.
     """
-    rows, weights, targets = bag.rows[side, start:end], bag.weights[side, start:end], bag.targets[side, start:end]
+    rows, weights, targets = (
+        bag.rows[side, start:end],
+        bag.weights[side, start:end],
+        bag.targets[side, start:end],
+    )
     to_rows, to_weights, to_targets = bag.rows[1 - side], bag.weights[1 - side], bag.targets[1 - side]
     left, right = start, end - 1
     for at in range(len(rows)):
@@ -190,7 +224,9 @@ def _partition(
 
 
 @inner_kernel
-def _write_subset(work: Workspace, first_word: int, n_levels: int, n_present: int, threshold: int, unseen_left: bool) -> int:
+def _write_subset(
+    work: Workspace, first_word: int, n_levels: int, n_present: int, threshold: int, unseen_left: bool
+) -> int:
     subsets, end = work.tree.subsets, first_word + (n_levels + 63) // 64
     for word in range(first_word, end):
         subsets[word] = np.uint64(-np.int64(unseen_left))

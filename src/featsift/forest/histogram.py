@@ -45,14 +45,18 @@ def _list_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int,
 
 
 @inner_kernel
-def _gather_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray) -> None:
+def _gather_dense(
+    codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray
+) -> None:
     column = codes[feature]
     for at in range(len(rows)):
         out[at] = column[rows[at]]
 
 
 @inner_kernel
-def _gather_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray) -> None:
+def _gather_sparse(
+    codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray
+) -> None:
     for at in range(len(rows)):
         out[at] = codes.zero_codes[feature]
     for entry in range(_list_sparse(codes, feature, rows, start, node)):
@@ -64,19 +68,25 @@ def add_rows(column: np.ndarray, rows: np.ndarray, totals: Totals, node: NodeRow
     """Add position `at` of the node to the bin `column[rows[at]]`."""
     if totals.n_classes:
         for at in range(len(rows)):
-            sums.by_class_and_code[np.uint32(node.classes[at] * N_CODES + column[rows[at]])] += node.packed[at]
+            sums.by_class_and_code[np.uint32(node.classes[at] * N_CODES + column[rows[at]])] += node.packed[
+                at
+            ]
     else:
         for at in range(len(rows)):
             sums.by_code[column[rows[at]]] += node.packed[at]
 
 
 @inner_kernel
-def _fill_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums) -> None:
+def _fill_dense(
+    codes: np.ndarray, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums
+) -> None:
     add_rows(codes[feature], rows, totals, node, sums)
 
 
 @inner_kernel
-def _fill_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums) -> None:
+def _fill_sparse(
+    codes: SparseCodes, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums
+) -> None:
     """Everything starts in the bin of zero, and the listed rows move out."""
     zero = codes.zero_codes[feature]
     if totals.n_classes == 0:
@@ -110,7 +120,9 @@ note_slots = _by_storage(_ignore_slots, _note_slots)
 
 
 @inner_kernel(forceinline=False)
-def order_levels(training: Training, feature: int, rows: np.ndarray, node: NodeRows, sums: Sums, out: np.ndarray) -> tuple[int, int]:
+def order_levels(
+    training: Training, feature: int, rows: np.ndarray, node: NodeRows, sums: Sums, out: np.ndarray
+) -> tuple[int, int]:
     """Give each row a code that rises with its level's mean target in this node.
 
     The best subset of levels is then a threshold on that code. Returns the numbers of codes and of levels.

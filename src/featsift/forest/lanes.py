@@ -44,7 +44,9 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes
     if isinstance(given, _Lanes):
         return value
     blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
-    first = builder.insert_element(blank, context.cast(builder, value, given, wanted.element), ir.IntType(32)(0))
+    first = builder.insert_element(
+        blank, context.cast(builder, value, given, wanted.element), ir.IntType(32)(0)
+    )
     return builder.shuffle_vector(first, blank, _constant([0] * LANES))
 
 
@@ -61,7 +63,9 @@ def _define(symbol: Any, for_ints: Callable[..., Any], for_floats: Any, result: 
 
 
 def _define_comparison(symbol: Any, sign: str) -> None:
-    _define(symbol, lambda b, x, y: b.icmp_signed(sign, x, y), lambda b, x, y: b.fcmp_ordered(sign, x, y), _FLAGS)
+    _define(
+        symbol, lambda b, x, y: b.icmp_signed(sign, x, y), lambda b, x, y: b.fcmp_ordered(sign, x, y), _FLAGS
+    )
 
 
 _define(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
@@ -84,7 +88,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
 def spread(_: Any, number: Any) -> Any:
     """The same number in every lane."""
     lanes = _FLOATS if isinstance(number, types.Float) else _INTS
-    return lanes(number), lambda context, builder, _, values: _as_lanes(context, builder, values[0], number, lanes)
+    return lanes(number), lambda context, builder, _, values: _as_lanes(
+        context, builder, values[0], number, lanes
+    )
 
 
 @intrinsic
@@ -121,7 +127,9 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = _vector(array.dtype.bitwidth)
-        builder.store(builder.sext(values[2], vector), _address(context, builder, signature, values, vector), align=4)
+        builder.store(
+            builder.sext(values[2], vector), _address(context, builder, signature, values, vector), align=4
+        )
 
     return types.none(array, offset, lanes), emit
 
@@ -136,7 +144,9 @@ def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def as_floats(_: Any, ints: Any) -> Any:
-    return _FLOATS(ints), lambda context, builder, _, values: builder.sitofp(values[0], context.get_value_type(_FLOATS))
+    return _FLOATS(ints), lambda context, builder, _, values: builder.sitofp(
+        values[0], context.get_value_type(_FLOATS)
+    )
 
 
 @intrinsic

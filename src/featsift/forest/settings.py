@@ -48,7 +48,9 @@ class ForestSettings:
 
     def bag_share(self, n_rows: int) -> float:
         """Draws for a bag, as a share of the rows (or groups)."""
-        return 1.0 if self.max_samples is None else _count("max_samples", self.max_samples, n_rows, int) / n_rows
+        return (
+            1.0 if self.max_samples is None else _count("max_samples", self.max_samples, n_rows, int) / n_rows
+        )
 
 
 def _count(name: str, value: object, total: int, rounding: object, others: str = "") -> int:
@@ -59,7 +61,9 @@ def _count(name: str, value: object, total: int, rounding: object, others: str =
     raise InputError(f"{name} is {value!r}; give {others}a whole number from 1 up or a share up to 1.0.")
 
 
-def make_training(binned: Binned, targets: np.ndarray, n_classes: int, weights: np.ndarray | None) -> Training:
+def make_training(
+    binned: Binned, targets: np.ndarray, n_classes: int, weights: np.ndarray | None
+) -> Training:
     """`n_classes` is 0 for regression."""
     bins = binned.bins
     return Training(
@@ -77,7 +81,9 @@ def make_training(binned: Binned, targets: np.ndarray, n_classes: int, weights: 
 def make_pools(pool_of_feature: np.ndarray, chances: np.ndarray | None = None) -> Pools:
     """`chances` is each pool's whole number of tickets; by default all have one."""
     sizes = np.bincount(pool_of_feature)
-    tickets = np.repeat(np.arange(len(sizes), dtype=np.int32), (sizes > 0) * (1 if chances is None else chances))
+    tickets = np.repeat(
+        np.arange(len(sizes), dtype=np.int32), (sizes > 0) * (1 if chances is None else chances)
+    )
     starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
     return Pools(tickets, starts, np.argsort(pool_of_feature, kind="stable").astype(np.int32))
 

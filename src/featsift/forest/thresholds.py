@@ -130,7 +130,9 @@ def search_pairs(n_rows: int, n_candidates: int, totals: Totals, node: NodeRows,
                 for number in range(totals.n_classes):
                     store(sums.left_by_class, number * LANES, spread(0))
                 for other in range(n_rows):
-                    added = where(load(sums.code_lanes, other * LANES) <= threshold, spread(node.packed[other]), 0)
+                    added = where(
+                        load(sums.code_lanes, other * LANES) <= threshold, spread(node.packed[other]), 0
+                    )
                     offset = node.classes[other] * LANES
                     store(sums.left_by_class, offset, load(sums.left_by_class, offset) + added)
                     weight = weight + added
@@ -141,5 +143,8 @@ def search_pairs(n_rows: int, n_candidates: int, totals: Totals, node: NodeRows,
                     weight = where(goes_left, weight + node.packed[other], weight)
                     target = where(goes_left, target + (node.packed[other] >> 32), target)
                 gains = _number_gains(weight, target, totals)
-            best_tags, best = where(gains > best, tags + threshold, best_tags), where(gains > best, gains, best)
+            best_tags, best = (
+                where(gains > best, tags + threshold, best_tags),
+                where(gains > best, gains, best),
+            )
     return largest_key(best, best_tags)

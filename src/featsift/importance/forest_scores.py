@@ -1,0 +1,233 @@
+"""One importance run: many trees in bounded tasks, their scores, and the intervals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from featsift.dataset import Dataset, Target
+from featsift.dataset.binning import Binned
+from featsift.forest.out_of_bag import TreeScores, score_trees
+from featsift.forest.settings import ForestSettings, MaxFeatures, make_pools, make_training, standardised
+from featsift.forest.workspace import Pools
+from featsift.parallel import Runner
+from featsift.randomness import generator, kernel_states
+from featsift.resampling import Buckets, Rows
+from featsift.resampling.buckets import t_quantile
+from featsift.results import Notice
+from featsift.trees import Codes
+
+# In a larger table, each batch of trees draws this many rows afresh.
+MAX_TREE_ROWS = 100_000
+MAX_TASKS = 32
+# A row also acts through the trees that it is in the bag of, which its out-of-bag part does not show.
+# In theory that multiplies a noise column's standard error by the root of 2.
+IN_BAG_ALLOWANCE = 1.5
+
+
+class Estimate(NamedTuple):
+    values: np.ndarray
+    half_widths: np.ndarray  # of the 95% intervals
+
+    def take(self, positions: np.ndarray) -> "Estimate":
+        return Estimate(self.values[positions], self.half_widths[positions])
+
+
+@dataclass(frozen=True, eq=False)
+class ForestScores:
+    """Corrected Gini and MDA are shares of the target's impurity, kept by bucket of rows."""
+
+    plain_gini: Estimate  # by column, summing to 1
+    corrected_gini: np.ndarray  # by bucket and column
+    mda: np.ndarray  # by bucket and unit
+    buckets: Buckets
+    weights: np.ndarray | None
+    skill: Estimate | None  # the forest's out-of-bag R2 or Brier skill
+    notices: list[Notice]
+
+    def estimate(self, sums: np.ndarray) -> Estimate:
+        return Estimate(sums.sum(0), IN_BAG_ALLOWANCE * self.buckets.half_width(sums, self.weights))
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """What every task of a run shares."""
+
+    binned: Binned
+    targets: np.ndarray
+    n_classes: int
+    weights: np.ndarray | None
+    rows: Rows
+    buckets: Buckets
+    settings: ForestSettings
+    pools: Pools
+    gini_units: np.ndarray | None
+    mda_units: np.ndarray | None
+    n_repeats: int
+    replace: Callable[[Binned, np.ndarray, np.random.Generator], Codes] | None
+    votes: bool
+    seed: int
+
+
+def importance_settings(
+    dataset: Dataset,
+    n_estimators: int | None = None,
+    max_features: MaxFeatures = "auto",
+    min_samples_leaf: int | float | None = None,
+    max_depth: int | None = None,
+) -> ForestSettings:
+    """The forest that we grow where the user leaves the choice to us."""
+    n_rows, n_columns = min(dataset.n_rows, MAX_TREE_ROWS), len(dataset.columns)
+    if n_estimators is None:
+        # Many rows steady a tree by themselves. Few rows give few splits, to be shared by all columns.
+        n_estimators = int(np.clip(max(1e7 / n_rows, 128), 0, 500) * np.clip(n_columns / n_rows, 1, 8))
+    if max_features == "auto":
+        max_features = max(round(sqrt(n_columns)), round(min(n_columns / 3, 2 * sqrt(n_columns))))
+    if min_samples_leaf is None:
+        # Leaves of a few rows are steadier, but must leave room for the rarest class.
+        rarest = np.bincount(dataset.target.values).min() if dataset.target.classes else n_rows
+        min_samples_leaf = int(np.clip(min(n_rows // 20, rarest // 4), 1, 5))
+    if max_depth is None and not isinstance(dataset.binned().codes, np.ndarray):
+        # A split on a sparse column peels off a few rows, so depth, and time, would grow with the rows.
+        max_depth = 64
+    return ForestSettings(n_estimators, max_features, max_depth, min_samples_leaf=min_samples_leaf)
+
+
+def run_forest(
+    dataset: Dataset,
+    settings: ForestSettings,
+    seed: int,
+    runner: Runner,
+    *,
+    pool_of_column: np.ndarray | None = None,
+    corrected: bool = False,
+    unit_of_column: np.ndarray | None = None,
+    n_repeats: int = 1,
+    replace: Callable[[Binned, np.ndarray, np.random.Generator], Codes] | None = None,
+    skill: bool = False,
+    stage: str = "Growing trees",
+) -> ForestScores:
+    """`unit_of_column` asks for MDA. `replace(binned, rows, rng)` supplies codes in place of a shuffle."""
+    columns, target = dataset.column_of_feature, dataset.target
+    targets = target.values if target.classes else standardised(target.values)[0]
+    buckets = dataset.rows.buckets(int(np.clip(2**18 // len(dataset.columns), 25, 256)))
+    run = _Run(
+        dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets, settings,
+        make_pools(columns if pool_of_column is None else pool_of_column[columns]),
+        columns if corrected else None, None if unit_of_column is None else unit_of_column[columns],
+        n_repeats, replace, skill, seed,
+    )  # fmt: skip
+    n_trees, sampled = settings.n_estimators, dataset.n_rows > MAX_TREE_ROWS
+    # Large tasks are cut finer, so that progress shows and Ctrl-C is heard.
+    n_tasks = int(
+        np.clip(n_trees * min(dataset.n_rows, MAX_TREE_ROWS) // 50_000, 8, max(MAX_TASKS, n_trees // 8))
+    )
+    tasks = [
+        (number, len(part))
+        for number, part in enumerate(np.array_split(range(n_trees), min(n_tasks, n_trees)))
+    ]
+
+    plain, corrected_sums, mda_sums, votes = [], np.zeros(1), np.zeros(1), np.zeros(1)
+    errors = np.zeros((2, buckets.count))
+    for scores, task_errors in runner.map(_run_task, tasks, run, stage=stage):
+        plain.append(
+            np.bincount(columns, scores.plain_gini).astype(np.float32 if len(columns) > 10_000 else float)
+        )
+        corrected_sums, mda_sums = corrected_sums + scores.corrected_gini, mda_sums + scores.mda
+        votes, errors = votes + scores.votes, errors + task_errors
+    if skill and not sampled:
+        errors = _bucket_errors(votes, targets, dataset.weights, buckets)
+
+    scale = n_trees * _impurity(target, targets, dataset.weights)
+    message = (
+        f"Each tree drew on {MAX_TREE_ROWS:,} of the {dataset.n_rows:,} rows, sampled from the whole table."
+    )
+    return ForestScores(
+        _plain_estimate(np.array(plain, float)),
+        corrected_sums / scale,
+        mda_sums / scale,
+        buckets,
+        dataset.weights,
+        _skill(errors, buckets, dataset.weights) if errors[1].any() else None,
+        [Notice("rows_sampled", message)] if sampled else [],
+    )
+
+
+def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray | float]:
+    number, n_trees = task
+    rng = generator(run.seed, "importance", number)
+    binned, targets, weights, related, buckets = run.binned, run.targets, run.weights, run.rows, run.buckets
+    rows, factors = related.sample(MAX_TREE_ROWS, rng)
+    sampled = related.count > MAX_TREE_ROWS
+    if sampled:
+        binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
+        buckets = Buckets(buckets.of_row[rows], buckets.shape)
+        weights = factors if weights is None else weights[rows] * (1 if factors is None else factors)
+    scores = score_trees(
+        make_training(binned, targets, run.n_classes, weights),
+        run.pools,
+        run.settings.limits(len(rows), len(run.pools.tickets)),
+        related.bag_plan,
+        kernel_states(rng, n_trees),
+        buckets=buckets,
+        gini_units=run.gini_units,
+        mda_units=run.mda_units,
+        n_repeats=run.n_repeats,
+        replacements=None if run.replace is None else run.replace(binned, rows, rng),
+        votes=run.votes,
+    )
+    if sampled and run.votes:
+        return scores._replace(votes=np.zeros(1)), _bucket_errors(scores.votes, targets, weights, buckets)
+    return scores, 0.0
+
+
+def _impurity(target: Target, targets: np.ndarray, weights: np.ndarray | None) -> float:
+    """The squared error of always guessing the mean."""
+    if len(target.classes) > 2:
+        shares = np.bincount(targets, weights)
+        return max(float(1 - np.square(shares / shares.sum()).sum()), np.finfo(float).tiny)
+    deviations = targets - np.average(targets, weights=weights)
+    return max(float(np.average(np.square(deviations), weights=weights)), np.finfo(float).tiny)
+
+
+def _plain_estimate(by_task: np.ndarray) -> Estimate:
+    total = by_task.sum()
+    if total == 0:
+        return Estimate(by_task[0], by_task[0])
+    values, n_tasks = by_task.sum(0) / total, len(by_task)
+    deviations = (by_task - np.outer(by_task.sum(1), values)) / total
+    error = np.sqrt(np.square(deviations).sum(0) * n_tasks / max(1, n_tasks - 1))
+    return Estimate(values, t_quantile(n_tasks - 1) * error)
+
+
+def _bucket_errors(
+    votes: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, buckets: Buckets
+) -> np.ndarray:
+    """The summed squared errors of the forest, and of guessing.
+
+    The part of the forest's error that is only due to a row having few trees is taken out.
+    """
+    weights = (votes[:, -1] >= 2) * (1.0 if weights is None else weights)
+    if not weights.any():
+        return np.zeros((2, buckets.count))
+    counts = np.maximum(votes[:, -1], 2)
+    means = votes[:, :-2] / counts[:, None]
+    length = np.square(means).sum(1)
+    length -= (votes[:, -2] / counts - length) / (counts - 1)
+    if means.shape[1] == 1:
+        forest = length - 2 * means[:, 0] * targets + np.square(targets)
+        guess = np.square(targets - np.average(targets, weights=weights))
+    else:
+        shares = np.bincount(targets, weights) / weights.sum()
+        forest = length - 2 * means[np.arange(len(targets)), targets] + 1
+        guess = np.square(shares).sum() - 2 * shares[targets] + 1
+    return np.array(
+        [np.bincount(buckets.of_row, errors * weights, buckets.count) for errors in (forest, guess)]
+    )
+
+
+def _skill(errors: np.ndarray, buckets: Buckets, weights: np.ndarray | None) -> Estimate:
+    gains = (errors[1] - errors[0])[:, None] / errors[1].sum()
+    return Estimate(np.minimum(gains.sum(0), 1), buckets.half_width(gains, weights))
