@@ -52,6 +52,7 @@ class _Forest(BaseEstimator):
         max_depth: int | None,
         min_samples_split: int | float,
         min_samples_leaf: int | float,
+        min_weight_fraction_leaf: float,
         max_features: MaxFeatures,
         bootstrap: bool,
         max_samples: int | float | None,
@@ -63,6 +64,7 @@ class _Forest(BaseEstimator):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.bootstrap = bootstrap
         self.max_samples = max_samples
@@ -171,6 +173,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: MaxFeatures = "sqrt",
         bootstrap: bool = True,
         max_samples: int | float | None = None,
@@ -180,8 +183,8 @@ class ForestClassifier(ClassifierMixin, _Forest):
         random_state: RandomState = None,
     ):
         super().__init__(
-            n_estimators, max_depth, min_samples_split, min_samples_leaf, max_features,
-            bootstrap, max_samples, oob_score, n_jobs, random_state,
+            n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf,
+            max_features, bootstrap, max_samples, oob_score, n_jobs, random_state,
         )  # fmt: skip
         self.class_weight = class_weight
 
@@ -232,6 +235,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: MaxFeatures = 1.0,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
@@ -240,8 +244,8 @@ class ForestRegressor(RegressorMixin, _Forest):
         random_state: RandomState = None,
     ):
         super().__init__(
-            n_estimators, max_depth, min_samples_split, min_samples_leaf, max_features,
-            bootstrap, max_samples, oob_score, n_jobs, random_state,
+            n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf,
+            max_features, bootstrap, max_samples, oob_score, n_jobs, random_state,
         )  # fmt: skip
 
     def predict(self, X: Any) -> np.ndarray:

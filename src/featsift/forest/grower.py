@@ -54,10 +54,19 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
             mean, spread = values[node, np.int64(one_class)], weight * (n_classes > 1)
         work.node_weights[node] = weight
         too_few = n_rows < limits.min_samples_split or n_rows < 2 * limits.min_samples_leaf
-        if too_few or depth >= limits.max_depth or spread < 1e-290:
+        min_weight = limits.min_weight_fraction_leaf * work.node_weights[0]
+        if too_few or weight < 2 * min_weight or depth >= limits.max_depth or spread < 1e-290:
             continue
         totals = pack_rows(
-            weights, targets, weight, mean, spread, one_class, limits.min_samples_leaf, work.node.packed
+            weights,
+            targets,
+            weight,
+            mean,
+            spread,
+            one_class,
+            limits.min_samples_leaf,
+            min_weight,
+            work.node.packed,
         )
         if n_classes > 2:
             totals = with_classes(totals, n_rows, n_classes, work.node, work.sums)

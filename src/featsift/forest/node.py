@@ -18,7 +18,7 @@ MAX_COUNTED_ROWS = 4095
 
 
 class Totals(NamedTuple):
-    """A split is allowed if `least <= left weight & count_mask <= most`."""
+    """A split is allowed if `least <= left weight & count_mask <= most`, and both sides weigh enough."""
 
     packed: int
     weight: int
@@ -26,6 +26,7 @@ class Totals(NamedTuple):
     count_mask: int
     least: int
     most: int
+    least_weight: int
     n_classes: int  # 0 where one number describes the target
 
 
@@ -71,6 +72,7 @@ def pack_rows(
     spread: float,
     one_class: float,
     min_samples_leaf: int,
+    min_weight: float,
     packed: np.ndarray,
 ) -> Totals:
     """Where `one_class` is not negative, the target is whether a row has that class."""
@@ -91,7 +93,9 @@ def pack_rows(
         mask, least, size = (1 << count_bits) - 1, min_samples_leaf, n_rows
     else:
         mask, least, size = -1, (min_samples_leaf - 1) * low // n_rows + 1, low
-    return Totals(total, low, (total >> 32) / low, mask, least, size - least, 0)
+    return Totals(
+        total, low, (total >> 32) / low, mask, least, size - least, np.int64(min_weight / weight * low), 0
+    )
 
 
 @inner_kernel
@@ -100,5 +104,5 @@ def with_classes(totals: Totals, n_rows: int, n_classes: int, node: NodeRows, su
         sums.total_by_class[number] = 0
     for at in range(n_rows):
         sums.total_by_class[np.uint32(node.classes[at])] += node.packed[at] & LOW_HALF
-    packed, weight, mean, count_mask, least, most, _ = totals
-    return Totals(packed, weight, mean, count_mask, least, most, n_classes)
+    packed, weight, mean, count_mask, least, most, least_weight, _ = totals
+    return Totals(packed, weight, mean, count_mask, least, most, least_weight, n_classes)

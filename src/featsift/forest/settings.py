@@ -22,6 +22,7 @@ class ForestSettings:
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     bootstrap: bool = True
     max_samples: int | float | None = None
 
@@ -30,6 +31,8 @@ class ForestSettings:
             value = getattr(self, name)
             if not (isinstance(value, Integral) and int(value) >= 1) and (name, value) != ("max_depth", None):
                 raise InputError(f"{name} is {value!r}; give a whole number from 1 up.")
+        if not 0 <= self.min_weight_fraction_leaf <= 0.5:
+            raise InputError(f"min_weight_fraction_leaf is {self.min_weight_fraction_leaf}; give 0 to 0.5.")
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("max_samples needs bootstrap=True; set that, or leave max_samples at None.")
 
@@ -44,6 +47,7 @@ class ForestSettings:
             int(min(self.max_depth or n_rows, n_rows)),
             _count("min_samples_split", self.min_samples_split, n_rows, ceil),
             _count("min_samples_leaf", self.min_samples_leaf, n_rows, ceil),
+            float(self.min_weight_fraction_leaf),
         )
 
     def bag_share(self, n_rows: int) -> float:

@@ -43,9 +43,10 @@ def unpack_key(key: int) -> tuple[int, bool, int]:
 
 @inner_kernel
 def _gains(weight: Any, squares: Any, totals: Totals) -> Any:
-    size = weight & totals.count_mask
-    gains = squares / (as_floats(weight) * as_floats(spread(totals.weight) - weight))
-    return where((size >= totals.least) & (size <= totals.most), gains, -1.0)
+    size, right_weight = weight & totals.count_mask, spread(totals.weight) - weight
+    allowed = (size >= totals.least) & (size <= totals.most)
+    allowed = allowed & (weight >= totals.least_weight) & (right_weight >= totals.least_weight)
+    return where(allowed, squares / (as_floats(weight) * as_floats(right_weight)), -1.0)
 
 
 @inner_kernel

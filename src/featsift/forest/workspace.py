@@ -28,6 +28,7 @@ class Limits(NamedTuple):
     max_depth: int
     min_samples_split: int
     min_samples_leaf: int
+    min_weight_fraction_leaf: float
 
 
 class Pools(NamedTuple):

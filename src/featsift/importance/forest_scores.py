@@ -114,8 +114,8 @@ def run_forest(
     targets = target.values if target.classes else standardised(target.values)[0]
     buckets = dataset.rows.buckets(int(np.clip(2**18 // len(dataset.columns), 25, 256)))
     run = _Run(
-        dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets, settings,
-        make_pools(columns if pool_of_column is None else pool_of_column[columns]),
+        dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets,
+        settings, make_pools(columns if pool_of_column is None else pool_of_column[columns]),
         columns if corrected else None, None if unit_of_column is None else unit_of_column[columns],
         n_repeats, replace, skill, seed,
     )  # fmt: skip
