@@ -29,11 +29,16 @@ class Column:
     levels: tuple[str, ...] = ()  # sorted; the feature holds positions in this
     parts: tuple[str, ...] = ()  # "trend", in seconds since 1970, comes first
     meaning: Meaning | None = None  # how its text is read, if it came as text
+    filtered: bool = False  # has a second feature: its values through a time series filter
 
     @property
     def feature_levels(self) -> list[int]:
         """The number of levels of each feature, 0 for a quantity."""
-        return [DATE_PARTS[part] for part in self.parts] if self.parts else [len(self.levels)]
+        return (
+            [DATE_PARTS[part] for part in self.parts]
+            if self.parts
+            else [len(self.levels)] + [0] * self.filtered
+        )
 
 
 def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:

@@ -60,7 +60,7 @@ class Dataset:
 
     @cached_property
     def column_of_feature(self) -> np.ndarray:
-        widths = [len(column.parts) or 1 for column in self.columns]
+        widths = [len(column.parts) or 1 + column.filtered for column in self.columns]
         return np.repeat(np.arange(len(widths), dtype=np.int32), widths)
 
     @cached_property
