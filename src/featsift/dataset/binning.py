@@ -82,6 +82,14 @@ class Binned:
     codes: Codes  # features (then high bytes) by rows
     n_rows: int
 
+    def feature_codes(self, feature: int) -> np.ndarray:
+        if isinstance(self.codes, np.ndarray):
+            return self.codes[feature]
+        listed = slice(*self.codes.starts[feature : feature + 2])
+        dense = np.full(self.n_rows, self.codes.zero_codes[feature])
+        dense[self.codes.rows[listed]] = self.codes.codes[listed]
+        return dense
+
     def take(self, rows: np.ndarray) -> "Binned":
         if isinstance(self.codes, np.ndarray):
             return Binned(self.bins, self.codes.take(rows, axis=1), len(rows))

@@ -1,6 +1,6 @@
 """One importance run: many trees in bounded tasks, their scores, and the intervals."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
 from typing import NamedTuple
@@ -39,13 +39,22 @@ class Estimate(NamedTuple):
 class ForestScores:
     """Corrected Gini and MDA are shares of the target's impurity, kept by bucket of rows."""
 
-    plain_gini: Estimate  # by column, summing to 1
+    gini_by_task: np.ndarray  # by task and column
     corrected_gini: np.ndarray  # by bucket and column
     mda: np.ndarray  # by bucket and unit
     buckets: Buckets
     weights: np.ndarray | None
     skill: Estimate | None  # the forest's out-of-bag R2 or Brier skill
     notices: list[Notice]
+
+    def plain_gini(self, unit_of_column: np.ndarray) -> Estimate:
+        """Summing to 1, with an interval over batches of trees."""
+        by_task = np.array([np.bincount(unit_of_column, task) for task in self.gini_by_task])
+        by_task /= max(by_task.sum(), np.finfo(float).tiny)
+        values, n_tasks = by_task.sum(0), len(by_task)
+        deviations = by_task - np.outer(by_task.sum(1), values)
+        error = np.sqrt(np.square(deviations).sum(0) * n_tasks / max(1, n_tasks - 1))
+        return Estimate(values, t_quantile(n_tasks - 1) * error)
 
     def estimate(self, sums: np.ndarray) -> Estimate:
         return Estimate(sums.sum(0), IN_BAG_ALLOWANCE * self.buckets.half_width(sums, self.weights))
@@ -66,7 +75,7 @@ class _Run:
     gini_units: np.ndarray | None
     mda_units: np.ndarray | None
     n_repeats: int
-    replace: Callable[[Binned, np.ndarray, np.random.Generator], Codes] | None
+    replacements: Sequence[Codes]
     votes: bool
     seed: int
 
@@ -105,11 +114,12 @@ def run_forest(
     corrected: bool = False,
     unit_of_column: np.ndarray | None = None,
     n_repeats: int = 1,
-    replace: Callable[[Binned, np.ndarray, np.random.Generator], Codes] | None = None,
+    replacements: Sequence[Codes] = (),
     skill: bool = False,
     stage: str = "Growing trees",
 ) -> ForestScores:
-    """`unit_of_column` asks for MDA. `replace(binned, rows, rng)` supplies codes in place of a shuffle."""
+    """`unit_of_column` asks for MDA. Tasks take turns among any `replacements`, in place of a shuffle."""
+    assert not replacements or dataset.n_rows <= MAX_TREE_ROWS
     columns, target = dataset.column_of_feature, dataset.target
     targets = target.values if target.classes else standardised(target.values)[0]
     buckets = dataset.rows.buckets(int(np.clip(2**18 // len(dataset.columns), 25, 256)))
@@ -117,7 +127,7 @@ def run_forest(
         dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets,
         settings, make_pools(columns if pool_of_column is None else pool_of_column[columns]),
         columns if corrected else None, None if unit_of_column is None else unit_of_column[columns],
-        n_repeats, replace, skill, seed,
+        n_repeats, replacements, skill, seed,
     )  # fmt: skip
     n_trees, sampled = settings.n_estimators, dataset.n_rows > MAX_TREE_ROWS
     # Large tasks are cut finer, so that progress shows and Ctrl-C is heard.
@@ -132,9 +142,7 @@ def run_forest(
     plain, corrected_sums, mda_sums, votes = [], np.zeros(1), np.zeros(1), np.zeros(1)
     errors = np.zeros((2, buckets.count))
     for scores, task_errors in runner.map(_run_task, tasks, run, stage=stage):
-        plain.append(
-            np.bincount(columns, scores.plain_gini).astype(np.float32 if len(columns) > 10_000 else float)
-        )
+        plain.append(np.bincount(columns, scores.plain_gini))
         corrected_sums, mda_sums = corrected_sums + scores.corrected_gini, mda_sums + scores.mda
         votes, errors = votes + scores.votes, errors + task_errors
     if skill and not sampled:
@@ -145,7 +153,7 @@ def run_forest(
         f"Each tree drew on {MAX_TREE_ROWS:,} of the {dataset.n_rows:,} rows, sampled from the whole table."
     )
     return ForestScores(
-        _plain_estimate(np.array(plain, float)),
+        np.array(plain),
         corrected_sums / scale,
         mda_sums / scale,
         buckets,
@@ -175,7 +183,7 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         gini_units=run.gini_units,
         mda_units=run.mda_units,
         n_repeats=run.n_repeats,
-        replacements=None if run.replace is None else run.replace(binned, rows, rng),
+        replacements=run.replacements[number % len(run.replacements)] if run.replacements else None,
         votes=run.votes,
     )
     if sampled and run.votes:
@@ -190,16 +198,6 @@ def _impurity(target: Target, targets: np.ndarray, weights: np.ndarray | None) -
         return max(float(1 - np.square(shares / shares.sum()).sum()), np.finfo(float).tiny)
     deviations = targets - np.average(targets, weights=weights)
     return max(float(np.average(np.square(deviations), weights=weights)), np.finfo(float).tiny)
-
-
-def _plain_estimate(by_task: np.ndarray) -> Estimate:
-    total = by_task.sum()
-    if total == 0:
-        return Estimate(by_task[0], by_task[0])
-    values, n_tasks = by_task.sum(0) / total, len(by_task)
-    deviations = (by_task - np.outer(by_task.sum(1), values)) / total
-    error = np.sqrt(np.square(deviations).sum(0) * n_tasks / max(1, n_tasks - 1))
-    return Estimate(values, t_quantile(n_tasks - 1) * error)
 
 
 def _bucket_errors(

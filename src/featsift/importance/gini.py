@@ -1,0 +1,62 @@
+"""Gini importance, corrected or plain."""
+
+from typing import Any
+
+from featsift.dataset import FeatureGroups, Units, prepare
+from featsift.forest.settings import MaxFeatures
+from featsift.importance.clusters import find_clusters
+from featsift.importance.forest_scores import importance_settings, run_forest
+from featsift.importance.shared_scores import as_importance
+from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.parallel import Runner
+from featsift.progress import Progress
+from featsift.randomness import RandomState, as_seed
+from featsift.results import Importance
+from featsift.results.records import Task
+
+
+def gini_importance(
+    X: Any,
+    y: Any,
+    *,
+    corrected: bool = True,
+    n_estimators: int | None = None,
+    max_features: MaxFeatures = "auto",
+    min_samples_leaf: int | float | None = None,
+    max_depth: int | None = None,
+    estimator: Any = None,
+    task: Task | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    feature_groups: FeatureGroups | None = None,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    client: Any = None,
+    progress: Progress = None,
+) -> Importance:
+    """How much each column's splits lower the impurity in a random forest.
+
+    Corrected, a split counts only as far as out-of-bag rows confirm it, so noise scores zero however many
+    values it has. `corrected=False` gives the textbook figure, from fully grown trees, summing to 1.
+    With `estimator`, the trees are those of a forest already fitted on these rows.
+    """
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
+    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    units = Units.create(dataset.names, feature_groups)
+    if not corrected:
+        dataset.binned(runner)
+        settings = importance_settings(dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth)
+        forest = run_forest(dataset, settings, seed, runner)
+        return as_importance(
+            dataset, units, forest.plain_gini(units.of_column), "Gini importance", UNITS["gini"],
+            interval="trees", warnings=dataset.notices + forest.notices,
+        )  # fmt: skip
+    clusters = find_clusters(dataset, runner, seed)
+    steady = steadied(dataset, runner)
+    settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
+    scores = unbiased_scores(steady, clusters, units, settings, seed, runner)
+    return as_importance(
+        dataset, units, scores.by_unit("gini_corrected"), "Corrected Gini importance", UNITS["gini_corrected"],
+        clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,
+    )  # fmt: skip

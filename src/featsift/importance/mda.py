@@ -1,0 +1,91 @@
+"""Mean Decrease Accuracy: what a forest loses on unseen rows when a column is shuffled."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import FeatureGroups, Units, prepare
+from featsift.errors import InputError
+from featsift.forest.settings import MaxFeatures
+from featsift.importance.clusters import find_clusters
+from featsift.importance.forest_scores import importance_settings
+from featsift.importance.shared_scores import as_importance
+from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.parallel import Runner
+from featsift.progress import Progress
+from featsift.randomness import RandomState, as_seed
+from featsift.results import Importance
+from featsift.results.records import Task
+
+SCORED_REPEATS = 5
+
+
+def mda_importance(
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    scoring: Any = None,
+    relative: bool = False,
+    n_repeats: int | None = None,
+    conditional: bool = False,
+    n_estimators: int | None = None,
+    max_features: MaxFeatures = "auto",
+    min_samples_leaf: int | float | None = None,
+    max_depth: int | None = None,
+    task: Task | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    feature_groups: FeatureGroups | None = None,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    client: Any = None,
+    progress: Progress = None,
+) -> Importance:
+    """Score a forest on rows that it has not seen, shuffle one column, and score it again.
+
+    By default each tree is scored on its own out-of-bag rows by squared error (the Brier score, for
+    classes). With `cv` (a splitter or a count), `scoring` (a scorer's name) or `relative` (the fall as a
+    share of the accuracy or R2), the whole forest is scored instead. `conditional` shuffles only what the
+    other columns do not tell, and so measures what a column adds to them.
+    """
+    if n_repeats is not None and not (isinstance(n_repeats, Integral) and n_repeats >= 1):
+        raise InputError(f"n_repeats is {n_repeats!r}; give a whole number from 1 up.")
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
+    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    units = Units.create(dataset.names, feature_groups)
+    if cv is not None or scoring is not None or relative:
+        from featsift.importance.mda_scored import scored_mda
+
+        dataset.binned(runner)
+        settings = importance_settings(
+            dataset, n_estimators or 100, max_features, min_samples_leaf or 1, max_depth
+        )
+        return scored_mda(
+            dataset, settings, cv=cv, scoring=scoring, relative=relative, n_repeats=n_repeats or SCORED_REPEATS,
+            units=units, conditional=conditional, seed=seed, runner=runner,
+        )  # fmt: skip
+    steady = steadied(dataset, runner)
+    settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
+    if conditional:
+        from featsift.importance.mda_conditional import conditional_mda
+
+        estimate, notices = conditional_mda(
+            steady, units, np.arange(len(units.names)), settings, seed, runner
+        )
+        return as_importance(
+            dataset,
+            units,
+            estimate,
+            "Conditional Mean Decrease Accuracy",
+            UNITS["mda"],
+            warnings=steady.notices + notices,
+        )
+    clusters = find_clusters(dataset, runner, seed)
+    scores = unbiased_scores(steady, clusters, units, settings, seed, runner, n_repeats=n_repeats or 1)
+    return as_importance(
+        dataset, units, scores.by_unit("mda"), "Mean Decrease Accuracy", UNITS["mda"],
+        clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,
+    )  # fmt: skip

@@ -1,0 +1,74 @@
+"""Corrected Gini and out-of-bag MDA from one forest, safe from twins, duplicated rows and wandering series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.dataset import Dataset, Units
+from featsift.dataset.whitening import LONG_MEMORY, whiten
+from featsift.forest.settings import ForestSettings
+from featsift.importance.forest_scores import Estimate, ForestScores, run_forest
+from featsift.importance.shared_scores import Families
+from featsift.parallel import Runner
+from featsift.results import Cluster
+
+UNITS = {
+    "gini": "share of the trees' fall in impurity; sums to 1",
+    "gini_corrected": "share of the target's impurity removed on unseen rows",
+    "mda": "rise in a tree's squared error when shuffled, over the error of guessing",
+    "mda_conditional": "the same rise, shuffling only what the other columns do not tell",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class UnbiasedScores:
+    forest: ForestScores
+    families: Families
+    parts: np.ndarray
+    whole: dict[str, Estimate]  # by method, of each family
+
+    def by_column(self, method: str) -> Estimate:
+        return self.families.by_column(self.whole[method], self.parts)
+
+    def by_unit(self, method: str) -> Estimate:
+        return self.families.by_unit(self.whole[method], self.parts)
+
+    def clusters(self, names: list[str]) -> list[Cluster]:
+        return self.families.described(names, self.parts, self.whole)
+
+
+def steadied(dataset: Dataset, runner: Runner) -> Dataset:
+    """The rows and target on which unseen rows really are unseen."""
+    steady = whiten(dataset, LONG_MEMORY)
+    steady.binned(runner)
+    return steady
+
+
+def unbiased_scores(
+    dataset: Dataset,
+    clusters: np.ndarray,
+    units: Units,
+    settings: ForestSettings,
+    seed: int,
+    runner: Runner,
+    *,
+    n_repeats: int = 0,
+    skill: bool = False,
+) -> UnbiasedScores:
+    """Corrected Gini, and with `n_repeats` shuffles for each tree also MDA."""
+    families = Families.create(clusters, units)
+    forest = run_forest(
+        dataset,
+        settings,
+        seed,
+        runner,
+        pool_of_column=clusters,
+        corrected=True,
+        unit_of_column=families.of_column if n_repeats else None,
+        n_repeats=n_repeats,
+        skill=skill,
+    )
+    whole = {"gini_corrected": families.corrected_gini(forest)}
+    if n_repeats:
+        whole["mda"] = forest.estimate(forest.mda)
+    return UnbiasedScores(forest, families, families.parts(forest), whole)
