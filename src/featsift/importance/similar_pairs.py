@@ -28,7 +28,7 @@ def similar_pairs(vectors: Vectors, least: float, runner: Runner, rng: np.random
         points = (points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-20)).astype(np.float32)
         least -= SKETCH_SLACK
     if len(points) <= BUCKETS_FROM:
-        return distinct_pairs(_pairs_within(np.arange(len(points)), points, least), len(points))
+        return closest_pairs(points, least)
     shape = (BUCKET_ROUNDS, points.shape[1], len(points) // BUCKET_SIZE)
     keys = np.empty((2, 0), np.int64)
     for found in runner.local.map(
@@ -36,6 +36,11 @@ def similar_pairs(vectors: Vectors, least: float, runner: Runner, rng: np.random
     ):
         keys = distinct_pairs(np.hstack([keys, found]), len(points))
     return keys
+
+
+def closest_pairs(points: np.ndarray, least: float) -> np.ndarray:
+    """The same by comparing every pair, for up to `BUCKETS_FROM` dense vectors."""
+    return distinct_pairs(_pairs_within(np.arange(len(points)), points, least), len(points))
 
 
 def distinct_pairs(pairs: np.ndarray, count: int) -> np.ndarray:

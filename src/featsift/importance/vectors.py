@@ -58,6 +58,16 @@ class Vectors:
     offsets: np.ndarray
 
     @classmethod
+    def create(cls, values: Any) -> "Vectors":
+        """From rows by features, dense or sparse."""
+        if not isinstance(values, np.ndarray):
+            return cls.from_sparse(values)
+        units = np.empty(values.shape[::-1], np.float32)
+        for tile in spans(len(units), max(1, TILE_CELLS // 8 // len(values))):
+            units[tile] = unit_rows(dense_features(values, tile))
+        return cls.from_dense(units)
+
+    @classmethod
     def from_dense(cls, units: np.ndarray) -> "Vectors":
         return cls(units, np.zeros(len(units), np.float32))
 
