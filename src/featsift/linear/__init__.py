@@ -1,0 +1,1 @@
+"""Penalised linear models: the Lasso and the elastic net under squared, logistic and multinomial loss."""

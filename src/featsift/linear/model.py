@@ -1,0 +1,73 @@
+"""One fitted linear model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.linear.block import Block
+from featsift.linear.design import Design, Terms
+from featsift.linear.fold import Scaling, unstandardised
+from featsift.linear.losses import Loss, predictions_of
+
+BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    terms: Terms
+    scaling: Scaling
+    coefs: np.ndarray  # (outputs, 1 + terms): the intercept, then standardised terms, in working units
+    loss: Loss
+    offset: float  # these two lead from working units to the target's
+    unit: float
+
+    def standard_coefs(self) -> np.ndarray:
+        """Outputs by terms: the change in the target, or the log odds, for one standard deviation."""
+        return self.coefs[:, 1:] * self.unit
+
+    def natural_coefs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The intercepts, and the coefficients in the terms' own units."""
+        raw = unstandardised(self.coefs, self.scaling)
+        with np.errstate(over="ignore"):
+            intercepts = self.offset + self.unit * (raw[:, 0] - raw[:, 1:] @ self.terms.shift)
+            return intercepts, raw[:, 1:] * self.unit * self.terms.inverse_unit
+
+    def scores(self, design: Design) -> np.ndarray:
+        """Outputs by rows, in working units."""
+        return np.hstack([block.combine(self.coefs) for _, block in standard_blocks(design, self.scaling)])
+
+    def predict(self, dataset: Dataset) -> np.ndarray:
+        """For a Dataset with the same columns: a value for each row, or rows by classes of probabilities."""
+        predictions = predictions_of(self.loss, self.scores(Design.of_terms(self.terms, dataset.values)))
+        if self.loss == "logistic":
+            return np.column_stack([1 - predictions[0], predictions[0]])
+        if len(predictions) == 1:
+            return self.offset + self.unit * predictions[0]
+        # Squared loss on many classes can leave the range of probabilities.
+        predictions = np.maximum(predictions, 0.01 / len(predictions) if self.loss == "squared" else 0)
+        return (predictions / predictions.sum(axis=0)).T
+
+
+def standard_blocks(design: Design, scaling: Scaling) -> Iterator[tuple[slice, Block]]:
+    """A column of ones and every standardised term, some rows at a time."""
+    n_dense, part = design.terms.n_dense, design.sparse
+    fill, _, scale = scaling
+    row_spans = design.row_spans(BLOCK_CELLS)
+    for rows in row_spans:
+        count = rows.stop - rows.start
+        dense = np.empty((1 + n_dense, count), order="C" if design.source.flags.f_contiguous else "F")
+        design.read_dense(rows, dense[1:].T)
+        dense[0] = 1
+        dense[1:] -= fill[:n_dense, None]
+        dense[1:] *= scale[:n_dense, None]
+        if design.is_ragged.any():
+            np.copyto(dense, 0.0, where=np.isnan(dense))
+        if len(row_spans) > 1:
+            part = design.sparse_by_row[rows].tocsc()
+        counts, values = np.diff(part.indptr), part.data
+        if design.has_gaps[n_dense:].any():
+            values = np.where(np.isnan(values), fill[n_dense:].repeat(counts), values)
+        block = Block.of_sparse(count, part.indptr, part.indices, values * scale[n_dense:].repeat(counts))
+        yield rows, block._replace(dense=dense)

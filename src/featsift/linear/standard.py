@@ -1,0 +1,95 @@
+"""A design standardised once, for callers that fit it many times at a single penalty."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from featsift.dataset import Dataset
+from featsift.linear.block import Block
+from featsift.linear.descent import solve_by_descent
+from featsift.linear.design import Design
+from featsift.linear.losses import SQUARED
+from featsift.linear.problem import SCORES, Problem, iterate_at_zero
+from featsift.linear.store import Store
+from featsift.parallel import Runner
+
+
+class Fit(NamedTuple):
+    coefs: np.ndarray  # (targets, terms)
+    intercepts: np.ndarray
+    residuals: np.ndarray  # (targets, rows), with a weighted mean of zero
+    slopes: np.ndarray  # (targets, terms): the weighted mean of term times residual
+
+
+@dataclass(frozen=True, eq=False)
+class StandardDesign:
+    """Terms of variance 1 (or 0), with the mean in their gaps. Only the dense ones are centred."""
+
+    block: Block  # a column of ones, then the terms
+    column_of_term: np.ndarray
+    n_columns: int
+    weights: np.ndarray  # they sum to 1
+
+    @classmethod
+    def create(cls, dataset: Dataset) -> "StandardDesign":
+        design = Design.create(dataset.values, dataset.feature_levels)
+        store = Store.create(design, Runner())
+        weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
+        weights = weights / weights.sum()
+        terms, rows = np.arange(len(design.terms)), np.arange(dataset.n_rows)
+        block = store.gather(terms, rows, store.scalings(weights[None])[0])
+        return cls(block, dataset.column_of_feature[design.terms.feature], len(dataset.columns), weights)
+
+    @property
+    def dense(self) -> np.ndarray:
+        """The leading terms by rows."""
+        return self.block.dense[1:]
+
+    def with_shadows(self, donors: np.ndarray) -> "StandardDesign":
+        """Twice the columns: column `n_columns + j` holds in each row what column `j` holds in its donor."""
+        n_dense, block = len(self.dense), self.block
+        dense = np.empty((1 + 2 * n_dense, len(donors)))
+        dense[: 1 + n_dense] = block.dense
+        self.dense.take(donors, axis=1, out=dense[1 + n_dense :], mode="clip")
+        if len(block.starts) > 1:
+            both = sparse.vstack([block.sparse_part(), block.sparse_part()[:, donors]], format="csr")
+            block = Block.of_sparse(len(donors), both.indptr, both.indices, both.data)
+        owners = np.split(self.column_of_term, [n_dense])
+        columns = np.concatenate([part + offset for part in owners for offset in (0, self.n_columns)])
+        return StandardDesign(block._replace(dense=dense), columns, 2 * self.n_columns, self.weights)
+
+    def correlate(self, vectors: np.ndarray) -> np.ndarray:
+        """From (vectors, rows) to (vectors, terms): the weighted covariances."""
+        return self.block.correlate((vectors - (vectors @ self.weights)[:, None]) * self.weights)[:, 1:]
+
+    def fit(
+        self,
+        targets: np.ndarray,
+        alpha: float | np.ndarray,
+        start: np.ndarray | None = None,
+        tolerance: float = 1e-3,
+    ) -> Fit:
+        """The squared-loss Lasso for each row of `targets`, which should have a scale of about 1.
+
+        `alpha` is one penalty, or any shape that spreads over (targets, terms); 0 leaves a term unpenalised.
+        `start` holds earlier `coefs`. It stops when the duality gap is `tolerance` of the objective.
+        """
+        targets = np.array(targets, np.float64, order="C", ndmin=2)
+        shape = len(targets), self.block.n_terms
+        l1, solutions = np.zeros(shape), np.zeros((3, *shape))
+        l1[:, 1:] = alpha
+        solutions[:2, :, 0] = targets @ self.weights
+        if start is not None:
+            solutions[:2, :, 1:] = start
+        outputs, terms = np.divmod(np.arange(l1.size), shape[1])
+        problem = Problem(SQUARED, targets, self.weights, terms, outputs)
+        iterate = iterate_at_zero(problem)
+        penalties = l1.reshape(1, -1), np.zeros((1, l1.size)), np.zeros(1)
+        answers = solutions.reshape(3, -1), np.empty((1, *targets.shape)), np.empty(1)
+        solve_by_descent(self.block, problem, iterate, penalties, tolerance, answers)
+        residuals = targets - iterate.per_row[SCORES]
+        means = residuals @ self.weights
+        slopes = iterate.slopes.reshape(shape)[:, 1:]
+        return Fit(solutions[2, :, 1:], solutions[2, :, 0] + means, residuals - means[:, None], slopes)
