@@ -1,0 +1,80 @@
+"""The line charts, apart from how they are drawn."""
+
+from dataclasses import dataclass, field
+
+from featsift.report.text import capitalised, counted, number
+from featsift.report.vocabulary import BLUE, GREY, SERIES_COLOURS, metric_name
+from featsift.results import LassoCurve, Selection
+
+
+@dataclass(frozen=True)
+class Series:
+    y: list[float]
+    colour: str = BLUE
+    name: str | None = None  # for the legend
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineChart:
+    """Series over one logarithmic x axis, with a mark at the chosen x."""
+
+    x: list[float]
+    x_title: str
+    y_title: str
+    series: list[Series]
+    low: list[float] = field(default_factory=list)  # a band around the first series
+    high: list[float] = field(default_factory=list)
+    chosen: float
+    chosen_label: str
+    counts: bool = False  # x holds whole numbers, and each gets a dot
+
+
+def score_curve(result: Selection) -> LineChart | None:
+    points = sorted((point for point in result.curve if point.n_columns), key=lambda point: point.n_columns)
+    if len(points) < 2:
+        return None
+    # Suspect columns take no part in the elimination.
+    n_kept = len(result.kept) - sum(column.verdict == "suspect" for column in result.columns)
+    return LineChart(
+        x=[point.n_columns for point in points],
+        x_title="Number of columns",
+        y_title=capitalised(metric_name(result.curve_metric) or "score") + " on held-out rows",
+        series=[Series([point.score for point in points])],
+        low=[point.low for point in points],
+        high=[point.high for point in points],
+        chosen=n_kept,
+        chosen_label=f"chosen: {counted(n_kept, 'column')}",
+        counts=True,
+    )
+
+
+def lasso_coefficients(curve: LassoCurve, scale: str) -> LineChart:
+    paths = list(curve.coefficients.items())
+    n_named = len(SERIES_COLOURS) - 1
+    named = zip(paths[:n_named], SERIES_COLOURS, strict=False)
+    series = [Series(path, colour, name) for (name, path), colour in named]
+    series += [Series(path, GREY) for _, path in paths[n_named:]]
+    return _over_penalties(curve, scale, series, [], [])
+
+
+def lasso_loss(curve: LassoCurve) -> LineChart | None:
+    if not curve.cv_loss:
+        return None
+    pairs = list(zip(curve.cv_loss, curve.cv_error, strict=False))
+    low, high = [loss - error for loss, error in pairs], [loss + error for loss, error in pairs]
+    return _over_penalties(curve, f"Held-out {metric_name(curve.loss)}", [Series(curve.cv_loss)], low, high)
+
+
+def _over_penalties(
+    curve: LassoCurve, title: str, series: list[Series], low: list[float], high: list[float]
+) -> LineChart:
+    return LineChart(
+        x=curve.alphas,
+        x_title="Penalty (alpha)",
+        y_title=title,
+        series=series,
+        low=low,
+        high=high,
+        chosen=curve.alpha,
+        chosen_label=f"chosen: {number(curve.alpha)}",
+    )

@@ -1,0 +1,62 @@
+"""One self-contained HTML page, and the shorter form that notebooks show."""
+
+from functools import cache
+from os import PathLike
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from featsift.report import curves, page_charts, text, vocabulary
+from featsift.report.overview import overview
+from featsift.report.page_table import every_column
+from featsift.results import Analysis, Selection
+from featsift.version import __version__
+
+
+def page(result: Any) -> str:
+    view = overview(result)
+    analysis = result if isinstance(result, Analysis) else None
+    return _render(
+        "page.html",
+        view=view,
+        analysis=analysis,
+        selection=result if isinstance(result, Selection) else None,
+        profiles=analysis and page_charts.target_profiles(analysis, view),
+        table=every_column(view, described=analysis is not None),
+        verdict_of={column.name: column.verdict for column in view.columns},
+        version=analysis.package_version if analysis else __version__,
+    )
+
+
+def notebook_cell(result: Any) -> str:
+    return _render("notebook.html", view=overview(result))
+
+
+def write_page(html: str, path: str | PathLike[str]) -> None:
+    from featsift.io.atomic import replacing
+
+    with replacing(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")
+
+
+def _render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def _visible(value: Any) -> Any:
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("featsift.report"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(charts=page_charts, curves=curves, text=text, words=vocabulary)
+    return templates

@@ -1,0 +1,107 @@
+"""The table of columns, with bars, fitted to the screen."""
+
+from dataclasses import dataclass, replace
+
+from rich.cells import cell_len, chop_cells
+
+from featsift.report.lines import Line, Screen, pad
+from featsift.report.overview import Measure, Overview
+from featsift.report.text import cluster_label, percent, q_value
+from featsift.report.vocabulary import VERDICTS
+from featsift.results import ColumnResult
+
+_GAP = 2
+_NARROWEST_NAME, _NARROWEST_BAR, _WIDEST_BAR = 12, 3, 24
+
+
+@dataclass
+class _Field:
+    title: str
+    cells: list[str]
+    right: bool = True
+    styles: list[str] | None = None
+    shares: list[float] | None = None  # the length of a bar after each cell
+    overhang: int = 0  # how much of the title may stand over the names, or over the bar
+
+    def __post_init__(self) -> None:
+        self.width = max([len(self.title) - self.overhang, *map(len, self.cells)])
+
+
+def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[Line]:
+    names = [screen.safe(column.name) for column in columns]
+    fields = _verdict_fields(view, columns) if view.verdicts else _score_fields(view, columns)
+    if any(column.cluster is not None for column in columns):
+        labels = ["" if column.cluster is None else cluster_label(column.cluster) for column in columns]
+        fields.insert(0, _Field("Cluster", labels, overhang=6))
+    name_width, bar_width = _widths(names, fields, screen.width)
+    if bar_width < _NARROWEST_BAR:
+        fields = [replace(field, shares=None, overhang=0) if field.shares else field for field in fields]
+        name_width, bar_width = _widths(names, fields, screen.width)
+
+    lines: list[Line] = [[(_header(fields, name_width, bar_width), "bold")]]
+    for row, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if cell_len(name) > name_width:
+            # A name is never cut: two long ones often differ only at the end.
+            lines += [[(part, "")] for part in chop_cells(name, screen.width)]
+            name = ""
+        line = [(pad(name, name_width), "")]
+        for field in fields:
+            cell = pad(field.cells[row], field.width, field.right)
+            line.append((" " * _GAP + cell, field.styles[row] if field.styles else ""))
+            if field.shares:
+                style = VERDICTS[column.verdict].terminal if column.verdict else "blue"
+                line.append((" " + screen.bar(field.shares[row], bar_width), style))
+        lines.append(line)
+    return lines
+
+
+def _header(fields: list[_Field], name_width: int, bar_width: int) -> str:
+    header, end = "Column", name_width
+    for field in fields:
+        start, end = end + _GAP, end + _GAP + field.width
+        overhangs_bar = field.shares and len(field.title) > field.width
+        at = end - len(field.title) if field.right and not overhangs_bar else start
+        header = pad(f"{header} ", at) + field.title
+        end += bar_width + 1 if field.shares else 0
+    return header
+
+
+def _widths(names: list[str], fields: list[_Field], width: int) -> tuple[int, int]:
+    """Of the names and of each bar. Names come first, down to the narrowest bars."""
+    room = width - sum(_GAP + field.width for field in fields)
+    n_bars = sum(bool(field.shares) for field in fields)
+    for_names = max(room - n_bars * (_NARROWEST_BAR + 1), _NARROWEST_NAME)
+    fitting = [length for length in map(cell_len, names) if length <= for_names]
+    name_width = max([_NARROWEST_NAME, *fitting])
+    bar_width = min((room - name_width) // max(n_bars, 1) - 1, _WIDEST_BAR)
+    return name_width, bar_width
+
+
+def _score_field(measure: Measure, columns: list[ColumnResult], bar: bool) -> _Field:
+    values = [score.value if (score := column.scores.get(measure.key)) else 0.0 for column in columns]
+    largest = max(values)
+    shares = [value / largest if largest > 0 else 0.0 for value in values]
+    title, cells = measure.method.short, list(map(measure.text, columns))
+    return _Field(title, cells, shares=shares, overhang=_NARROWEST_BAR + 1) if bar else _Field(title, cells)
+
+
+def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
+    keys = {measure.key for measure in view.measures}
+    without_bar = {"mda_conditional", "gini" if "gini_corrected" in keys else ""}
+    fields = [_score_field(measure, columns, measure.key not in without_bar) for measure in view.measures]
+    if keys == {"value"}:
+        intervals = [view.measures[0].interval(column.scores["value"]) for column in columns]
+        fields.append(_Field("95% interval", intervals))
+    return fields
+
+
+def _verdict_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
+    verdicts = [VERDICTS[column.verdict or "no_evidence"] for column in columns]
+    fields = [
+        _Field("Verdict", [each.label for each in verdicts], False, [each.terminal for each in verdicts]),
+        _Field("q-value", [q_value(column.q_value) for column in columns]),
+        _Field("Chosen", [percent(column.chosen_share) for column in columns]),
+    ]
+    if view.measures:
+        fields.append(_score_field(view.main_measure, columns, bar=True))
+    return [field for field in fields if any(field.cells)]

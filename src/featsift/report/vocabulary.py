@@ -1,0 +1,55 @@
+"""What verdicts, methods and metrics are called, and their colours."""
+
+from typing import NamedTuple
+
+
+class VerdictStyle(NamedTuple):
+    label: str
+    meaning: str
+    colour: str
+    terminal: str
+
+
+# Colours are from Okabe and Ito's palette for colour-blind readers; a word always stands beside them.
+BLUE, GREY = "#0072b2", "#a3abb5"
+SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#f0e442"]
+
+VERDICTS = {
+    "suspect": VerdictStyle("suspect", "kept, but it may give the answer away", "#d55e00", "bold red"),
+    "keep": VerdictStyle("keep", "part of the smaller model", BLUE, "bold blue"),
+    "redundant": VerdictStyle("redundant", "carries signal that kept columns cover", "#56b4e9", "cyan"),
+    "weak": VerdictStyle("weak", "carries signal, but too little to help", "#e69f00", "yellow"),
+    "no_evidence": VerdictStyle("no evidence", "cannot be told from noise", GREY, "dim"),
+}
+
+
+class Method(NamedTuple):
+    title: str
+    short: str
+    meaning: str
+
+
+METHODS = {
+    "gini": Method("Plain Gini", "Gini", "plain Gini importance, which favours columns with many values"),
+    "gini_corrected": Method("Corrected Gini", "Corrected", "Gini importance without that bias"),
+    "mda": Method("Mean Decrease Accuracy", "MDA", "Mean Decrease Accuracy: what shuffling the column costs"),
+    "mda_conditional": Method("Adds to the others", "Adds", "what the column adds to all the others"),
+    "lasso": Method("Lasso", "Lasso", "the size of its linear effect; + or - is the direction"),
+}
+
+# Notices that change how everything below them is read, in the order in which they are shown.
+ALERTS = {"no_better_than_guessing": "No better than guessing", "possible_leak": "Possible leak"}
+
+_METRICS = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "roc_auc_ovr": "ROC AUC",
+    "f1": "F1",
+    "brier_skill": "Brier skill",
+    "neg_brier_score": "negative Brier score",
+    "matthews_corrcoef": "Matthews correlation",
+}
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS.get(metric) or metric.replace("neg_", "negative ").replace("_", " ")
