@@ -1,0 +1,127 @@
+"""`rank` and `select`: read the file, call the library, and deliver the result."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import typer
+
+import featsift
+from featsift.cli.combined_roles import combine_roles
+from featsift.cli.console import Console, opened_console
+from featsift.cli.files import check_outputs, read, write_kept
+from featsift.cli.option_groups import section_of
+from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading, Running
+from featsift.errors import InputError
+from featsift.io import TableFile, find_target, write_table
+from featsift.report.text import printable
+from featsift.results import Analysis, Notice
+
+
+@dataclass
+class Job:
+    context: typer.Context
+    path: str
+    targets: list[str]
+    problem: Problem
+    reading: Reading
+    running: Running
+    output: Output
+    out: str | None
+    test_path: str | None = None
+    reader_notices: list[Notice] = field(default_factory=list)
+
+    def rank(self, **options: Any) -> None:
+        def write_scores(result: Analysis, out: str) -> str:
+            write_table(result.to_frame(), out)
+            return f"Wrote {out}."
+
+        with opened_console(self.output.quiet) as console:
+            file = self._read(console)
+            result = self._analyse("rank", "Ranking", file.table, options, console)
+            self._deliver(result, write_scores, console)
+
+    def select(self, **options: Any) -> None:
+        with opened_console(self.output.quiet) as console:
+            if self.test_path is not None and not options["proof"]:
+                raise InputError(
+                    "--test gives the rows for the proof, which --no-proof skips. Leave one out."
+                )
+            file = self._read(console)
+            if self.test_path is not None:
+                options["test"] = self._read_part(self.test_path, console, like=file).table
+            result = self._analyse("select", "Selecting", file.table, options, console)
+            self._deliver(result, lambda result, out: write_kept(result, file, out, console), console)
+
+    def _read(self, console: Console) -> TableFile:
+        if len(set(self.targets)) > 1:
+            raise InputError(
+                "--target is given more than once. Run one target at a time, and --drop the rest."
+            )
+        check_outputs([self.path, self.test_path], table=self.out, page=self.output.report)
+        return self._read_part(self.path, console)
+
+    def _read_part(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
+        file = read(path, self.reading, console, like)
+        where = "" if like is None else "In the test file: "
+        notices = [replace(notice, message=where + notice.message) for notice in file.notices]
+        # Said before the long work, as they may call for another option.
+        console.notify(notices)
+        self.reader_notices += notices
+        return file
+
+    def _analyse(
+        self, function: str, stage: str, table: Any, options: dict[str, Any], console: Console
+    ) -> Any:
+        target = find_target(self.targets[0], table.columns)
+        options = vars(self.problem) | vars(self.running) | options
+        options = {name: value for name, value in options.items() if value is not None}
+        combined = combine_roles(table, options)
+        with console.stage(stage):
+            from featsift.jit import on_first_compile
+
+            with on_first_compile(
+                lambda: console.say("Compiling for this machine, once; later runs start at once.")
+            ):
+                result = getattr(featsift, function)(table, target, progress=console.progress, **options)
+        result.excluded = [
+            replace(each, reason=combined.get(each.name, each.reason)) for each in result.excluded
+        ]
+        result.carried += combined
+        result.warnings += self.reader_notices
+        result.command = repeatable_command(self.context)
+        return result
+
+    def _deliver(self, result: Analysis, write: Callable[[Any, str], str], console: Console) -> None:
+        """Files first, so that a pager cannot hold them up; the result is printed even if they fail."""
+        written = []
+        try:
+            if self.out is not None:
+                written.append(write(result, self.out))
+            if self.output.report is not None:
+                result.to_html(self.output.report)
+                written.append(f"Wrote {self.output.report}.")
+        except InputError:
+            console.show(result, self.output.top, self.output.json, self.reader_notices)
+            raise
+        console.show(result, self.output.top, self.output.json, self.reader_notices)
+        for message in written:
+            console.say(message)
+
+
+def repeatable_command(context: typer.Context) -> str:
+    """The options that decide the result. Outputs are left out, so that repeating it overwrites nothing."""
+    words = ["featsift", context.info_name or ""]
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name or "")
+        if section_of(parameter) == OUTPUT or parameter.name in NOT_RECORDED or value == parameter.default:
+            continue
+        if parameter.param_type_name == "argument":
+            words.append(f"./{value}" if value != "-" and str(value).startswith("-") else str(value))
+        elif value is True:
+            words.append(parameter.opts[0])
+        else:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0], str(item)]
+    return printable(shlex.join(words))

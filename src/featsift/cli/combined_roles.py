@@ -1,0 +1,49 @@
+"""`--weight`, `--group` and `--time` can repeat, where the library takes one value for each row."""
+
+from typing import Any
+
+import polars as pl
+
+from featsift.errors import InputError, find_column, quoted
+
+_ROLES = {"sample_weight": "weight", "groups": "group", "time": "time"}
+
+
+def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
+    """Turn each role's names in `options` into one name or series. Returns why its parts are left out."""
+    reasons: dict[str, str] = {}
+    for keyword, role in _ROLES.items():
+        names = list(
+            dict.fromkeys(find_column(name, table.columns, role) for name in options.get(keyword, ()))
+        )
+        if len(names) == 1:
+            options[keyword] = names[0]
+        elif names:
+            if not isinstance(table, pl.DataFrame) or "test" in options:
+                raise InputError(
+                    f"--{role} cannot repeat with svmlight or --test. Combine its columns first."
+                )
+            options[keyword] = _combined(table[names], role).rename(" + ".join(names))
+            options["drop"] = [*options.get("drop", ()), *names]
+            reasons |= dict.fromkeys(names, f"a {role} column")
+    return reasons
+
+
+def _combined(parts: pl.DataFrame, role: str) -> pl.Series:
+    """Weights multiply; groups are each combination; times sort by the first column, then the next."""
+    unfit = [
+        name
+        for name, dtype in parts.schema.items()
+        if not (role == "group" or dtype.is_numeric() or (role == "time" and dtype.is_temporal()))
+    ]
+    if unfit:
+        raise InputError(f"--{role} cannot combine {quoted(unfit)}, which does not hold numbers. Convert it.")
+    parts = parts.fill_nan(None)
+    if role == "weight":
+        # A negative weight stays negative, for the library to refuse.
+        lowest = pl.min_horizontal(pl.all())
+        product = pl.fold(pl.lit(1.0), lambda total, part: total * part, pl.all().cast(pl.Float64))
+        combined = pl.when(lowest < 0).then(lowest).otherwise(product)
+    else:
+        combined = pl.when(pl.all_horizontal(pl.all().is_not_null())).then(pl.struct(pl.all()).rank("dense"))
+    return parts.select(combined).to_series()

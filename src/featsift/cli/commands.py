@@ -1,0 +1,195 @@
+"""The commands and their help."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from featsift.cli.option_groups import SectionedCommand, option, with_option_groups
+from featsift.cli.options import (
+    OUTPUT,
+    Names,
+    Output,
+    Problem,
+    Quiet,
+    Reading,
+    ResultArgument,
+    Running,
+    TableArgument,
+    Target,
+    Top,
+)
+from featsift.version import __version__
+
+_RANKING, _SELECTING = "Ranking", "Selecting"
+
+
+def _examples(*lines: str) -> str:
+    # \b keeps the lines from being wrapped into one paragraph.
+    return "\b\nExamples:\n" + "\n".join(f"  featsift {line}" for line in lines)
+
+
+app = typer.Typer(
+    help="Which columns of a table matter, which to drop, and proof that the smaller model is as good.",
+    epilog=_examples(
+        "rank homes.csv --target price",
+        "select homes.csv --target price --report homes.html",
+        "select homes.csv --target price --json > result.json",
+        "apply result.json new_homes.csv -o smaller.csv",
+    ),
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _command(*examples: str) -> Any:
+    register = app.command(cls=SectionedCommand, epilog=_examples(*examples))
+    return lambda function: register(with_option_groups(function))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"featsift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@_command(
+    "rank homes.csv --target price",
+    "rank visits.xlsx --target relapse --group patient --report visits.html",
+    "rank iris.data --target last --classic",
+)
+def rank(
+    context: typer.Context,
+    file: TableArgument,
+    target: Target,
+    *,
+    problem: Problem,
+    method: Annotated[
+        Names,
+        option(
+            _RANKING,
+            "--method",
+            "NAME",
+            "gini, mda or lasso; can repeat. By default, all three.",
+            autocompletion=lambda: ["gini", "mda", "lasso"],
+        ),
+    ] = None,
+    classic: Annotated[
+        bool, option(_RANKING, "--classic", None, "The textbook form of each method.")
+    ] = False,
+    reading: Reading,
+    running: Running,
+    out: Annotated[
+        str | None, option(OUTPUT, "--output -o", "OUT", "Also write the scores as a table.")
+    ] = None,
+    output: Output,
+) -> None:
+    """Show the columns' importances side by side.
+
+    Scores every column by Gini importance, Mean Decrease Accuracy and the Lasso. Options that take COL can
+    repeat.
+    """
+    from featsift.cli.analysis import Job
+
+    Job(context, file, target, problem, reading, running, output, out).rank(method=method, classic=classic)
+
+
+@_command(
+    "select homes.csv --target price --report homes.html",
+    "select sales.parquet --target sold --time date -o smaller.parquet",
+    "select train.csv --target churn --test test.csv --json > result.json",
+)
+def select(
+    context: typer.Context,
+    file: TableArgument,
+    target: Target,
+    *,
+    problem: Problem,
+    strategy: Annotated[
+        Literal["shadow", "boruta", "stability", "lasso", "rfe"],
+        option(_SELECTING, "--strategy", "NAME", "shadow, boruta, stability, lasso or rfe."),
+    ] = "shadow",
+    fdr: Annotated[
+        float, option(_SELECTING, "--fdr", "SHARE", "The share of relevant columns that may be noise.")
+    ] = 0.1,
+    tolerance: Annotated[
+        float, option(_SELECTING, "--tolerance", "LOSS", "How much of the score the kept columns may lose.")
+    ] = 0.01,
+    keep: Annotated[
+        Names, option(_SELECTING, "--keep", "COL", "Keep a column, and judge others by what they add.")
+    ] = None,
+    max_columns: Annotated[int | None, option(_SELECTING, "--max-columns", "N", "Keep at most N.")] = None,
+    test: Annotated[
+        str | None, option(_SELECTING, "--test", "FILE", "Prove the choice on this table's rows.")
+    ] = None,
+    no_proof: Annotated[
+        bool, option(_SELECTING, "--no-proof", None, "Skip the proof, which takes most of the time.")
+    ] = False,
+    reading: Reading,
+    running: Running,
+    out: Annotated[
+        str | None, option(OUTPUT, "--output -o", "OUT", "Write the kept columns and the target.")
+    ] = None,
+    output: Output,
+) -> None:
+    """Decide which columns to keep, and prove it on unseen rows.
+
+    Gives every column a verdict: keep, suspect, redundant, weak or no evidence. Options that take COL can
+    repeat.
+    """
+    from featsift.cli.analysis import Job
+
+    Job(context, file, target, problem, reading, running, output, out, test).select(
+        strategy=strategy,
+        fdr=fdr,
+        tolerance=tolerance,
+        keep=keep,
+        max_columns=max_columns,
+        proof=not no_proof,
+    )
+
+
+@_command("apply result.json new_homes.csv -o smaller.csv")
+def apply(
+    result: ResultArgument,
+    file: TableArgument,
+    *,
+    reading: Reading,
+    out: Annotated[
+        str, option(OUTPUT, "--output -o", "OUT", "The table to write; its extension is its format.")
+    ],
+    quiet: Quiet = False,
+) -> None:
+    """Cut another file down to the kept columns.
+
+    Every row stays, and values stay as typed. The file need not have the target.
+    """
+    from featsift.cli.stored import apply_result
+
+    apply_result(result, file, reading, out, quiet)
+
+
+@_command("report result.json -o result.html", "report result.json --top 10")
+def report(
+    result: ResultArgument,
+    out: Annotated[
+        str | None,
+        option(OUTPUT, "--output -o", "OUT.html", "The page to write. Without it, print the table."),
+    ] = None,
+    top: Top = None,
+    quiet: Quiet = False,
+) -> None:
+    """Draw a stored result again, with no recomputing."""
+    from featsift.cli.stored import draw_result
+
+    draw_result(result, out, top, quiet)

@@ -1,0 +1,86 @@
+"""Reading and writing for the commands, with a line on stderr about each."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from featsift.cli.console import Console
+from featsift.cli.options import Reading
+from featsift.errors import InputError, find_column, quoted
+from featsift.io import ReadOptions, TableFile, output_form, read_file, write_columns
+from featsift.io.atomic import check_output
+from featsift.report.text import counted, listed
+from featsift.results import Selection
+
+
+def check_outputs(inputs: list[str | None], table: str | None = None, page: str | None = None) -> None:
+    """Refuse now what would otherwise fail after the long work."""
+    sources = [os.path.expanduser(path) if path != "-" else "/dev/stdin" for path in inputs if path]
+    for path in table, page:
+        if path in ("", "-"):
+            raise InputError(f"{path!r} is not a file name. Name a file to write.")
+        if path is not None:
+            check_output(path, *sources)
+    if table is not None:
+        output_form(table)
+        if page is not None and Path(table).expanduser().resolve() == Path(page).expanduser().resolve():
+            raise InputError(f"-o and --report both name {table!r}. Give each its own file.")
+
+
+def read(path: str, reading: Reading, console: Console, like: TableFile | None = None) -> TableFile:
+    if path == "-" and sys.stdin.isatty():
+        raise InputError("Nothing is piped to standard input. Pipe a table in, or name its file.")
+    with console.stage("Reading"):
+        file = read_file(path, ReadOptions(**vars(reading)), like)
+    console.say(file.description)
+    return file
+
+
+def write_kept(result: Selection, file: TableFile, out: str, console: Console) -> str:
+    """Write the kept columns and whichever of the target and the carried ones the file has; say what was."""
+    present = list(file.table.columns)
+    _check_positions(result, present)
+    kept = _matching(result.kept, present)
+    # A svmlight file does not mention a column that is all zero.
+    unmentioned = [name for name in result.kept if name not in kept]
+    if unmentioned and file.cells is not None:
+        noun = "column" if len(unmentioned) == 1 else "columns"
+        raise InputError(
+            f"The file lacks the kept {noun} {quoted(unmentioned, most=20)}. "
+            "Check that it is the right file, and that its header was read (--header)."
+        )
+    target = _matching([result.target], present).get(result.target)
+    carried = [name for name in _matching(result.carried, present).values() if name not in kept.values()]
+    wanted = {*kept.values(), *carried, target}
+    with console.stage("Writing"):
+        write_columns(file, [name for name in present if name in wanted] + unmentioned, out, target=target)
+    parts = [counted(len(result.kept), "kept column"), *(["the target"] if target else [])]
+    along = f" Carried along, not for training: {listed(carried)}." if carried else ""
+    return f"Wrote {out}: {counted(file.table.shape[0], 'row')} of {listed(parts)}.{along}"
+
+
+def _matching(wanted: list[str], present: list[str]) -> dict[str, str]:
+    """The file's own spelling of each name that it has."""
+    exact = set(present)
+    found = {name: name for name in wanted if name in exact}
+    # Only the first few are looked for loosely: each such search reads every name.
+    for name in [name for name in wanted if name not in exact][:100]:
+        with suppress(InputError):
+            found[name] = find_column(name, present)
+    return found
+
+
+def _check_positions(result: Selection, present: list[str]) -> None:
+    """Without a header, a name is only a position, which shifts if the file lacks an earlier column."""
+    original = {result.target, *result.names, *(exclusion.name for exclusion in result.excluded)}
+    if not all(re.fullmatch(r"x\d+", name) for name in original):
+        return
+    numbered = present == [f"x{position}" for position in range(len(present))]
+    lacks_only_the_last = original - set(present) == {result.target} and len(present) == len(original) - 1
+    if numbered and len(present) != len(original) and not lacks_only_the_last:
+        raise InputError(
+            f"The file has no header and {counted(len(present), 'column')}, where the selection's had "
+            f"{len(original):,}, so positions may have shifted. Give it the same columns, or a header."
+        )

@@ -1,0 +1,97 @@
+"""Every shared option. Outside `Output`, a field is passed to the library under its own name."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal
+
+import typer
+
+from featsift.cli.option_groups import option
+
+OUTPUT = "Output"
+_problem, _reading = partial(option, "The problem"), partial(option, "Reading")
+_running, _output = partial(option, "Running"), partial(option, OUTPUT)
+
+Names = list[str] | None
+TableArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="A table: CSV, Excel, Parquet, Arrow, JSON or svmlight; - is standard input."
+    ),
+]
+ResultArgument = Annotated[str, typer.Argument(metavar="RESULT.json", help="What --json printed.")]
+Target = Annotated[
+    list[str], _problem("--target -t", "COL", "The column to predict: a name, a position from 1, or 'last'.")
+]
+Top = Annotated[
+    int | None,
+    _output("--top", "N", "Rows of the table to show; 0 is all. By default 20, or all in a pipe.", min=0),
+]
+Quiet = Annotated[bool, _output("--quiet -q", None, "Print no progress or notices.")]
+
+
+@dataclass
+class Problem:
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        _problem("--task", "TASK", "classification or regression. By default the target decides."),
+    ] = None
+    drop: Annotated[Names, _problem("--drop", "COL", "Leave a column out.")] = None
+    include: Annotated[
+        Names, _problem("--include", "COL", "Score a column that would be left out, such as an identifier.")
+    ] = None
+    sample_weight: Annotated[Names, _problem("--weight", "COL", "The rows' weights.")] = None
+    groups: Annotated[
+        Names, _problem("--group", "COL", "Rows with one value, such as a patient's, stay together.")
+    ] = None
+    time: Annotated[Names, _problem("--time", "COL", "The rows' order in time.")] = None
+    scoring: Annotated[
+        str | None, _problem("--scoring", "NAME", "A scikit-learn scorer, such as roc_auc or r2.")
+    ] = None
+
+
+@dataclass
+class Reading:
+    encoding: Annotated[str | None, _reading("--encoding", "NAME", "Such as utf-8, gb18030 or cp1252.")] = (
+        None
+    )
+    delimiter: Annotated[
+        str | None, _reading("--delimiter", "CHAR", "One character, or comma, semicolon, tab, bar or space.")
+    ] = None
+    header: Annotated[
+        str | None, _reading("--header", "yes|no|N", "Whether there is a header, or its line number.")
+    ] = None
+    na: Annotated[
+        Names, _reading("--na", "[COL=]VALUE", "A further value that means missing, everywhere or in COL.")
+    ] = None
+    sheet: Annotated[
+        str | None, _reading("--sheet", "NAME", "A workbook's sheet, by name or by number from 1.")
+    ] = None
+    categorical: Annotated[Names, _reading("--categorical", "COL", "Read a column as categories.")] = None
+    numeric: Annotated[Names, _reading("--numeric", "COL", "Read a column as numbers.")] = None
+    decimal: Annotated[
+        str | None, _reading("--decimal", "point|comma", "The decimal mark, where 1,234 could be either.")
+    ] = None
+    date_order: Annotated[
+        str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd, where 01/02/03 could be any.")
+    ] = None
+
+
+@dataclass
+class Running:
+    random_state: Annotated[int, _running("--seed", "N", "The same seed gives the same result.")] = 0
+    n_jobs: Annotated[
+        int | None, _running("--jobs -j", "N", "Threads. By default, every core that the process may use.")
+    ] = None
+
+
+# These change how fast the answer comes and never what it is, so a result does not record them.
+NOT_RECORDED = {"n_jobs"}
+
+
+@dataclass
+class Output:
+    json: Annotated[bool, _output("--json", None, "Print the whole result as JSON.")] = False
+    report: Annotated[str | None, _output("--report", "OUT.html", "Also write a page to share.")] = None
+    top: Top = None
+    quiet: Quiet = False
