@@ -1,0 +1,148 @@
+"""Keep copies of a row together, so that a model is never judged on a row that it has learned."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.dataset.dataset import take_rows
+from featsift.importance.vectors import dense_features
+from featsift.parallel import spans
+from featsift.resampling.rows import Rows, dense_ranks
+from featsift.results.records import Notice
+
+# Fewer copies than this share of the rows cannot move a score.
+LEAST_SHARE = 0.025
+# A row this common is a default or a blank, not a copy.
+COMMON_SHARE = 0.05
+# Copies must be this many times as frequent as chance would make them.
+EXCESS = 2.5
+# Copies share their target; rows that are alike by chance often do not. A share of the chance rate.
+MOST_DISAGREEMENT = 0.2
+FEATURES_AT_ONCE = 8
+MOST_FEATURES = 300
+
+
+def tie_duplicates(dataset: Dataset) -> Dataset:
+    """The dataset with each row's copies in one group, where chance cannot explain them."""
+    least = max(2, LEAST_SHARE * dataset.n_rows)
+    patterns = _equal_rows(dataset.values, least)
+    if patterns is None:
+        return dataset
+    _, firsts, sizes = np.unique(patterns, return_index=True, return_counts=True)
+    if (sizes[sizes <= max(5, COMMON_SHARE * dataset.n_rows)] - 1).sum() < least:
+        return dataset
+    expected = dataset.n_rows * np.exp(_log_chances(take_rows(dataset.values, firsts), sizes))
+    rare = (expected <= np.maximum(1, (sizes - 1) / EXCESS)) & (
+        sizes <= max(5, COMMON_SHARE * dataset.n_rows)
+    )
+    originals = np.where(rare[patterns], firsts[patterns], np.arange(dataset.n_rows))
+    copies = np.flatnonzero(originals != np.arange(dataset.n_rows))
+    by_chance = expected[rare].sum() / 2
+    if len(copies) < max(least, EXCESS * by_chance + 3 * np.sqrt(by_chance)):
+        return dataset
+    target = dataset.target.values
+    differ_by_chance = 1 - np.square(np.unique(target, return_counts=True)[1] / len(target)).sum()
+    if np.mean(target[copies] != target[originals[copies]]) > MOST_DISAGREEMENT * differ_by_chance:
+        return dataset
+    rows = _tied(dataset.rows, originals, least)
+    if rows is None:
+        return dataset
+    message = (
+        f"{len(copies):,} of the {dataset.n_rows:,} rows repeat another row, more than chance explains. "
+        "Copies are kept together when rows are held out, so that they do not make noise look important."
+    )
+    return replace(dataset, rows=rows, notices=[*dataset.notices, Notice("duplicate_rows", message)])
+
+
+def _tied(rows: Rows, originals: np.ndarray, least: float) -> Rows | None:
+    """None if the copies are together already, or if tying them would leave too little to hold out."""
+    if rows.independent:
+        return replace(rows, groups=dense_ranks(originals))
+    units = rows.time_blocks() if rows.groups is None else rows.groups
+    if np.count_nonzero(units != units[originals]) < least:
+        return None
+    if rows.groups is None:
+        # Groups of one would break the order in time, so a copy takes its earliest time instead.
+        assert rows.time is not None
+        earliest = rows.time.copy()
+        np.minimum.at(earliest, originals, rows.time)
+        time = dense_ranks(earliest[originals])
+        return replace(rows, time=time) if np.bincount(time).max() <= rows.count / 2 else None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = units.max() + 1
+    shared = coo_array((np.ones(rows.count, bool), (units, units[originals])), (count, count))
+    groups = connected_components(shared, directed=False)[1][units]
+    return replace(rows, groups=groups) if np.bincount(groups).max() <= rows.count / 3 else None
+
+
+def _equal_rows(values: Any, least: float) -> np.ndarray | None:
+    """A number for each row, shared by equal rows; None once it is clear that few rows repeat."""
+    n_rows, n_features = values.shape
+    hashes = np.zeros(n_rows, np.uint64)
+    if not isinstance(values, np.ndarray):
+        features, listed, data = _listed(values)
+        np.add.at(hashes, listed, _hash(data, features))
+        return dense_ranks(hashes) if _count_repeats(hashes) >= least else None
+    next_look = 1
+    for step, part in enumerate(spans(n_features, FEATURES_AT_ONCE), 1):
+        hashes += _hash(dense_features(values, part), np.arange(part.start, part.stop)[:, None]).sum(0)
+        if step == next_look or part.stop == n_features:
+            next_look *= 2
+            if _count_repeats(hashes) < least:
+                return None
+    return dense_ranks(hashes)
+
+
+def _count_repeats(hashes: np.ndarray) -> int:
+    return int((np.diff(np.sort(hashes)) == 0).sum())
+
+
+def _listed(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The feature, row and value of each entry of a CSC matrix that is not zero."""
+    kept = values.data != 0
+    features = np.repeat(np.arange(values.shape[1]), np.diff(values.indptr))
+    return features[kept], values.indices[kept], values.data[kept].astype(np.float64)
+
+
+def _hash(values: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """SplitMix64 of each value's bits and its feature. Both zeros are one value, as are all gaps."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
+    bits += (features.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _log_chances(distinct: Any, sizes: np.ndarray) -> np.ndarray:
+    """Of drawing each of these distinct rows, were the features independent but for copies and one-hot runs."""
+    n_rows, n_features = distinct.shape
+    if not isinstance(distinct, np.ndarray) and n_features > MOST_FEATURES:
+        features, listed, data = _listed(distinct)
+        _, value, counts = np.unique(_hash(data, features), return_inverse=True, return_counts=True)
+        log_zero = np.log1p(-np.bincount(features, minlength=n_features) / (n_rows + 1))
+        gains = np.log(counts[value] / n_rows) - log_zero[features]
+        return log_zero.sum() + np.bincount(listed, gains, n_rows)
+    logs, seen = np.zeros(n_rows), set()
+    unmarked = np.ones(n_rows, bool)  # by the current run of one-hot features
+    for feature in range(min(n_features, MOST_FEATURES)):
+        column = dense_features(distinct, [feature])[0]
+        levels, firsts, value = np.unique(column, return_index=True, return_inverse=True)
+        partition = hash(firsts[value].tobytes())
+        if len(levels) > n_rows / 2:
+            logs += np.log(np.bincount(value) / n_rows)[value]
+        elif partition not in seen:
+            # Of one-hot features, a later one is drawn only for the rows that no earlier one marked.
+            if len(levels) != 2 or value[~unmarked].any():
+                unmarked[:] = True
+            counts = np.bincount(value, sizes * unmarked)
+            logs[unmarked] += np.log(counts[value[unmarked]] / counts.sum())
+            unmarked &= value == 0
+        seen.add(partition)
+        if logs.max() < -3 * np.log(sizes.sum()) - 20:
+            break
+    return logs

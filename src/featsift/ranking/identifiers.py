@@ -1,0 +1,110 @@
+"""Columns that cannot say anything about a new row: constants, row numbers and unique codes."""
+
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.dataset.columns import RARE_LEVELS
+from featsift.importance.vectors import TILE_CELLS, dense_features
+from featsift.parallel import spans
+from featsift.ranking.naming import names_identifier, names_quantity
+
+EMPTY = "empty: every value is missing"
+CONSTANT = "constant: every row has the same value"
+ROW_NUMBER = "a row number"
+NUMERIC_CODE = "an identifier: its name says so, and it has a different number in nearly every row"
+TEXT_CODE = "an identifier or free text: it has a different value in nearly every row"
+
+UNIQUE_SHARE = 0.9
+FIRST_ROWS = 64
+# With fewer rows than this, a count can run without a gap or a repeat by chance.
+LEAST_ROWS_IN_ORDER = 10
+LEAST_ROWS_SHUFFLED = 30
+
+
+def find_constants(dataset: Dataset) -> dict[int, str]:
+    """The reason for each such column, by position. Gaps among equal values are information."""
+    values = dataset.values
+    if dataset.is_sparse:
+        listed = np.diff(values.indptr)
+        owners = np.repeat(np.arange(len(listed)), listed)
+        zero = np.bincount(owners[values.data != 0], minlength=len(listed)) == 0
+        flat, doubtful = zero, np.flatnonzero((listed == dataset.n_rows) & ~zero)
+    else:
+        flat = np.zeros(values.shape[1], bool)
+        doubtful = np.flatnonzero(_is_flat(values[:FIRST_ROWS].T))
+    empty = np.zeros(len(flat), bool)
+    for part in spans(len(doubtful), max(1, TILE_CELLS // dataset.n_rows)):
+        block = dense_features(values, doubtful[part])
+        flat[doubtful[part]], empty[doubtful[part]] = _is_flat(block), np.isnan(block[:, 0])
+    first = dataset.first_feature
+    return {
+        int(column): EMPTY if empty[first[column]] else CONSTANT for column in np.flatnonzero(flat[first])
+    }
+
+
+def _is_flat(block: np.ndarray) -> Any:
+    return (block == block[:, :1]).all(1) | np.isnan(block).all(1)
+
+
+def find_identifiers(dataset: Dataset) -> dict[int, str]:
+    """The reason for each such column, by position."""
+    found = {}
+    for at in np.flatnonzero(_may_be_unique(dataset)).tolist():
+        column, values = dataset.columns[at], dataset.feature(dataset.first_feature[at])
+        if column.kind == "categorical":
+            reason = _text_reason(values, column.levels)
+        else:
+            reason = _number_reason(values, column.name, dataset.input_rows)
+        if reason:
+            found[at] = reason
+    return found
+
+
+def _may_be_unique(dataset: Dataset) -> np.ndarray:
+    """A quick look at a few rows: text of many levels, and whole numbers that seldom repeat."""
+    features = dataset.first_feature
+    hopeful = np.array([column.kind == "numeric" for column in dataset.columns])
+    if dataset.is_sparse:
+        hopeful &= np.diff(dataset.values.indptr)[features] >= dataset.n_rows / 2
+    numeric = np.flatnonzero(hopeful)
+    rows = np.linspace(0, dataset.n_rows - 1, min(FIRST_ROWS, dataset.n_rows)).astype(np.int64)
+    block = np.sort(dense_features(dataset.values[rows], features[numeric]), axis=1)
+    hopeful[numeric] = ~(np.floor(block) < block).any(1) & ((block[:, 1:] > block[:, :-1]).mean(1) > 0.6)
+    return hopeful | (dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000))
+
+
+def _text_reason(codes: np.ndarray, levels: tuple[str, ...]) -> str | None:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=len(levels))
+    distinct = np.count_nonzero(counts)
+    # The levels that were merged are no more frequent than any that was kept.
+    if levels[-1] == RARE_LEVELS and counts[:-1].min() <= 1:
+        distinct += counts[-1] - 1
+    return TEXT_CODE if distinct >= UNIQUE_SHARE * len(codes) else None
+
+
+def _number_reason(values: np.ndarray, name: str, input_rows: np.ndarray | None) -> str | None:
+    known = values[np.isfinite(values)]
+    if (np.floor(known) != known).any() or np.abs(known).max(initial=0) > 2.0**70:
+        return None
+    steps = np.diff(np.sort(known))
+    distinct = 1 + np.count_nonzero(steps)
+    if distinct < UNIQUE_SHARE * len(values):
+        return None
+    if names_identifier(name):
+        return ROW_NUMBER if _counts_rows(known, steps, input_rows) or (steps == 1).all() else NUMERIC_CODE
+    return ROW_NUMBER if not names_quantity(name) and _counts_rows(known, steps, input_rows) else None
+
+
+def _counts_rows(known: np.ndarray, steps: np.ndarray, input_rows: np.ndarray | None) -> bool:
+    """Whether the numbers are packed so tightly, without repeats, that someone must have counted them out."""
+    if len(known) < LEAST_ROWS_IN_ORDER or np.mean(steps == 0) > 0.02:
+        return False
+    in_order = np.diff(known)
+    if input_rows is not None and len(input_rows) == len(known) and (in_order == np.diff(input_rows)).all():
+        return True
+    if (in_order == 1).all() or (in_order == -1).all():
+        return True
+    # A training split keeps most numbers of the whole table.
+    return bool(len(known) >= LEAST_ROWS_SHUFFLED and np.mean(steps == 1) >= 0.6)

@@ -1,0 +1,70 @@
+"""What a column's name suggests that it holds."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\x00-\x7f]+")
+
+_SUBJECTS = frozenset(
+    {"subject", "subj", "patient", "participant", "person", "individual", "respondent", "student", "speaker"}
+    | {"user", "customer", "client", "member", "player", "donor", "animal", "household", "device", "session"}
+)
+_GROUPINGS = frozenset(
+    {"group", "site", "batch", "school", "hospital", "store", "shop", "machine", "account"}
+)
+_IDENTIFIERS = frozenset({"id", "uid", "uuid", "guid", "pk", "identifier"})
+# These name an identifier only as the last word: `order_number`, but not `number_of_orders`.
+_LAST_IDENTIFIERS = frozenset({"#", "no", "nr", "num", "number", "code", "key", "idx", "serial"})
+_ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "unnamed", "instant", "obs"})
+_MOMENTS = frozenset({"time", "timestamp", "date", "datetime", "t", "ts", "epoch", "timestep"})
+_PERIODS = frozenset({"year", "yr", "quarter", "month", "week", "day", "hour", "period", "step", "wave"})
+_QUANTITIES = frozenset({"age", "count", "total", "rank", "score", "price", "amount", "size", "dose", "of"})
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_identifier(name: str) -> bool:
+    words = _words(name)
+    if not words:
+        return not name.strip()
+    return (
+        not _IDENTIFIERS.isdisjoint((words[0], words[-1]))
+        or (words[-1] in _LAST_IDENTIFIERS and not names_quantity(name))
+        or (len(words) == 1 and words[0] in _ROW_NUMBERS)
+        or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _GROUPINGS)
+        or words[-1].endswith(("编号", "序号", "編號", "番号"))
+    )
+
+
+def names_quantity(name: str) -> bool:
+    words = _words(name)
+    return not _QUANTITIES.isdisjoint(words) or words[:1] in (["n"], ["num"]) or names_time(name)
+
+
+def names_subject(name: str) -> bool:
+    """`patient` and `patient_id` do; `patient_age` does not."""
+    return _is_named_after(name, _SUBJECTS)
+
+
+def names_grouping(name: str) -> bool:
+    return _is_named_after(name, _GROUPINGS) or not _IDENTIFIERS.isdisjoint(_words(name)[-1:])
+
+
+def _is_named_after(name: str, things: frozenset[str]) -> bool:
+    words = [word for word in _words(name) if word not in _IDENTIFIERS | _LAST_IDENTIFIERS | {"name"}]
+    return len(words) == 1 and (words[0] in things or words[0].removesuffix("id") in things)
+
+
+def names_time(name: str) -> bool:
+    return not (_MOMENTS | _PERIODS).isdisjoint(_words(name)) or name.endswith(("时间", "日期"))
+
+
+def names_moment(name: str) -> bool:
+    """The name is nothing but a word for time."""
+    words = _words(name)
+    return len(words) == 1 and words[0] in _MOMENTS
+
+
+def names_birth(name: str) -> bool:
+    return any(word.startswith(("birth", "born", "dob")) for word in _words(name))

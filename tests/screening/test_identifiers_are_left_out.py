@@ -1,0 +1,142 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+from featsift.dataset import prepare
+from featsift.errors import InputError
+from featsift.parallel import Runner
+from featsift.ranking.screening import screen
+
+
+def screened(columns, include=(), y=None, **options):
+    table = pl.DataFrame(columns) if isinstance(columns, dict) else columns
+    y = np.random.default_rng(1).normal(size=table.shape[0]) if y is None else y
+    return screen(prepare(table, y, **options), include, Runner(), 0)
+
+
+def hints(dataset):
+    return {
+        notice.code: notice.columns[0] for notice in dataset.notices if notice.code.startswith("possible")
+    }
+
+
+@pytest.mark.parametrize("n", [40, 500, 20_000])
+def test_codes_go_and_measurements_stay(n):
+    rng = np.random.default_rng(0)
+    identifiers = {
+        "a": np.arange(n) + 1000,
+        "b": rng.permutation(n),
+        "c": rng.permutation(n * 5 // 4)[:n],
+        "d": [f"{code:x}-k" for code in rng.choice(10**9, n, replace=False)],
+        "orderNumber": rng.choice(10**9, n, replace=False),
+        "customer_id": 7 * np.arange(n),
+    }
+    constants = {"one": np.ones(n), "word": ["same"] * n, "nothing": np.full(n, np.nan)}
+    measurements = {
+        "weight": rng.normal(size=n),
+        "sorted": np.sort(rng.normal(size=n)),
+        "views": rng.choice(8 * n, n, replace=False),
+        "odometer": np.cumsum(rng.integers(1, 60, n)),
+        "grid": np.linspace(0, 1, n),
+        "number_of_visits": rng.choice(10**6, n, replace=False),
+        "paid": rng.choice(10**6, n, replace=False),
+        "flag": np.where(rng.random(n) < 0.5, 1, np.nan),
+        "late": np.arange(n) == n - 1,
+        "note": [f"text {at}" if at % 3 == 0 else None for at in range(n)],
+    }
+    dataset = screened(identifiers | constants | measurements)
+    assert dataset.names == list(measurements) and dataset.carried == list(identifiers)
+    reasons = {exclusion.name: exclusion.reason for exclusion in dataset.excluded}
+    assert "row number" in reasons["a"] and "constant" in reasons["word"] and "empty" in reasons["nothing"]
+
+
+def test_include_puts_a_column_back():
+    columns = {"Id": np.arange(50), "flat": np.zeros(50), "x": np.arange(50) % 7}
+    dataset = screened(columns, ["id", "x"])
+    assert dataset.names == ["Id", "x"] and dataset.carried == []
+    with pytest.raises(InputError, match="Did you mean 'flat'"):
+        screened(columns, ["flatt"])
+    with pytest.raises(InputError, match="dropped on request"):
+        screened(columns, ["x"], drop=["x"])
+
+
+def test_nothing_left_is_a_clear_error():
+    with pytest.raises(InputError, match="'Id' is a row number; 'flat' is constant"):
+        screened({"Id": np.arange(50), "flat": np.zeros(50)})
+
+
+def test_sparse_constants_go():
+    X = np.zeros((30, 4))
+    X[:, 1], X[3, 2], X[:, 3] = 5, 1, np.arange(30)
+    assert screened(sparse.csr_array(X)).names == ["x2"]
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "identifiers", "hinted"),
+    [
+        ("Iris.csv", "Species", ["Id"], {}),
+        ("breast_cancer.csv", "diagnosis", ["id"], {}),
+        ("telco_churn.csv", "Churn", ["customerID"], {}),
+        ("titanic_train.csv", "Survived", ["PassengerId", "Name"], {}),
+        ("house_prices.csv", "SalePrice", ["Id"], {}),
+        ("bank-additional-full.csv", "y", [], {}),
+        ("bike_hour.csv", "cnt", ["instant"], {"possible_time": "dteday"}),
+        ("parkinsons_updrs.data", "total_UPDRS", [], {"possible_group": "subject#"}),
+    ],
+)
+def test_real_tables(real, file, target, identifiers, hinted):
+    dataset = screen(real(file, target), (), Runner(), 0)
+    assert dataset.carried == identifiers and hints(dataset) == hinted
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_subject_is_noticed_whatever_its_name(as_text):
+    rng = np.random.default_rng(0)
+    subjects = rng.permutation(np.repeat(np.arange(30), 20))
+    X = rng.normal(size=(30, 6))[subjects] + 0.1 * rng.normal(size=(600, 6))
+    columns = {
+        "k": [f"s{at}" for at in subjects] if as_text else subjects,
+        "a": X[:, 0],
+        "b": X[:, 1],
+        "c": X[:, 2],
+    }
+    dataset = screened(columns, y=X[:, 5])
+    assert hints(dataset) == {"possible_group": "k"}
+    assert "--group k" in dataset.notices[0].message and "groups='k'" in dataset.notices[0].message
+    assert hints(screened(columns, y=X[:, 5], groups="k")) == {}
+
+
+def test_a_count_that_drives_other_columns_is_no_subject():
+    rng = np.random.default_rng(0)
+    count = rng.integers(0, 30, 600)
+    a, b, y = count + rng.normal(size=(3, 600))
+    assert hints(screened({"k": count, "a": a, "b": b}, y=y)) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("when", np.arange(400).astype("datetime64[D]")),
+        ("day", np.arange(400) // 4),
+        ("t", np.arange(400) / 10),
+        ("k", np.arange(400)),
+        ("timestamp", 1_700_000_000 + np.random.default_rng(0).integers(0, 10**7, 400)),
+    ],
+)
+def test_a_time_is_noticed(name, values):
+    a, b, y = np.random.default_rng(0).normal(size=(3, 400)).cumsum(1)
+    dataset = screened({"a": a, name: values, "b": b}, y=y)
+    assert hints(dataset) == {"possible_time": name} and f"--time {name}" in dataset.notices[0].message
+    assert hints(screened({"a": a, name: values, "b": b}, y=y, time=name)) == {}
+
+
+def test_durations_and_birthdays_are_no_times():
+    rng = np.random.default_rng(0)
+    born = rng.integers(0, 9000, 300).astype("datetime64[D]")
+    columns = {
+        "time": rng.exponential(size=300),
+        "year_built": rng.integers(1900, 2000, 300),
+        "birth_date": born,
+    }
+    assert hints(screened(columns | {"hour": np.arange(300) % 24, "row": np.arange(300)})) == {}

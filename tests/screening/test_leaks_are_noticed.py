@@ -1,0 +1,152 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+
+from featsift.dataset import prepare
+from featsift.parallel import Runner
+from featsift.ranking.screening import find_leaks, screen
+
+
+def leaks(X, y, **options):
+    dataset = prepare(pl.DataFrame(X) if isinstance(X, dict) else X, y, **options)
+    return sorted(sorted(notice.columns) for notice in find_leaks(dataset, Runner(), 0))
+
+
+def labels(codes):
+    return [f"level {code}" for code in codes]
+
+
+def bystanders(rng, n, count=20):
+    return {f"n{at}": rng.normal(size=n) for at in range(count)}
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+def test_one_column_leaks_a_number_through_any_relation(n):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, n)
+    y = x**2
+    columns = {
+        "root": x,
+        "copy": 1e-300 * (y + 0.05 * rng.normal(size=n)),
+        "grown": np.exp(10 * y),
+        "band": labels((6 * y).astype(int)),
+        "strong": y + 0.3 * rng.normal(size=n),
+    }
+    assert leaks(columns | bystanders(rng, n), 1e9 + y) == [["band"], ["copy"], ["grown"], ["root"]]
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 300])
+def test_one_column_leaks_a_class(n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, n_classes, 6000)
+    columns = {
+        "finer": labels(3 * y + rng.integers(0, 3 if n_classes < 100 else 1, 6000)),
+        "coded": rng.permutation(n_classes)[y] + 0.05 * rng.normal(size=6000),
+        "mostly": labels(np.where(rng.random(6000) < 0.05, rng.permutation(y), y)),
+    }
+    assert leaks(columns | bystanders(rng, 6000, 3), labels(y)) == [["coded"], ["finer"]]
+
+
+@pytest.mark.parametrize(("wrong", "expected"), [(0.03, [["boat"]]), (0.15, [])])
+def test_gaps_leak_from_a_lower_skill(wrong, expected):
+    rng = np.random.default_rng(0)
+    y = rng.random(800) < 0.4
+    boat = np.where(y ^ (rng.random(800) < wrong), rng.normal(size=800), np.nan)
+    assert leaks({"boat": boat} | bystanders(rng, 800), y) == expected
+
+
+@pytest.mark.parametrize("count", [5, 150, 1500])
+def test_separate_sums_are_each_reported_with_their_copies(count):
+    rng = np.random.default_rng(0)
+    a, b, c, d = rng.normal(size=(4, 500))
+    y = a + b + c
+    columns = {"a": a, "b": b, "c": c, "twin": 2 * a, "d": d, "rest": y - d}
+    assert leaks(columns | bystanders(rng, 500, count), y) == [["a", "b", "c", "twin"], ["d", "rest"]]
+
+
+def test_a_small_difference_of_large_columns_is_found():
+    rng = np.random.default_rng(0)
+    y, cost, tax = rng.normal(size=(3, 600)) * [[1], [1000], [1000]]
+    others = {f"s{at}": y + rng.normal(size=600) for at in range(80)}
+    assert leaks(others | {"cost": cost, "revenue": cost + y}, y) == [["cost", "revenue"]]
+    assert leaks(others | {"cost": cost, "tax": tax, "revenue": cost + tax + y}, y) == [
+        ["cost", "revenue", "tax"]
+    ]
+
+
+def test_a_category_can_be_part_of_a_sum():
+    rng = np.random.default_rng(0)
+    plan, price = rng.integers(0, 6, 400), rng.normal(size=400)
+    y = price + rng.normal(size=6)[plan]
+    assert leaks({"plan": labels(plan), "price": price} | bystanders(rng, 400), y) == [["plan", "price"]]
+
+
+@pytest.mark.parametrize("cuts", [[0], [2], [-1, 1]])
+def test_classes_cut_from_a_sum(cuts):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 3000))
+    assert leaks({"a": a, "b": b} | bystanders(rng, 3000), np.digitize(a + b, cuts)) == [["a", "b"]]
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.15, 0.2, 0.3])
+def test_the_threshold_is_that_of_cross_validation(noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 8))
+    y = X[:, :3].sum(1) + noise * rng.normal(size=2000)
+    skill = cross_val_score(LinearRegression(), X[:, :3], y).mean()
+    assert leaks(X, y) == ([["x0", "x1", "x2"]] if skill >= 0.99 else [])
+
+
+def test_a_column_that_is_nearly_enough_accuses_no_crowd():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = rng.normal(size=300)
+        found = leaks({"near": y + 0.1 * rng.normal(size=300)} | bystanders(rng, 300), y)
+        assert found in ([], [["near"]])
+
+
+@pytest.mark.parametrize("n", [6, 10, 16, 30, 60])
+def test_chance_raises_no_notice(n):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n, 1500))
+        X[:, :300][rng.random((n, 300)) < 0.5] = np.nan
+        assert leaks(X, rng.normal(size=n)) == leaks(X, np.arange(n) % 2) == leaks(X, np.arange(n) < 2) == []
+
+
+def test_related_rows_raise_no_notice():
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(80), 8)
+    X, y = rng.normal(size=(80, 5))[subjects], rng.normal(size=80)[subjects]
+    assert leaks(X, y) == leaks(np.column_stack([X, subjects]), y, groups=subjects) == []
+
+
+def test_a_sparse_leak_is_found():
+    X = sparse.random_array((3000, 5000), density=0.01, format="csc", rng=0)
+    assert leaks(X, X[:, [7, 4000]].sum(1)) == [["x4000", "x7"]]
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
+def test_strong_columns_are_no_leak(load):
+    assert leaks(*load(return_X_y=True)) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "expected", "words"),
+    [
+        ("bike_hour.csv", "cnt", [["casual", "registered"]], ["R2 1.00", "--drop casual --drop registered"]),
+        ("titanic3.xls", "survived", [["boat"]], ["skill 0.90", "--drop boat", "known at the time"]),
+        ("parkinsons_updrs.data", "total_UPDRS", [], []),
+        ("alon_colon.parquet", "target", [], []),
+        ("khan_srbct.parquet", "target", [], []),
+        ("riboflavin.parquet", "target", [], []),
+    ],
+)
+def test_real_tables(real, file, target, expected, words):
+    notices = find_leaks(screen(real(file, target), (), Runner(), 0), Runner(), 0)
+    assert [notice.columns for notice in notices] == expected
+    assert all(word in notices[0].message for word in words)
