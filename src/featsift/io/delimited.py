@@ -202,8 +202,11 @@ def _plain_number_columns(
 
 def _suits_polars(content: Content, dialect: Dialect) -> bool:
     head = content.view[: 1 << 16].rstrip(b"\r")
+    tail = content.view[-(1 << 16) :].rstrip()
     return not (
         dialect.escape
+        # polars would take the last digit of a number in an unclosed quote for the closing quote.
+        or (tail.rpartition(b"\n")[2].count(dialect.quote.encode()) % 2 and b'"' not in tail[-1:])
         or dialect.delimiter == " "
         or not dialect.delimiter.isascii()
         or head.count(b"\r") != head.count(b"\r\n")

@@ -11,7 +11,8 @@ from itertools import islice
 from featsift.errors import InputError
 from featsift.io import limits
 from featsift.io.content import Content
-from featsift.io.encoding import undecodable
+from featsift.io.encoding import Text, undecodable
+from featsift.meaning.cells import cell_type
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE).fullmatch
 _SAMPLE_LINES = 30
@@ -63,8 +64,8 @@ def first_lines(content: Content, count: int) -> list[str]:
     return found
 
 
-def sniff(content: Content, delimiter: str | None, encoding: str, byte_order_mark: bool) -> Dialect:
-    head = first_lines(content, _SAMPLE_LINES)
+def sniff(text: Text, delimiter: str | None) -> Dialect:
+    head = first_lines(text.content, _SAMPLE_LINES)
     line_end = head[0][len(head[0].rstrip("\r\n")) :] or "\n"
     if sep_line := _SEP_LINE(head[0]):
         delimiter, head = delimiter or sep_line[1], head[1:]
@@ -72,15 +73,19 @@ def sniff(content: Content, delimiter: str | None, encoding: str, byte_order_mar
     outside_quotes = re.sub('"[^"]*"', "", "".join(head[len(head) // 2 :]))
     padded = delimiter == " " or 2 * outside_quotes.count(delimiter + " ") > outside_quotes.count(delimiter)
     padded = padded or f'{delimiter} "' in re.sub('"[^"]*"', '""', "".join(head))
-    return Dialect(delimiter, quote, escape, padded, line_end, encoding, byte_order_mark, bool(sep_line))
+    return Dialect(
+        delimiter, quote, escape, padded, line_end, text.encoding, text.byte_order_mark, bool(sep_line)
+    )
 
 
 def _detect(head: list[str], delimiter: str | None) -> tuple[str, str, str | None]:
     """The delimiter, quote and escape character."""
-    bare = re.sub('"[^"]*"', "", "".join(head)).splitlines()
+    bare = re.split("\r\n|\r|\n", re.sub('"[^"]*"', "_", "".join(head)).rstrip("\r\n"))
     candidates = [char for char in ",;\t|" if 2 * sum(char in line for line in bare) >= max(1, len(bare))]
     candidates = [delimiter] if delimiter else candidates
-    sample = _sample(head, candidates or [" "])
+    if not delimiter and _is_one_column(bare, candidates):
+        return ";" if candidates else ",", '"', None
+    sample = _sample(head, candidates or [" "]).replace("\0", "")
     # Loading the detector takes longer than reading a small file, so it waits for a choice to make.
     if len(candidates) == 1 and "'" not in sample and '\\"' not in sample:
         return candidates[0], '"', None
@@ -92,6 +97,22 @@ def _detect(head: list[str], delimiter: str | None) -> tuple[str, str, str | Non
     escape = "\\" if found is not None and found.escapechar == "\\" and '\\"' in sample else None
     chosen = delimiter or (found and found.delimiter) or next(iter(candidates), ",")
     return chosen, "'" if single else '"', escape
+
+
+def _is_one_column(bare: list[str], candidates: list[str]) -> bool:
+    """Whether the commas or spaces in these lines belong to the values: `1,5` or `New York`."""
+    if candidates:
+        named = candidates == [","] and not any(char in bare[0] for char in ",;")
+        return named and all(cell_type(line) != "word" for line in bare[1:])
+    words = [line.split() for line in bare]
+    body = words[len(words) // 2 :]
+    if not body or any(len(row) != len(body[0]) for row in body) or len(body[0]) < 2:
+        return True
+    if any(cell_type(" ".join(row)) == "date" for row in body):
+        return True
+    numbers = any(cell_type(word) == "number" for row in body for word in row[:50])
+    headed = all(len(row) >= len(body[0]) - 1 > 1 for row in words)
+    return not (headed or (numbers and len(words[0]) > 1))
 
 
 def _sample(head: list[str], candidates: list[str]) -> str:

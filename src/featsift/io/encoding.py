@@ -3,86 +3,99 @@
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.errors import InputError
+from featsift.errors import InputError, quoted
 from featsift.io.content import CHUNK_BYTES, Content
+from featsift.results import Notice
 
-# cp932 and cp950 are Shift-JIS and Big5 as Windows writes them.
-_LIKELY = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "gb18030",
-    "cp950",
-    "cp932",
-    "cp1252",
-    "cp1251",
-]
+# The likeliest first. cp950 and cp932 are Big5 and Shift-JIS as Windows writes them.
+_NARROW = ["utf_8", "gb18030", "cp950", "cp932", "cp1252", "cp1251"]
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _SHOWN_AS = {"cp950": "Big5", "cp932": "Shift-JIS", "cp1252": "Windows-1252", "cp1251": "Windows-1251"}
+_REMEDY = "--encoding, such as gb18030, big5, shift-jis, cp1252 or cp1251"
 _SAMPLE_BYTES = 1 << 14
+_FEW_BYTES = 40
 # No encoding here uses these separators as part of a character.
 _FIELD = re.compile(rb'[^\r\n\t,;"]+')
+
+
+@dataclass(frozen=True)
+class Text:
+    """Content in UTF-8, and how the file had it."""
+
+    content: Content
+    encoding: str
+    byte_order_mark: bool
+    notices: list[Notice]
 
 
 def encoding_name(encoding: str) -> str:
     return _SHOWN_AS.get(encoding, encoding.upper())
 
 
-def to_utf8(content: Content, encoding: str | None) -> tuple[Content, str, bool]:
-    """The content as UTF-8, its encoding, and whether it starts with a byte-order mark."""
-    encoding = (encoding or _detect(content)).removesuffix("-sig")
+def to_utf8(content: Content, encoding: str | None) -> Text:
+    encoding, notices = (encoding.removesuffix("-sig"), []) if encoding else _detect(content)
     if encoding != "utf-8":
-        marked = encoding in ("utf-16", "utf-32")
         content = Content.gather(_recode(content, encoding))
-        if marked:
-            return content, encoding, True
-    return content, encoding, content.view[:3] == codecs.BOM_UTF8
+    marked = encoding in ("utf-16", "utf-32") or content.view[:3] == codecs.BOM_UTF8
+    return Text(content, encoding, marked, notices)
 
 
 def undecodable(encoding: str, line: int) -> InputError:
     return InputError(
-        f"Line {line:,} is not {encoding_name(encoding)} text. Name the file's encoding with --encoding, "
-        "such as gb18030, big5, shift-jis or cp1252."
+        f"Line {line:,} is not {encoding_name(encoding)} text. Name the encoding with {_REMEDY}."
     )
 
 
-def _detect(content: Content) -> str:
-    sample = _telling_bytes(content)
-    if not sample:
-        return "utf-8"
+def _detect(content: Content) -> tuple[str, list[Notice]]:
+    head = content.view[:_SAMPLE_BYTES]
+    wide = 20 * head.count(0) > len(head) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    telling = head if wide else b"" if head.startswith(codecs.BOM_UTF8) else _fields_beyond_ascii(content)
+    if not telling:
+        return "utf-8", []
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_LIKELY, preemptive_behaviour=False).best()
-    if match is None:
+    likely = _WIDE if wide else _NARROW
+    # The library's measures need some length to bite, so a few words are repeated.
+    sample = telling if wide else telling * (1 + 200 // len(telling))
+    # No threshold: symbols and emoji count as mess, yet bytes that are valid UTF-8 are UTF-8.
+    found = from_bytes(sample, cp_isolation=likely, threshold=1e9, preemptive_behaviour=False)
+    matches = sorted(
+        found,
+        key=lambda match: (match.encoding != "utf_8", round(match.chaos, 2), likely.index(match.encoding)),
+    )
+    if not matches or (matches[0].encoding != "utf_8" and matches[0].chaos > 1):
         raise InputError(
-            "The file is not a table in a known format or encoding. If it is text, name its encoding with "
-            "--encoding, such as gb18030, big5, shift-jis or cp1252."
+            f"The file is not a table in a known format or encoding. If it is text, name its encoding with {_REMEDY}."
         )
-    return codecs.lookup(match.encoding).name
+    encoding, notices = codecs.lookup(matches[0].encoding).name, []
+    if not wide and encoding != "utf-8" and len(telling) < _FEW_BYTES and len(matches) > 1:
+        words = quoted(telling.decode(encoding).split(), most=3)
+        message = (
+            f"Little of the text shows its encoding. As {encoding_name(encoding)}, it reads {words}. "
+            f"If that is garbled, pass {_REMEDY}."
+        )
+        notices.append(Notice("encoding_guessed", message))
+    return encoding, notices
 
 
-def _telling_bytes(content: Content) -> bytes:
+def _fields_beyond_ascii(content: Content) -> bytes:
     """The fields that are not ASCII, wherever they are: a sea of digits says nothing of an encoding."""
-    head = content.view[:_SAMPLE_BYTES]
-    if head.count(0) > len(head) // 20 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return head
     codes = np.frombuffer(content.view, np.uint8)
     fields: dict[bytes, None] = {}
     end = scanned = 0
-    while end < len(codes) and scanned < 8 * CHUNK_BYTES and sum(map(len, fields)) < _SAMPLE_BYTES:
+    while end < len(codes) and scanned < CHUNK_BYTES and sum(map(len, fields)) < _SAMPLE_BYTES:
         start, end = end, end + CHUNK_BYTES // 4
-        last = _FIELD.match(content.view, end, end + CHUNK_BYTES)  # type: ignore[call-overload]
+        last = _FIELD.match(content.view, end)
         end = last.end() if last else end
         if codes[start:end].max() > 127:
             scanned += end - start
-            fields |= {
-                field: None for field in _FIELD.findall(content.view[start:end]) if not field.isascii()
-            }
-    return b"\n".join(fields)
+            found = _FIELD.findall(content.view[start:end])
+            fields |= {field + b" ": None for field in found if not field.isascii()}
+    return b"".join(fields)
 
 
 def _recode(content: Content, encoding: str) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from featsift.meaning.clock import ClockFormat
 from featsift.meaning.dates import DateFormat
 from featsift.meaning.inference import sample_counts
 from featsift.meaning.numbers import NumberFormat
-from featsift.meaning.text import PADDING, fold_cell, infer_categories
+from featsift.meaning.text import PADDING, fold_cell, infer_categories, unnamed
 from featsift.results import Notice
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -33,7 +33,10 @@ class Interpreted:
 def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] | None) -> Interpreted:
     """`known` holds meanings that were learnt from another part of the same table."""
     chosen = options.for_columns(cells.frame.columns, strict=known is None)
-    columns = {column.name: _prepare(column, chosen) for column in cells.frame.get_columns()}
+    columns = {
+        name: _prepare(unnamed(column), name, chosen).alias(name)
+        for name, column in cells.frame.to_dict().items()
+    }
     settled = {name: meaning for name, meaning in (known or {}).items() if name in columns}
     for name in chosen.categorical - settled.keys():
         settled[name] = Meaning(infer_categories({fold_cell(cell) for cell in sample_counts(columns[name])}))
@@ -57,7 +60,7 @@ def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] |
                 )
         if column.dtype == pl.String and name in settled:
             column = column.cast(pl.Categorical)
-        columns[name] = _without_missing_numbers(column, chosen)
+        columns[name] = _without_missing_numbers(unnamed(column), chosen.missing_in(name)).alias(name)
 
     notices = _stray_notices(readings) + _guess_notices(readings, cells)
     notices += missing_code_notices(list(columns.values()))
@@ -72,9 +75,9 @@ def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] |
     return Interpreted(pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices)
 
 
-def _prepare(column: pl.Series, chosen: ColumnOptions) -> pl.Series:
+def _prepare(column: pl.Series, name: str, chosen: ColumnOptions) -> pl.Series:
     """Turn a column whose kind the user settled back into text, and blank the user's markers."""
-    name, dtype = column.name, column.dtype
+    dtype = column.dtype
     labelled = isinstance(dtype, pl.Categorical | pl.Enum)
     if name in chosen.numeric and (dtype == pl.Boolean or dtype.is_temporal()):
         return column.cast(pl.Int64)
@@ -88,14 +91,14 @@ def _prepare(column: pl.Series, chosen: ColumnOptions) -> pl.Series:
     return column
 
 
-def _without_missing_numbers(column: pl.Series, chosen: ColumnOptions) -> pl.Series:
+def _without_missing_numbers(column: pl.Series, markers: set[str]) -> pl.Series:
     """Null for NaN and for the user's codes, however the file spells them: -200 is also -200,0."""
     dtype = column.dtype
     # A sum is the cheapest test for NaN.
     if dtype.is_float() and (total := column.sum()) != total:
         column = column.fill_nan(None)
-    if chosen.na and dtype.is_numeric():
-        for marker in chosen.missing_in(column.name):
+    if markers and dtype.is_numeric():
+        for marker in markers:
             code = _as_number(marker)
             if code is not None and (rows := (column == code).arg_true()).len():
                 column = column.clone().scatter(rows, None)

@@ -64,7 +64,7 @@ def find_layout(rows: Sequence[Row], header: bool | int | None) -> Layout:
     start = head.first_wide_row()
     named = head.row_of_words()
     if header is False:
-        return Layout(None, start, [])
+        return Layout(None, head.first_of_block(start), [])
     notices = []
     if named is None and header is None:
         is_header, sure = head.judge_first_row(start)
@@ -76,7 +76,7 @@ def find_layout(rows: Sequence[Row], header: bool | int | None) -> Layout:
             )
             notices.append(Notice("header_guessed", message))
         if not is_header:
-            return Layout(None, start, [], notices)
+            return Layout(None, head.first_of_block(start), [], notices)
     at = start if named is None else named
     cells = list(rows[at])
     first_data = at + 1
@@ -136,7 +136,8 @@ class _Head:
         filled, row = self.filled.get(at, 0), self.rows[at]
         if filled == 1 and self.usual_fill > 1:
             return self.usual_fill == 2 and len(row) > 1 and not row[0].strip()
-        is_comment = bool(row) and row[0].startswith("#") and len(row) not in (self.width, self.width + 1)
+        fits = len(row) == self.width or (len(row) == self.width + 1 and (row[0] == "#" or not row[-1]))
+        is_comment = bool(row) and row[0].startswith("#") and not fits
         return 2 * filled > self.usual_fill and not is_comment
 
     def first_wide_row(self) -> int:
@@ -148,6 +149,12 @@ class _Head:
             if fitting and not odd and len(self.rows[at]) == self.width and self.type_at(at, 0) != "word":
                 return at
         return next(iter(self.filled))
+
+    def first_of_block(self, at: int) -> int:
+        """With no header to part them, thinly filled rows just above the data are data too."""
+        while at - 1 in self.filled and len(self.rows[at - 1]) == self.width:
+            at -= 1
+        return at
 
     def row_of_words(self) -> int | None:
         """The fullest row with words above the columns of numbers and dates, before the data begins."""
@@ -210,8 +217,9 @@ class _Head:
                 return True, bool(odd or years or counting)
             return (years and len(numbers) > 2) or counting, not (years or counting)
         if odd or novel:
-            is_header = odd >= fitting or self._is_unusual(at, below)
-            return is_header, not (odd or is_header)
+            unusual = self._is_unusual(at, below)
+            is_header = unusual or (odd > 0 and odd + novel > fitting)
+            return is_header, bool(odd) == is_header
         return False, True
 
     def _numbers(self, at: int) -> list[float]:

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -128,7 +129,8 @@ def _read_cells(
         raise InputError(
             "The file is a web page or a document, not a table. Export the table as CSV or xlsx."
         )
-    content, encoding, marked = to_utf8(content, options.encoding)
+    text = to_utf8(content, options.encoding)
+    content = text.content
     json = None if options.delimiter else _JSON(content.view[:4096])
     if json and not json["record"]:
         return read_typed(content, "JSON")
@@ -141,7 +143,8 @@ def _read_cells(
     if not options.delimiter and looks_like_svmlight(lines):
         return read_svmlight(content)
     keep_text = [name for name, meaning in (known or {}).items() if not meaning.is_plain_number]
-    return read_delimited(content, sniff(content, options.delimiter, encoding, marked), options, keep_text)
+    cells = read_delimited(content, sniff(text, options.delimiter), options, keep_text)
+    return replace(cells, notices=text.notices + cells.notices)
 
 
 def _describe(name: str, shape: tuple[int, int], facts: list[str]) -> str:

@@ -43,6 +43,10 @@ def without_rows(frame: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
 
 def trim(frame: pl.DataFrame, layout: Layout) -> Trimmed:
     """Drop empty rows, repeats of the header, totals and footnotes, and unnamed empty or index columns."""
+    names = frame.columns
+    # Plain names keep polars from taking one for a pattern.
+    frame = frame.clone()
+    frame.columns = [str(at) for at in range(frame.width)]
     blank = _blank_rows(frame)
     repeated = _repeated_headers(frame, layout)
     footer = _footer(frame, {*blank, *repeated})
@@ -64,11 +68,10 @@ def trim(frame: pl.DataFrame, layout: Layout) -> Trimmed:
     kept = [at for at in range(len(columns)) if not empty[at]]
     while len(kept) > 1 and layout.header is not None:
         first = columns[kept[0]]
-        if not ((layout.is_unnamed(kept[0]) or _PANDAS_INDEX(first.name)) and _is_row_index(first)):
+        if not ((layout.is_unnamed(kept[0]) or _PANDAS_INDEX(names[kept[0]])) and _is_row_index(first)):
             break
         kept.pop(0)
-    if len(kept) < len(columns):
-        frame = pl.DataFrame([columns[at] for at in kept])
+    frame = pl.DataFrame([columns[at].alias(names[at]) for at in kept])
     return Trimmed(frame, left_out, len(blank), notices)
 
 

@@ -34,9 +34,15 @@ def read_typed(content: Content, form: str) -> Cells:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"The file is not valid {form} ({reason}). Copy or export it again.") from error
+    nested = {column.name: column for column in frame.get_columns() if column.dtype.is_nested()}
+    stored_height = frame.height
     frame = _flatten(frame)
     limits.check_columns(frame.width)
-    return Cells(frame, [form], lambda names: frame[list(names)], stores_types=True)
+    stored = {column.name: column for column in frame.get_columns()}
+    stored |= nested if frame.height == stored_height else {}
+    return Cells(
+        frame, [form], lambda names: pl.DataFrame([stored[name] for name in names]), stores_types=True
+    )
 
 
 def _flatten(frame: pl.DataFrame) -> pl.DataFrame:

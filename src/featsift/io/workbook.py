@@ -14,6 +14,7 @@ from featsift.io.options import ReadOptions
 from featsift.io.table_file import Cells
 from featsift.io.trimming import trim
 from featsift.meaning import Conventions
+from featsift.meaning.text import unnamed
 
 _CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})([0-9]+)["'][^>/]*>""")
 
@@ -130,11 +131,11 @@ def _find_sheet(wanted: str | int, names: list[str]) -> str:
 def _plain_dates(frame: pl.DataFrame) -> pl.DataFrame:
     """Excel stores a date as its midnight, and a time of day as a moment of the day before 1900."""
     columns = frame.get_columns()
-    for at, column in enumerate(columns):
+    for at, column in enumerate(map(unnamed, columns)):
         if any(":" in cell for cell in column.drop_nulls().head(20).to_list()):
             column = column.str.replace(r"^1899-12-3[01] ", "")
             is_timed = column.str.contains(r"^\d{4}-\d\d-\d\d \d") & ~column.str.ends_with(" 00:00:00")
             columns[at] = (
                 column if is_timed.any() else column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
             )
-    return pl.DataFrame(columns)
+    return pl.DataFrame(dict(zip(frame.columns, columns, strict=True)))

@@ -68,6 +68,8 @@ def write_columns(
         frame = _dense(table, names) if isinstance(table, SparseTable) else table[names]
     elif cells.stores_types or form in ("csv", "tsv"):
         frame = cells.as_typed(names)
+        if form in ("csv", "tsv", "xlsx"):
+            frame = pl.DataFrame([table[c.name] if c.dtype.is_nested() else c for c in frame.get_columns()])
     else:
         inexact = [name for name in names if name in source.inexact]
         frame = table[names].with_columns(cells.as_typed(inexact).get_columns() if inexact else [])

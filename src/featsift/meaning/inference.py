@@ -12,7 +12,7 @@ import polars as pl
 from featsift.meaning.clock import ClockFormat, infer_clock
 from featsift.meaning.dates import DateFormat, infer_dates
 from featsift.meaning.numbers import NumberFormat, infer_numbers
-from featsift.meaning.text import MISSING, Categories, fold_cell, infer_categories, is_missing_number
+from featsift.meaning.text import MISSING, Categories, fold_cell, infer_categories, is_missing_number, unnamed
 
 SAMPLE_ROWS = 1000
 
@@ -57,7 +57,7 @@ class Meaning:
 
         Integers become floats, and dates become timestamps, if these rows need it.
         """
-        text = series.cast(pl.String)
+        text = unnamed(series).cast(pl.String)
         values = self.format.parse(text)
         if isinstance(self.format, NumberFormat | DateFormat) and values.null_count() > text.null_count():
             wider = self.format.widened()
@@ -68,7 +68,7 @@ class Meaning:
 
 def sample_counts(text: pl.Series) -> dict[str, float]:
     """About how often each cell occurs; exactly, in a short column."""
-    present = text.drop_nulls() if text.null_count() else text
+    present = unnamed(text).drop_nulls() if text.null_count() else unnamed(text)
     if len(present) <= SAMPLE_ROWS:
         return dict(Counter(present.to_list()))
     counts = Counter(present.gather(_scattered_rows(len(present))).to_list())

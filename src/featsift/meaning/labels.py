@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from featsift.meaning.text import tidy
+from featsift.meaning.text import tidy, unnamed
 
 # In AA, Aa, aa and AaBb the case is the allele.
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+").fullmatch
@@ -13,7 +13,7 @@ _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+").fullmatch
 
 def merge_labels(series: pl.Series) -> pl.Series:
     """Text labels in which `Yes`, `yes` and ` yes ` take their commonest spelling. Blanks become null."""
-    text = tidy(series.cast(pl.String)).alias("label")
+    text = tidy(unnamed(series).cast(pl.String))
     spellings: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for label, count in text.drop_nulls().value_counts().iter_rows():
         spellings[" ".join(label.casefold().split())].append((-count, label))

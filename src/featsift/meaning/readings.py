@@ -9,7 +9,7 @@ import polars as pl
 from featsift.meaning.dates import DateFormat
 from featsift.meaning.inference import SAMPLE_ROWS, Conventions, Meaning, judge, sample_counts
 from featsift.meaning.numbers import NumberFormat, decimal_mark_shown
-from featsift.meaning.text import Categories, fold_cell, is_missing_number
+from featsift.meaning.text import Categories, fold_cell, is_missing_number, unnamed
 
 # Columns that share a meaning are converted end to end, up to this many cells in one query.
 _CELLS_PER_QUERY = 1 << 20
@@ -79,7 +79,7 @@ def _read(columns: Sequence[pl.Series], conventions: Conventions, numeric: Colle
             if second == reading.meaning:
                 reading.meaning = second
                 break
-            reading = _with_strays(text, second, second.format.parse(text).alias(text.name))
+            reading = _with_strays(text, second, second.format.parse(unnamed(text)).alias(text.name))
         if getattr(reading.meaning.format, "guessed", False) and len(text) > SAMPLE_ROWS:
             reading = _confirm_guess(text, reading)
         readings.append(reading)
@@ -91,7 +91,7 @@ def _confirm_guess(text: pl.Series, reading: Reading) -> Reading:
     chosen = reading.meaning.format
     if isinstance(chosen, DateFormat) and chosen.order != "ymd":
         other = DateFormat("mdy" if chosen.order == "dmy" else "dmy", chosen.unit, chosen.zoned)
-        if other.parse(text).null_count() > reading.values.null_count():
+        if other.parse(unnamed(text)).null_count() > reading.values.null_count():
             reading.meaning = Meaning(DateFormat(chosen.order, chosen.unit, chosen.zoned, order_shown=True))
     return reading
 
@@ -99,7 +99,7 @@ def _confirm_guess(text: pl.Series, reading: Reading) -> Reading:
 def _with_strays(text: pl.Series, meaning: Meaning, values: pl.Series) -> Reading:
     if isinstance(meaning.format, Categories) or values.null_count() == text.null_count():
         return Reading(meaning, values)
-    lost = text.filter(values.is_null()).drop_nulls()
+    lost = unnamed(text).filter(unnamed(values).is_null()).drop_nulls()
     strays: Counter[str] = Counter()
     for cell, count in Counter(lost.to_list()).items():
         if not is_missing_number(folded := fold_cell(cell)):
@@ -110,11 +110,11 @@ def _with_strays(text: pl.Series, meaning: Meaning, values: pl.Series) -> Readin
 def _parse_stacked(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[pl.Series]:
     parsed = list(columns)
     for meaning, positions in _stacks(columns, meanings):
-        stack = [columns[at] for at in positions]
+        stack = [unnamed(columns[at]) for at in positions]
         values = meaning.format.parse(pl.concat(stack, rechunk=True) if len(stack) > 1 else stack[0])
         start = 0
         for at, text in zip(positions, stack, strict=True):
-            parsed[at] = values.slice(start, len(text)).alias(text.name)
+            parsed[at] = values.slice(start, len(text)).alias(columns[at].name)
             start += len(text)
     return parsed
 
@@ -135,7 +135,7 @@ def _shared_decimal(columns: Sequence[pl.Series], readings: Sequence[Reading]) -
     for text, reading in zip(columns, readings, strict=True):
         chosen = reading.meaning.format
         if isinstance(chosen, NumberFormat) and chosen.decimal not in marks and not chosen.guessed:
-            cells = text.drop_nulls().head(50).to_list()
+            cells = unnamed(text).drop_nulls().head(50).to_list()
             if chosen.decimal == "," or any(decimal_mark_shown(fold_cell(cell)) == "." for cell in cells):
                 marks.add(chosen.decimal)
     return marks.pop() if len(marks) == 1 else None

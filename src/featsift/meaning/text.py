@@ -20,6 +20,11 @@ _MISSING_AMONG_NUMBERS = frozenset(marker.lower() for marker in MISSING) | {
 _REGION = re.compile(r"[A-Z]{2}|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW")
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """polars takes a name such as `^a$` for a pattern, even in a Series' own methods."""
+    return column.alias("cells")
+
+
 def tidy(text: pl.Series) -> pl.Series:
     """Trimmed text in which letters and spaces that look the same are the same."""
     return text.str.strip_chars(PADDING).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
