@@ -13,7 +13,7 @@ from featsift.dataset.columns import Column
 from featsift.dataset.containers import is_sparse
 from featsift.dataset.target import Target
 from featsift.errors import InputError
-from featsift.parallel import Runner
+from featsift.parallel import Runner, spans
 from featsift.randomness import generator
 from featsift.resampling import Rows, Split
 from featsift.results.records import Exclusion, Notice
@@ -72,6 +72,18 @@ class Dataset:
         """One feature's values as dense float64."""
         values = self.values[:, [feature]].toarray()[:, 0] if self.is_sparse else self.values[:, feature]
         return np.asarray(values, np.float64)
+
+    def missing_shares(self) -> np.ndarray:
+        """Of each column."""
+        if self.is_sparse:
+            gaps = (
+                np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1
+            )
+            counts = np.bincount(gaps, minlength=self.values.shape[1])
+        else:
+            blocks = spans(self.n_rows, max(1, 2**22 // self.values.shape[1]))
+            counts = sum(np.isnan(self.values[rows]).sum(0) for rows in blocks)
+        return counts[self.first_feature] / self.n_rows
 
     def binned(self, runner: Runner | None = None) -> Binned:
         """The one-byte codes that trees use. They are made once, and inherited by subsets."""

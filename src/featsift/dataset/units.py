@@ -42,6 +42,15 @@ class Units:
         firsts, of_column = np.unique(leaders, return_inverse=True)
         return cls([names[first] for first in firsts], of_column.astype(np.int32))
 
+    def keep_columns(self, columns: Sequence[str], kept: Sequence[str]) -> "Units":
+        """The same units over those of `columns` that are `kept`."""
+        wanted = set(kept)
+        old = self.of_column[[name in wanted for name in columns]].tolist()
+        number_of = {unit: number for number, unit in enumerate(dict.fromkeys(old))}
+        return Units(
+            [self.names[unit] for unit in number_of], np.array([number_of[unit] for unit in old], np.int32)
+        )
+
     def members(self) -> list[np.ndarray]:
         """The columns of each unit."""
         return np.split(

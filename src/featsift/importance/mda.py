@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import FeatureGroups, Units, prepare
+from featsift.dataset import Dataset, FeatureGroups, Units, prepare
 from featsift.errors import InputError
-from featsift.forest.settings import MaxFeatures
+from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
@@ -59,10 +59,7 @@ def mda_importance(
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda_scored import scored_mda
 
-        dataset.binned(runner)
-        settings = importance_settings(
-            dataset, n_estimators or 100, max_features, min_samples_leaf or 1, max_depth
-        )
+        settings = scored_settings(dataset, runner, n_estimators, max_features, min_samples_leaf, max_depth)
         return scored_mda(
             dataset, settings, cv=cv, scoring=scoring, relative=relative, n_repeats=n_repeats or SCORED_REPEATS,
             units=units, conditional=conditional, seed=seed, runner=runner,
@@ -89,3 +86,16 @@ def mda_importance(
         dataset, units, scores.by_unit("mda"), "Mean Decrease Accuracy", UNITS["mda"],
         clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,
     )  # fmt: skip
+
+
+def scored_settings(
+    dataset: Dataset,
+    runner: Runner,
+    n_estimators: int | None = None,
+    max_features: MaxFeatures = "auto",
+    min_samples_leaf: int | float | None = None,
+    max_depth: int | None = None,
+) -> ForestSettings:
+    """A forest that is scored as a whole is kept whole, so it has fewer trees."""
+    dataset.binned(runner)
+    return importance_settings(dataset, n_estimators or 100, max_features, min_samples_leaf or 1, max_depth)

@@ -5,7 +5,7 @@ import numpy as np
 from featsift.dataset import Dataset, Units
 from featsift.forest.settings import ForestSettings
 from featsift.importance.conditional import Conditioning, conditional_donors, fit_conditioning
-from featsift.importance.forest_scores import Estimate, run_forest
+from featsift.importance.forest_scores import Estimate, importance_settings, run_forest
 from featsift.parallel import Runner
 from featsift.randomness import generator
 from featsift.results import Notice
@@ -16,7 +16,12 @@ N_SHUFFLES = 8
 
 
 def conditional_mda(
-    dataset: Dataset, units: Units, wanted: np.ndarray, settings: ForestSettings, seed: int, runner: Runner
+    dataset: Dataset,
+    units: Units,
+    wanted: np.ndarray,
+    settings: ForestSettings | None,
+    seed: int,
+    runner: Runner,
 ) -> tuple[Estimate, list[Notice]]:
     """Of each of the `wanted` units. Related columns compete freely: the question is which the trees need."""
     sample = dataset.sample(MAX_ROWS, generator(seed, "conditional rows"))
@@ -25,7 +30,7 @@ def conditional_mda(
     position[wanted] = np.arange(len(wanted))
     forest = run_forest(
         sample,
-        settings,
+        settings or importance_settings(sample),
         seed,
         runner,
         unit_of_column=position[units.of_column],

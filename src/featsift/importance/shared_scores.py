@@ -27,6 +27,10 @@ class Families:
         grouped = np.bincount(units.of_column)[units.of_column] > 1
         return cls(dense_ranks(np.where(grouped, units.of_column + len(clusters), clusters)), units)
 
+    def as_units(self, names: list[str]) -> Units:
+        firsts = np.unique(self.of_column, return_index=True)[1]
+        return Units([names[first] for first in firsts], self.of_column)
+
     def corrected_gini(self, scores: ForestScores) -> Estimate:
         """Of each family."""
         return scores.estimate(np.array([np.bincount(self.of_column, row) for row in scores.corrected_gini]))

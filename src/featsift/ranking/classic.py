@@ -1,0 +1,75 @@
+"""The textbook form of the three methods, for people who follow a tutorial."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import Dataset, Target, Units
+from featsift.forest.settings import ForestSettings
+from featsift.importance.forest_scores import run_forest
+from featsift.importance.lasso import importance_of_dataset
+from featsift.importance.mda_scored import scored_mda
+from featsift.importance.unbiased import UNITS
+from featsift.linear.path import Settings
+from featsift.parallel import Runner
+from featsift.randomness import generator
+from featsift.ranking.findings import Findings
+from featsift.resampling import Split
+from featsift.resampling.rows import dense_ranks
+
+GINI_TREES = 500
+MDA_TREES = 100
+N_SPLITS = 10
+TEST_SHARE = 0.1
+ALPHA = 0.02
+
+
+def classic_findings(
+    dataset: Dataset, methods: Collection[str], scoring: Any, seed: int, runner: Runner
+) -> Findings:
+    findings, units = (
+        Findings(order="By each column's mean place under the textbook methods."),
+        Units.create(dataset.names),
+    )
+    if "gini" in methods:
+        forest = run_forest(dataset, ForestSettings(GINI_TREES), seed, runner)
+        findings.add_estimate("gini", UNITS["gini"], forest.plain_gini(units.of_column))
+        findings.notices += forest.notices
+    if "mda" in methods:
+        # Splits name rows of the user's table.
+        rows = np.arange(dataset.n_rows) if dataset.input_rows is None else dataset.input_rows
+        splits = [(rows[train], rows[test]) for train, test in _splits(dataset, seed)]
+        mda = scored_mda(
+            dataset, ForestSettings(MDA_TREES), cv=splits, scoring=scoring, relative=True, n_repeats=5,
+            units=units, conditional=False, seed=seed, runner=runner,
+        )  # fmt: skip
+        findings.add("mda", mda.unit, mda.values, mda.low, mda.high)
+    if "lasso" in methods:
+        as_numbers = Target(dataset.target.name, "regression", dataset.target.values.astype(np.float64))
+        settings = Settings(standardize=False, tolerance=1e-9)
+        lasso = importance_of_dataset(replace(dataset, target=as_numbers), ALPHA, settings, seed, runner)
+        unit = f"{lasso.unit}, with the classes coded 0, 1..." if dataset.target.classes else lasso.unit
+        findings.add("lasso", unit, lasso.values, lasso.low, lasso.high)
+        findings.lasso_signs = lasso.sign
+    findings.strength = np.mean([_places(scores[:, 0]) for scores in findings.scores.values()], axis=0)
+    return findings
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    """From the bottom, with ties sharing the mean of their places."""
+    ranks = dense_ranks(values)
+    counts = np.bincount(ranks)
+    return (np.cumsum(counts) - counts / 2)[ranks]
+
+
+def _splits(dataset: Dataset, seed: int) -> list[Split]:
+    """As scikit-learn's ShuffleSplit, unless rows belong together."""
+    rng = generator(seed, "classic splits")
+    if not dataset.rows.independent:
+        return dataset.rows.folds(N_SPLITS, rng)
+    n_test = ceil(TEST_SHARE * dataset.n_rows)
+    orders = (rng.permutation(dataset.n_rows) for _ in range(N_SPLITS))
+    return [(order[n_test:], order[:n_test]) for order in orders]

@@ -1,0 +1,119 @@
+"""The scores that `rank` gives by default, and the order that they make together."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import Dataset, Units
+from featsift.errors import quoted
+from featsift.importance.clusters import find_clusters
+from featsift.importance.forest_scores import Estimate, importance_settings
+from featsift.importance.lasso_scores import score_by_lasso
+from featsift.importance.mda_conditional import conditional_mda
+from featsift.importance.shared_scores import Families
+from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.parallel import Runner
+from featsift.ranking.findings import Findings
+from featsift.results import ModelScore, Notice
+
+# What a column adds to the others is worked out for this many of the leading ones.
+CONDITIONAL_COLUMNS = 100
+TITLES = {"gini_corrected": "corrected Gini", "mda": "MDA", "lasso": "the debiased Lasso"}
+
+
+def default_findings(
+    dataset: Dataset,
+    methods: Collection[str],
+    units: Units,
+    scoring: Any,
+    light: bool,
+    seed: int,
+    runner: Runner,
+) -> Findings:
+    clusters = find_clusters(dataset, runner, seed)
+    steady = steadied(dataset, runner)
+    findings = Findings(notices=steady.notices[len(dataset.notices) :])
+    evidence: dict[str, np.ndarray] = {}
+    skills: list[tuple[float, bool, str]] = []  # the skill, whether it is clear of chance, the model
+    settings = importance_settings(steady)
+
+    if "gini" in methods or "mda" in methods:
+        n_repeats = int("mda" in methods and scoring is None)
+        scores = unbiased_scores(
+            steady, clusters, units, settings, seed, runner, n_repeats=n_repeats, skill=True
+        )
+        if "gini" in methods:
+            findings.add_estimate("gini", UNITS["gini"], scores.forest.plain_gini(np.arange(len(clusters))))
+        for method in scores.whole:
+            if method.removesuffix("_corrected") in methods:
+                findings.add_estimate(method, UNITS[method], scores.by_column(method))
+                evidence[method] = _over_noise(scores.by_column(method))
+        findings.clusters = scores.clusters(dataset.names)
+        findings.notices += scores.forest.notices
+        if skill := scores.forest.skill:
+            skills.append((float(skill.values[0]), skill.values[0] > skill.half_widths[0], "forest"))
+        if "mda" in methods and scoring is not None:
+            from featsift.importance.mda import scored_settings
+            from featsift.importance.mda_scored import scored_mda
+
+            families = scores.families.as_units(dataset.names)
+            found = scored_mda(
+                dataset, scored_settings(dataset, runner), cv=None, scoring=scoring, relative=False,
+                n_repeats=5, units=families, conditional=False, seed=seed, runner=runner,
+            )  # fmt: skip
+            estimate = scores.families.by_column(
+                Estimate(found.values, (found.high - found.low) / 2), scores.parts
+            )
+            findings.add_estimate("mda", found.unit, estimate)
+            evidence["mda"] = _over_noise(estimate)
+
+    if "lasso" in methods:
+        lasso = score_by_lasso(steady, seed, runner)
+        findings.add("lasso", lasso.unit, lasso.values, lasso.low, lasso.high)
+        findings.lasso_signs, findings.lasso_path, evidence["lasso"] = lasso.sign, lasso.curve, lasso.z
+        if lasso.n_rows < steady.n_rows:
+            message = f"The Lasso used {lasso.n_rows:,} of the {steady.n_rows:,} rows."
+            findings.notices.append(Notice("rows_sampled", message))
+        # A skill of s from n independent rows has a standard error of about 2 * sqrt(s / n).
+        n_independent = steady.rows.bag_plan.n_units.min(initial=lasso.n_rows)
+        skills.append((lasso.skill, lasso.skill * n_independent > (2 * 1.645) ** 2, "Lasso"))
+        if len(methods) == 1:
+            parts = lasso.values / max(lasso.values.max(), np.finfo(float).tiny)
+            findings.clusters = Families.create(clusters, units).described(dataset.names, parts, {})
+
+    findings.strength = np.max(list(evidence.values()), axis=0)
+    titles = quoted([TITLES[method] for method in evidence]).replace("'", "")
+    findings.order = (
+        f"By the largest of {titles}, each over its typical noise." if len(evidence) > 1 else f"By {titles}."
+    )
+    if "mda" in methods and not light:
+        _add_conditional(findings, steady, seed, runner)
+    _add_model(findings, steady, skills)
+    return findings
+
+
+def _over_noise(estimate: Estimate) -> np.ndarray:
+    """One scale serves all columns, so that a method's own order is kept."""
+    half_widths = estimate.half_widths[estimate.half_widths > 0]
+    return estimate.values / (np.median(half_widths) / 2 if len(half_widths) else 1)
+
+
+def _add_conditional(findings: Findings, dataset: Dataset, seed: int, runner: Runner) -> None:
+    leading = np.argsort(-findings.strength, kind="stable")[:CONDITIONAL_COLUMNS]
+    estimate, notices = conditional_mda(dataset, Units.create(dataset.names), leading, None, seed, runner)
+    values, half_widths = np.full((2, len(dataset.columns)), np.nan)
+    values[leading], half_widths[leading] = estimate
+    findings.add_estimate("mda_conditional", UNITS["mda_conditional"], Estimate(values, half_widths))
+    findings.notices += notices
+
+
+def _add_model(findings: Findings, dataset: Dataset, skills: list[tuple[float, bool, str]]) -> None:
+    if not skills:
+        return
+    skill, _, model = max(skills)
+    metric = "r2" if not dataset.target.classes else "Brier skill" if model == "forest" else "log-loss skill"
+    findings.model = ModelScore(metric, skill, 0.0, model)
+    if not any(is_clear for _, is_clear, _ in skills):
+        message = "No model clearly beats guessing on unseen rows, so this ranking is unreliable."
+        findings.notices.insert(0, Notice("no_better_than_guessing", message))
