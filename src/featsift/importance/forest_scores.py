@@ -23,8 +23,8 @@ from featsift.trees import Codes
 MAX_TREE_ROWS = 100_000
 MAX_TASKS = 32
 # A row also acts through the trees that it is in the bag of, which its out-of-bag part does not show.
-# In theory that multiplies a noise column's standard error by the root of 2.
-IN_BAG_ALLOWANCE = 1.5
+# In theory that multiplies the standard error by the root of 2 for noise, and by up to 2 for a clear signal.
+IN_BAG_ALLOWANCE = 1.5, 2.0
 
 
 class Estimate(NamedTuple):
@@ -57,7 +57,9 @@ class ForestScores:
         return Estimate(values, t_quantile(n_tasks - 1) * error)
 
     def estimate(self, sums: np.ndarray) -> Estimate:
-        return Estimate(sums.sum(0), IN_BAG_ALLOWANCE * self.buckets.half_width(sums, self.weights))
+        values, half_widths = sums.sum(0), self.buckets.half_width(sums, self.weights)
+        clearness = values / np.maximum(IN_BAG_ALLOWANCE[0] * half_widths, 1e-150)
+        return Estimate(values, half_widths * np.interp(clearness, (1, 2), IN_BAG_ALLOWANCE))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
-from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
 from featsift.parallel import Runner
 from featsift.progress import Progress
 from featsift.randomness import RandomState, as_seed
@@ -81,7 +81,7 @@ def mda_importance(
             warnings=steady.notices + notices,
         )
     clusters = find_clusters(dataset, runner, seed)
-    scores = unbiased_scores(steady, clusters, units, settings, seed, runner, n_repeats=n_repeats or 1)
+    scores = unbiased_scores(steady, clusters, units, settings, seed, runner, n_repeats=n_repeats or default_repeats(steady))
     return as_importance(
         dataset, units, scores.by_unit("mda"), "Mean Decrease Accuracy", UNITS["mda"],
         clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,

@@ -44,6 +44,11 @@ def steadied(dataset: Dataset, runner: Runner) -> Dataset:
     return steady
 
 
+def default_repeats(dataset: Dataset) -> int:
+    """Shuffles for each tree. With few rows, one would add noise that shows in the intervals."""
+    return 3 if dataset.n_rows <= 1_000 else 1
+
+
 def unbiased_scores(
     dataset: Dataset,
     clusters: np.ndarray,

@@ -12,7 +12,7 @@ from featsift.importance.forest_scores import Estimate, importance_settings
 from featsift.importance.lasso_scores import score_by_lasso
 from featsift.importance.mda_conditional import conditional_mda
 from featsift.importance.shared_scores import Families
-from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
 from featsift.parallel import Runner
 from featsift.ranking.findings import Findings
 from featsift.results import ModelScore, Notice
@@ -39,7 +39,7 @@ def default_findings(
     settings = importance_settings(steady)
 
     if "gini" in methods or "mda" in methods:
-        n_repeats = int("mda" in methods and scoring is None)
+        n_repeats = default_repeats(steady) if "mda" in methods and scoring is None else 0
         scores = unbiased_scores(
             steady, clusters, units, settings, seed, runner, n_repeats=n_repeats, skill=True
         )

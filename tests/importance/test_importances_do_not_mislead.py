@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from simulations import li_2019, random_walks, strobl_2007, strobl_2008, subjects, two_effects
+from sklearn.metrics import roc_auc_score
+
+from featsift import gini_importance, mda_importance
+from featsift.importance import forest_scores
+
+BOTH = pytest.mark.parametrize("importance", [gini_importance, mda_importance])
+
+
+@pytest.mark.parametrize("form", [{}, {"regression": True}, {"gaps": True}, {"levels": (2, 50)}])
+def test_many_values_earn_no_favour(form):
+    values = np.array(
+        [gini_importance(*strobl_2007(seed, **form), n_estimators=40).values for seed in range(80)]
+    )
+    assert (np.abs(values.mean(0)) < 3 * values.std(0) / np.sqrt(80)).all()
+
+
+def test_plain_gini_shows_the_bias_and_sums_to_one():
+    plain = gini_importance(*strobl_2007(0), corrected=False)
+    assert plain.values[0] > 3 * plain.values[1]
+    assert plain.values.sum() == pytest.approx(1)
+    assert plain.interval == "trees"
+
+
+def test_few_valued_signals_beat_many_valued_noise():
+    tables = [li_2019(seed) for seed in range(20)]
+    assert (
+        np.mean(
+            [roc_auc_score(matter, gini_importance(X, y, n_estimators=100).values) for X, y, matter in tables]
+        )
+        > 0.72
+    )
+
+
+@BOTH
+def test_near_copies_neither_hide_nor_inflate_a_column(importance):
+    X, y = two_effects(0)
+    alone = importance(X, y)
+    copies = X[:, :1] + 0.05 * np.random.default_rng(1).standard_normal((300, 5))
+    crowded = importance(np.c_[X, copies], y)
+    assert crowded.values[[0, *range(12, 17)]].max() == pytest.approx(alone.values[0], rel=0.15)
+    assert crowded.values[[0, *range(12, 17)]].min() > crowded.values[1]
+    assert len(crowded.clusters[0].members) == 6
+
+
+@BOTH
+def test_a_feature_group_is_scored_as_one(importance):
+    rng = np.random.default_rng(0)
+    level, other = rng.integers(0, 6, 600), rng.standard_normal(600)
+    X, y = np.c_[other, np.eye(6)[level]], level / 1.7 + 0.7 * other + 0.3 * rng.standard_normal(600)
+    grouped = importance(X, y, feature_groups={"level": range(1, 7)})
+    assert importance(X, y).values.argmax() == 0
+    assert grouped.names == ["x0", "level"]
+    assert grouped.values[1] > grouped.values[0]
+
+
+def test_conditional_importance_tells_a_cause_from_its_companion():
+    values = np.mean(
+        [mda_importance(*strobl_2008(seed), conditional=True, n_estimators=150).values for seed in range(4)],
+        0,
+    )
+    assert values[3] < values[6] / 10
+    assert values[2] > values[6] / 4
+
+
+@BOTH
+@pytest.mark.parametrize(("simulate", "option"), [(subjects, "groups"), (random_walks, "time")])
+def test_related_rows_do_not_make_noise_important(importance, simulate, option):
+    alarms = []
+    for seed in range(6):
+        X, y, related = simulate(seed)
+        alarms.append(
+            [(importance(X, y, n_estimators=100, **told).low > 0).mean() for told in ({}, {option: related})]
+        )
+    untold, told = np.mean(alarms, axis=0)
+    assert untold > 0.8
+    assert told < 0.06
+
+
+@BOTH
+@pytest.mark.parametrize("as_classes", [False, True])
+def test_a_real_link_between_wandering_series_is_found(importance, as_classes):
+    X, wander, time = random_walks(0, 2000)
+    y = X[:, 3] + 0.3 * wander
+    found = importance(X, y > np.median(y) if as_classes else y, time=time)
+    assert found.values.argmax() == 3
+    assert found.low[3] > 0
+
+
+@BOTH
+def test_intervals_cover_zero_for_noise_and_not_for_a_modest_effect(importance):
+    results = [importance(*two_effects(seed), n_estimators=200) for seed in range(25)]
+    assert np.mean([(found.low[2:] <= 0) & (found.high[2:] >= 0) for found in results]) >= 0.92
+    assert np.mean([found.low[1] > 0 for found in results]) >= 0.9
+
+
+@BOTH
+def test_intervals_do_not_vanish_with_more_trees(importance):
+    few, many = (importance(*two_effects(0), n_estimators=count) for count in (500, 2000))
+    assert np.median((many.high - many.low) / (few.high - few.low)) > 0.75
+
+
+@BOTH
+def test_a_seed_gives_one_result_for_any_jobs_or_scale(importance):
+    X, y = two_effects(0)
+    expected = importance(X, y, n_jobs=1, n_estimators=50).values
+    np.testing.assert_array_equal(importance(X, y, n_jobs=3, n_estimators=50).values, expected)
+    np.testing.assert_allclose(importance(X * 1e-300, y * 2.0**990, n_estimators=50).values, expected)
+
+
+@BOTH
+def test_sampling_rows_for_each_tree_keeps_a_rare_class_and_is_reported(importance, monkeypatch):
+    monkeypatch.setattr(forest_scores, "MAX_TREE_ROWS", 500)
+    X = np.random.default_rng(0).standard_normal((20_000, 5))
+    found = importance(X, X[:, 2] > 3, n_estimators=64)
+    assert found.values.argmax() == 2
+    assert "500 of the 20,000 rows" in found.warnings[0].message
