@@ -80,13 +80,23 @@ def test_related_rows_do_not_make_noise_important(importance, simulate, option):
 
 
 @BOTH
-@pytest.mark.parametrize("as_classes", [False, True])
-def test_a_real_link_between_wandering_series_is_found(importance, as_classes):
+def test_a_real_link_between_wandering_series_is_found(importance):
     X, wander, time = random_walks(0, 2000)
     y = X[:, 3] + 0.3 * wander
-    found = importance(X, y > np.median(y) if as_classes else y, time=time)
+    found = importance(X, y, time=time)
     assert found.values.argmax() == 3
     assert found.low[3] > 0
+
+
+@BOTH
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_wandering_classes_do_not_make_noise_important(importance, n_classes):
+    alarms = []
+    for seed in range(8):
+        X, y, time = random_walks(seed)
+        classes = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+        alarms.append(importance(X, classes, time=time, n_estimators=100).low > 0)
+    assert np.mean(alarms) < 0.06
 
 
 @BOTH

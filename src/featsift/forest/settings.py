@@ -37,7 +37,9 @@ class ForestSettings:
             raise InputError("max_samples needs bootstrap=True; set that, or leave max_samples at None.")
 
     def limits(self, n_rows: int, n_pools: int) -> Limits:
-        rules = {"sqrt": sqrt(n_pools), "log2": log2(n_pools), None: n_pools}
+        # "auto" is a third of the columns, held to between once and twice their square root.
+        auto = round(min(max(n_pools / 3, sqrt(n_pools)), 2 * sqrt(n_pools)))
+        rules = {"sqrt": sqrt(n_pools), "log2": log2(n_pools), "auto": auto, None: n_pools}
         if self.max_features in rules:
             n_candidates = int(rules[self.max_features])  # type: ignore[index]
         else:

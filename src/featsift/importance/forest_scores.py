@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -94,8 +93,6 @@ def importance_settings(
     if n_estimators is None:
         # Many rows steady a tree by themselves. Few rows give few splits, to be shared by all columns.
         n_estimators = int(np.clip(max(1e7 / n_rows, 128), 0, 500) * np.clip(n_columns / n_rows, 1, 8))
-    if max_features == "auto":
-        max_features = max(round(sqrt(n_columns)), round(min(n_columns / 3, 2 * sqrt(n_columns))))
     if min_samples_leaf is None:
         # Leaves of a few rows are steadier, but must leave room for the rarest class.
         rarest = np.bincount(dataset.target.values).min() if dataset.target.classes else n_rows
