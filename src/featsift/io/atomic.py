@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     in_place = target.exists() and not target.is_file()
     target = target if in_place else target.resolve()
     scratch = target.with_name(f".{os.urandom(6).hex()}.partial{target.suffix}")
+    # Also runs at exit, for a process that is stopped while the writer holds the main thread.
+    remove_scratch = weakref.finalize(replacing, scratch.unlink, missing_ok=True)
     try:
         if in_place:
             yield target
@@ -51,5 +54,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             f"Could not write {str(path)!r}: {reason}. Free some space, or choose another place."
         ) from error
     finally:
-        if not in_place:
-            scratch.unlink(missing_ok=True)
+        if in_place:
+            remove_scratch.detach()
+        else:
+            remove_scratch()
