@@ -167,6 +167,7 @@ def lasso_path(
         loss=response.loss,
         classes=list(dataset.target.classes),
         warnings=notices + _solver_notices(path, list(range(count)), settings),
+        frame_library=dataset.frame_library,
     )
     if splits:
         result.cv_loss, result.cv_error = held_out_curve(path)

@@ -11,6 +11,7 @@ from featsift.linear.design import QUANTITY, Terms
 from featsift.linear.losses import Loss
 from featsift.linear.model import LinearModel
 from featsift.results import Importance
+from featsift.results.display import Displayable
 from featsift.results.records import LassoCurve, Notice
 
 
@@ -35,24 +36,41 @@ class LassoImportance(Importance):
         return super()._table() | {"sign": self.sign}
 
 
-@dataclass(kw_only=True, eq=False)
-class LassoPath:
+@dataclass(kw_only=True, repr=False, eq=False)
+class LassoPath(Displayable):
     """Each array's first axis runs over `alphas`; with three classes or more, `classes` comes next."""
 
     alphas: np.ndarray
-    names: list[str] = field(repr=False)
+    names: list[str]
     coefs: np.ndarray  # for each column, in its own units; unsigned for one with several terms
     intercepts: np.ndarray
-    term_names: list[str] = field(repr=False)
-    term_coefs: np.ndarray = field(repr=False)
-    gaps: np.ndarray = field(repr=False)
+    term_names: list[str]
+    term_coefs: np.ndarray
+    gaps: np.ndarray
     loss: Loss
     classes: list[str]
     # These three need `cv`: the mean squared error or log loss, its standard error, and the best alpha.
     cv_loss: np.ndarray | None = None
-    cv_error: np.ndarray | None = field(default=None, repr=False)
+    cv_error: np.ndarray | None = None
     alpha: float | None = None
     warnings: list[Notice] = field(default_factory=list)
+    frame_library: str = "polars"
+
+    @property
+    def effects(self) -> np.ndarray:
+        """Alphas x columns: `coefs`, or with three classes or more their length over the classes."""
+        return self.coefs if self.coefs.ndim == 2 else np.hypot.reduce(self.coefs, axis=1)
+
+    def _table(self) -> dict[str, Any]:
+        """One row for each penalty and column, since a column may itself be named "alpha"."""
+        table = {
+            "alpha": np.repeat(self.alphas, len(self.names)),
+            "name": self.names * len(self.alphas),
+            "coef": self.effects.ravel(),
+        }
+        return (
+            table if self.cv_loss is None else table | {"cv_loss": np.repeat(self.cv_loss, len(self.names))}
+        )
 
 
 class Naming:

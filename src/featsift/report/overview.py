@@ -197,8 +197,7 @@ def _of_importance(result: Importance) -> Overview:
 
 
 def _of_lasso_path(result: Any) -> Overview:
-    # Over three classes or more, a column's effect is the length of its coefficients.
-    coefs = result.coefs if result.coefs.ndim == 2 else np.hypot.reduce(result.coefs, axis=1)
+    coefs = result.effects
     first_to_enter = np.argsort(-np.count_nonzero(coefs, axis=0), kind="stable")[:_MOST_PATHS]
     paths = {result.names[at]: coefs[:, at].tolist() for at in first_to_enter if coefs[:, at].any()}
     alphas = result.alphas.tolist()
