@@ -9,6 +9,7 @@ from featsift.dataset import Dataset, FeatureGroups, Units, prepare
 from featsift.errors import InputError
 from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.importance.clusters import find_clusters
+from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
 from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
@@ -56,6 +57,8 @@ def mda_importance(
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
     dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
+    if cv is None or isinstance(cv, Integral):
+        dataset = tie_duplicates(dataset)
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda_scored import scored_mda
 
