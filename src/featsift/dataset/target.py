@@ -22,6 +22,7 @@ class Target:
     task: Task
     values: np.ndarray  # float64 numbers, or int32 positions in `classes`
     classes: tuple[str, ...] = ()
+    filtered: bool = False  # only what its own past does not predict is left
 
     @property
     def positive_class(self) -> str | None:

@@ -54,7 +54,7 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         dataset,
         columns=columns,
         values=values,
-        target=Target(dataset.target.name, "regression", filtered(numbers)),
+        target=Target(dataset.target.name, "regression", filtered(numbers), filtered=True),
         rows=replace(dataset.rows, strata=None),
         notices=[*dataset.notices, Notice("target_filtered", message)],
         _binned=None,

@@ -29,6 +29,7 @@ class _Request(NamedTuple):
     gini_units: np.ndarray  # empty where not wanted
     mda_units: np.ndarray
     n_shuffles: int  # 0 where each row is its own donor
+    count_spread: bool
 
 
 def score_trees(
@@ -43,12 +44,15 @@ def score_trees(
     mda_units: np.ndarray | None = None,
     n_repeats: int = 1,
     replacements: Codes | None = None,
+    count_spread: bool = True,
     votes: bool = False,
 ) -> TreeScores:
     """Grow a tree from each of `states`, in the calling thread.
 
     `gini_units` and `mda_units` give each feature's unit and ask for that score. A unit's features are
     shuffled together among the out-of-bag rows, or take their row's codes in `replacements`.
+    Without `count_spread`, MDA is only the loss of agreement with a centred target, whether or not the
+    shuffle also makes predictions more spread out.
     """
     n_rows, n_buckets = len(training.targets), buckets.count if buckets else 1
     gini_units, mda_units = (
@@ -56,7 +60,11 @@ def score_trees(
     )
     n_shuffles = n_repeats if replacements is None else 0
     request = _Request(
-        buckets.of_row if buckets else np.zeros(n_rows, np.int32), gini_units, mda_units, n_shuffles
+        buckets.of_row if buckets else np.zeros(n_rows, np.int32),
+        gini_units,
+        mda_units,
+        n_shuffles,
+        count_spread,
     )
     scores = TreeScores(
         np.zeros(len(training.n_bins)),
@@ -125,7 +133,7 @@ def _score_trees(
                     tree,
                     squared_lengths,
                     1 / (weight * n_passes),
-                    request.bucket_of_row,
+                    request,
                     scores.mda,
                 )
         if len(request.gini_units):
@@ -173,7 +181,7 @@ def _add_loss_rises(
     tree: Trees,
     squared_lengths: np.ndarray,
     scale: float,
-    bucket_of_row: np.ndarray,
+    request: _Request,
     sums: np.ndarray,
 ) -> None:
     for move in range(len(moves)):
@@ -184,9 +192,9 @@ def _add_loss_rises(
         )
         target = training.targets[row]
         output, target = (np.uint32(0), target) if training.n_outputs == 1 else (np.uint32(target), 1.0)
-        rise = squared_lengths[after] - squared_lengths[before]
+        rise = (squared_lengths[after] - squared_lengths[before]) * request.count_spread
         rise -= 2 * target * (tree.values[after, output] - tree.values[before, output])
-        sums[np.uint32(bucket_of_row[row]), moves[move, UNIT]] += scale * training.weights[row] * rise
+        sums[np.uint32(request.bucket_of_row[row]), moves[move, UNIT]] += scale * training.weights[row] * rise
 
 
 @inner_kernel

@@ -77,6 +77,7 @@ class _Run:
     mda_units: np.ndarray | None
     n_repeats: int
     replacements: Sequence[Codes]
+    count_spread: bool
     votes: bool
     seed: int
 
@@ -121,12 +122,16 @@ def run_forest(
     assert not replacements or dataset.n_rows <= MAX_TREE_ROWS
     columns, target = dataset.column_of_feature, dataset.target
     targets = target.values if target.classes else standardised(target.values)[0]
+    if target.filtered:
+        # Wandering columns tell calm times from restless ones. Shuffling them then spreads the predictions
+        # out, which is no sign that they predicted anything.
+        targets = targets - np.average(targets, weights=dataset.weights)
     buckets = dataset.rows.buckets(int(np.clip(2**18 // len(dataset.columns), 25, 256)))
     run = _Run(
         dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets,
         settings, make_pools(columns if pool_of_column is None else pool_of_column[columns]),
         columns if corrected else None, None if unit_of_column is None else unit_of_column[columns],
-        n_repeats, replacements, skill, seed,
+        n_repeats, replacements, not target.filtered, skill, seed,
     )  # fmt: skip
     n_trees, sampled = settings.n_estimators, dataset.n_rows > MAX_TREE_ROWS
     # Large tasks are cut finer, so that progress shows and Ctrl-C is heard.
@@ -183,6 +188,7 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         mda_units=run.mda_units,
         n_repeats=run.n_repeats,
         replacements=run.replacements[number % len(run.replacements)] if run.replacements else None,
+        count_spread=run.count_spread,
         votes=run.votes,
     )
     if sampled and run.votes:
