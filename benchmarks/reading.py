@@ -17,7 +17,7 @@ def mixed_block(rng, rows):
     """Measurements, counts and categories, as a database exports them."""
     columns = {f"measure{at}": rng.normal(50, 20, rows).round(4) for at in range(12)}
     columns |= {f"count{at}": rng.integers(0, 10 ** (at + 1), rows) for at in range(5)}
-    columns |= {f"kind{at}": rng.choice(["north", "south", "east", "west", "centre"], rows) for at in range(3)}
+    columns |= {f"kind{at}": rng.choice(["north", "south", "east", "west"], rows) for at in range(3)}
     return pl.DataFrame(columns)
 
 

@@ -171,6 +171,7 @@ def test_svmlight_agrees_with_scikit_learn(read):
 def test_limits_are_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1 << 20)
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_CELLS", 1 << 20)
     monkeypatch.setattr(limits, "MAX_COLUMNS", 1000)
     for refused, message in [
         (gzip.compress(b"1,2\n" * 1_000_000), "unpacks to more than"),
@@ -178,6 +179,9 @@ def test_limits_are_refused(read, monkeypatch):
         (b"1," * 2000 + b"1\n", "2,001 columns"),
         (b"1 4000000000:1\n", "past the limit"),
         (workbook(Far={0: ["a"], 1_000_000: [None] * 16_000 + [1]}), "stray cell"),
+        ("".join(f'{{"{n % 900}":1}}\n' for n in range(300_000)), "spreads out"),
+        (saved(pl.select(a=pl.repeat(1, 3_000_000)).write_parquet), "spreads out"),
+        ('{"a":{"0":1,"1":2},"b":{"0":3,"1":4}}', "records"),
         (zipped(a=CSV, b=CSV), "2 files"),
     ]:
         with pytest.raises(InputError, match=message):

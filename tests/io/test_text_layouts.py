@@ -77,6 +77,13 @@ def test_each_form_gives_the_same_table(read, form):
         ('x^2,"two\nlines",^a.*$,*\n1,2,3,4\n', ["x^2", "two lines", "^a.*$", "*"], 1),
         ("id,y\n1,a\n2,b\n\n3,a\n4,b\n", ["id", "y"], 4),
         ("firm,land,sales\nShell,UK,5\nEni,Italy,6\nTotal,France,7\n", ["firm", "land", "sales"], 3),
+        ("a,b,y\nlost,lost,yes\n1,2,no\n4,5,no\n7,8,yes\n", ["a", "b", "y"], 4),
+        ("Source,Bureau,\nname,colour,size\nAnn,red,S\nBob,blue,M\n", ["name", "colour", "size"], 2),
+        ("Report for, March\n\nname,colour,size\nAnn,red,S\nBob,blue,M\n", ["name", "colour", "size"], 2),
+        ("| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n", ["a", "b"], 2),
+        (",a\n2001,1\n2002,3\n", ["x0", "a"], 2),
+        ("id,a,y\nA1,1,1\nA2,3,0\nA3,4,1\n\nA4,,\n", ["id", "a", "y"], 4),
+        ("a,b,c\n1,x,3\n2,x,4\n3,y,5\n4,x,6\n10,,\n", ["a", "b", "c"], 5),
         ("a,b\n1,NA\n2,3\nNA,NA\n4,5\n", ["a", "b"], 4),
     ],
 )
@@ -84,6 +91,11 @@ def test_headers_and_rows_are_told_apart(read, content, columns, height):
     file = read(content)
     assert file.table.columns == columns
     assert file.table.height == height
+
+
+def test_late_codes_are_found_in_a_large_file(read, monkeypatch):
+    monkeypatch.setattr("featsift.io.parsing._ALWAYS_SEARCHED_FOR_ZEROS", 0)
+    assert read("zip,n\n" + "90210,1\n" * 1000 + "02134,2\n").table.row(-1) == ("02134", 2)
 
 
 def test_header_option(read):

@@ -69,7 +69,8 @@ def _detect(content: Content) -> tuple[str, list[Notice]]:
     )
     if not matches or (matches[0].encoding != "utf_8" and matches[0].chaos > 1):
         raise InputError(
-            f"The file is not a table in a known format or encoding. If it is text, name its encoding with {_REMEDY}."
+            f"The file is not a table in a known format or encoding. "
+            f"If it is text, name its encoding with {_REMEDY}."
         )
     encoding, notices = codecs.lookup(matches[0].encoding).name, []
     if not wide and encoding != "utf-8" and len(telling) < _FEW_BYTES and len(matches) > 1:

@@ -150,9 +150,10 @@ def _guess_notices(readings: Mapping[str, Reading], cells: Cells) -> list[Notice
     notices = []
     for choice, names in guesses.items():
         if choice in _ORDER_NAMES:
+            other = "mdy" if choice == "dmy" else "dmy"
             message = (
-                f"The dates in {quoted(names)} make sense with the day or the month first, and were read "
-                f"{_ORDER_NAMES[choice]}. If that is wrong, pass --date-order {'mdy' if choice == 'dmy' else 'dmy'}."
+                f"The dates in {quoted(names)} make sense in more than one order, and were read "
+                f"{_ORDER_NAMES[choice]}. If that is wrong, pass --date-order {other}."
             )
             notices.append(Notice("ambiguous_dates", message, names))
         else:

@@ -17,6 +17,9 @@ _MOST_TITLE_ROWS = 60
 _JUDGED_COLUMNS = 60
 _JUDGED_ROWS = 40
 
+# The line that Markdown and SQL shells draw under a header.
+_RULE = re.compile(r"[-=:+ ]*(---|===)[-=:+ ]*").fullmatch
+
 Row = Sequence[str]
 
 
@@ -80,6 +83,8 @@ def find_layout(rows: Sequence[Row], header: bool | int | None) -> Layout:
     at = start if named is None else named
     cells = list(rows[at])
     first_data = at + 1
+    if first_data in head.filled and _RULE("".join(rows[first_data])):
+        first_data += 1
     if named is not None and head.is_units_row(first_data):
         units = quoted([cell for cell in rows[first_data] if cell.strip()], most=3)
         message = (
@@ -144,11 +149,21 @@ class _Head:
         """The first row that is no title. A row with gaps still counts if its cells fit their columns."""
         for at in self.filled:
             odd, fitting = self.votes(at)
-            if len(self.rows[at]) >= self.width - 1 and self.is_wide(at):
+            if len(self.rows[at]) >= self.width - 1 and self.is_wide(at) and not self._is_text_title(at):
                 return at
             if fitting and not odd and len(self.rows[at]) == self.width and self.type_at(at, 0) != "word":
                 return at
         return next(iter(self.filled))
+
+    def _is_text_title(self, at: int) -> bool:
+        """In a table of text alone: a row that stops short, above a full row of cells that never recur."""
+        following = [row for row in self.filled if row > at]
+        if self.types or len(following) < 2 or self.cell(at, self.width - 1):
+            return False
+        first, *rest = following
+        return self.filled[first] == self.width and not any(
+            self.cell(first, column) == self.cell(row, column) for column in self.judged for row in rest
+        )
 
     def first_of_block(self, at: int) -> int:
         """With no header to part them, thinly filled rows just above the data are data too."""
@@ -181,6 +196,9 @@ class _Head:
             return False
         odd, fitting = self.votes(at)
         text = [column for column in self.judged if column not in self.types]
+        cells = [(column, self.cell(at, column)) for column in text if self.cell(at, column)]
+        if any(self.cell(row, column) == cell for column, cell in cells for row in self.filled if row > at):
+            return False
         # With one stray word and its other cells filled, the row is data.
         return (
             odd > 0 and not fitting and (odd > 1 or (bool(text) and not any(self.cell(at, c) for c in text)))

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from featsift.errors import quoted
+from featsift.meaning.text import unnamed
 from featsift.results import Notice
 
+_SCREENED_ROWS = 20_000
 _NINES = {10**digits - 1 for digits in range(2, 10)}
 _LOW_CODES = {-code for code in _NINES} | {
     -1,
@@ -30,12 +32,21 @@ _HIGH_CODES = _NINES | {99.9, 999.9, 9999.9, 32767, 65535}
 def missing_code_notices(columns: Sequence[pl.Series]) -> list[Notice]:
     holders: dict[float, list[str]] = defaultdict(list)
     counts: dict[float, int] = defaultdict(int)
-    for column in columns:
-        if not (column.dtype.is_float() or column.dtype.is_integer()):
+    for named in columns:
+        if not (named.dtype.is_float() or named.dtype.is_integer()):
             continue
-        for code, codes in ((column.min(), _LOW_CODES), (column.max(), _HIGH_CODES)):
-            if code in codes and (count := _count_if_apart(column, float(code))):  # type: ignore[arg-type]
-                holders[float(code)].append(column.name)  # type: ignore[arg-type]
+        column = unnamed(named)
+        # What is not extreme and apart in some of the rows is not so in all of them.
+        some = (
+            column.gather_every(len(column) // _SCREENED_ROWS | 1)
+            if len(column) > 2 * _SCREENED_ROWS
+            else column
+        )
+        for code, codes in ((some.min(), _LOW_CODES), (some.max(), _HIGH_CODES)):
+            if code not in codes or (some is not column and not _count_if_apart(some, float(code), 1)):  # type: ignore[arg-type]
+                continue
+            if count := _count_if_apart(column, float(code)):  # type: ignore[arg-type]
+                holders[float(code)].append(named.name)  # type: ignore[arg-type]
                 counts[float(code)] += count  # type: ignore[arg-type]
     notices = []
     for code, names in holders.items():
@@ -48,12 +59,12 @@ def missing_code_notices(columns: Sequence[pl.Series]) -> list[Notice]:
     return notices
 
 
-def _count_if_apart(column: pl.Series, code: float) -> int:
+def _count_if_apart(column: pl.Series, code: float, least: int = 2) -> int:
     """How often an extreme value occurs, if it stands apart from the rest; else 0."""
     values = column.cast(pl.Float64).to_numpy()
     count = int((values == code).sum())
     rest = values[(values != code) & np.isfinite(values)]
-    if len(rest) < 5 or (count < 2 and abs(code) < 999):
+    if len(rest) < 5 or (count < least and abs(code) < 999):
         return 0
     low, high = float(rest.min()), float(rest.max())
     gap = low - code if code < 0 else code - high
@@ -64,4 +75,4 @@ def _count_if_apart(column: pl.Series, code: float) -> int:
             if low >= 0 and high >= 10 and count >= 0.02 * len(values) and len(np.unique(rest[:1000])) > 20
             else 0
         )
-    return count if low < high and (gap > (high - low) / 2 or code < 0 <= low) else 0
+    return count if low < high and (gap > (high - low) / 2 or code < 0 <= low) and gap > 0 else 0

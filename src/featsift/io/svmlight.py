@@ -20,7 +20,8 @@ _CHARS_PER_BATCH = 8 << 20
 
 def looks_like_svmlight(head: Sequence[str]) -> bool:
     rows = [row for line in head if (row := line.partition("#")[0].strip())]
-    return any(":" in row for row in rows) and all(map(_PAIRS, rows[:3])) and ":" in "".join(rows[:3])
+    paired = [row for row in rows if ":" in row]
+    return bool(paired) and all(map(_PAIRS, [*rows[:3], paired[0]]))
 
 
 def column_index(name: str) -> int | None:
@@ -41,6 +42,9 @@ def read_svmlight(content: Content) -> SparseTable:
     matrix.sum_duplicates()
     dense = [column for column in labels if column.null_count() < len(column)]
     frame = pl.DataFrame([reading.values for reading in read_columns(dense)])
+    if labels["label"].str.contains(",").any():
+        # 1,2 is a set of two labels, not a number.
+        frame = frame.with_columns(labels["label"].cast(pl.Categorical))
     return SparseTable(matrix, [f"x{index}" for index in range(first, last + 1)], frame)
 
 

@@ -15,13 +15,14 @@ from featsift.results import Notice
 
 _MOST_FOOTER_ROWS = 12
 _TOTAL = re.compile(
-    r"((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|somme|suma|totaal|average|mean"
-    r"|total general|total général|合 ?计|总 ?计|總 ?計|合 ?計|総計|小计|汇总|平均值?|итого?|всего|합계) ?:?",
+    r"((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|somme|suma|totaal"
+    r"|average|mean|total g[eé]n[eé]ral|合 ?计|总 ?计|總 ?計|合 ?計|総計|小计|汇总|平均值?|итого?|всего|합계) ?:?",
     re.IGNORECASE,
 ).fullmatch
 _NOTE = re.compile(
     r"```|\x1a|# |\(\d+ rows?|(sources?|notes?|quelle|注|备注|(数据|资料)?来源) ?:", re.IGNORECASE
 ).match
+_IDENTIFIER = re.compile(r"[!-~]*[0-9][!-~]*").fullmatch
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__").fullmatch
 
 
@@ -32,6 +33,7 @@ class Trimmed:
     frame: pl.DataFrame
     left_out: list[int]
     blank_rows: int
+    facts: list[str]
     notices: list[Notice]
 
 
@@ -66,13 +68,15 @@ def trim(frame: pl.DataFrame, layout: Layout) -> Trimmed:
         used = [at for at in range(len(columns)) if not empty[at]] or [0]
         empty = [not used[0] <= at <= used[-1] for at in range(len(columns))]
     kept = [at for at in range(len(columns)) if not empty[at]]
+    facts = []
     while len(kept) > 1 and layout.header is not None:
         first = columns[kept[0]]
         if not ((layout.is_unnamed(kept[0]) or _PANDAS_INDEX(names[kept[0]])) and _is_row_index(first)):
             break
         kept.pop(0)
+        facts = ["row index left out"]
     frame = pl.DataFrame([columns[at].alias(names[at]) for at in kept])
-    return Trimmed(frame, left_out, len(blank), notices)
+    return Trimmed(frame, left_out, len(blank), facts, notices)
 
 
 def _blanks(column: pl.Series) -> pl.Series:
@@ -89,11 +93,11 @@ def _is_blank(column: pl.Series) -> bool:
 
 
 def _is_row_index(column: pl.Series) -> bool:
-    # Joined or filtered frames repeat and skip numbers, but an index never has a gap or a sign.
-    numbers = column.cast(pl.UInt32, strict=False) if not column.dtype.is_float() else None
-    return (
-        numbers is not None and not numbers.null_count() and 4 * numbers.n_unique() >= min(len(numbers), 80)
-    )
+    """Joined or filtered frames repeat and skip row numbers, but leave none out. Years are data."""
+    numbers = column.cast(pl.UInt32, strict=False)
+    if column.dtype.is_float() or numbers.null_count() or numbers.is_between(1800, 2100).all():
+        return False
+    return 4 * numbers.n_unique() >= min(len(numbers), 80)
 
 
 def _blank_rows(frame: pl.DataFrame) -> list[int]:
@@ -147,7 +151,7 @@ def _footer(frame: pl.DataFrame, skipped: set[int]) -> dict[int, str]:
         alone = len(cells) == 1 and cell_type(label) == "word"
         if (alone and _NOTE(label)) or _is_total(frame, row, cells):
             footer |= unproven | {row: label}
-        elif alone and frame.width > 2 and column == 0:
+        elif alone and frame.width > 2 and column == 0 and not _IDENTIFIER(label):
             unproven[row] = label
         else:
             break
@@ -163,7 +167,7 @@ def _is_total(frame: pl.DataFrame, row: int, cells: dict[int, str]) -> bool:
         return len(cells) > 1 and (labels == labels[row]).sum() == 1
     if cell_type(label) == "word" and not any(_TOTAL(word) for word in label.split()[:1]):
         return False
-    if len(cells) == frame.width and cell_type(label) != "word":
+    if cell_type(label) != "word" and (len(cells) == frame.width or list(cells) == [0]):
         return False
     # Without a plain label, the figures must be the sums of their columns.
     figures = [

@@ -24,7 +24,12 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__").fullmatch
 
 def read_typed(content: Content, form: str) -> Cells:
     try:
+        if form == "Parquet":
+            stored_rows = pl.scan_parquet(content.for_polars(), glob=False, hive_partitioning=False)
+            width = len(stored_rows.collect_schema())
+            limits.check_cells(stored_rows.select(pl.len()).collect().item(), width, len(content))
         if form.startswith("JSON"):
+            _check_json_size(content)
             with content.open() as file:
                 if content.view[:3] == b"\xef\xbb\xbf":
                     file.seek(3)
@@ -33,7 +38,9 @@ def read_typed(content: Content, form: str) -> Cells:
             frame = _READERS[form](content.for_polars())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).splitlines()[0][:200]
-        raise InputError(f"The file is not valid {form} ({reason}). Copy or export it again.") from error
+        raise InputError(
+            f"The file is not valid {form} ({reason}). Export it again, as a record for each row."
+        ) from error
     nested = {column.name: column for column in frame.get_columns() if column.dtype.is_nested()}
     stored_height = frame.height
     frame = _flatten(frame)
@@ -45,6 +52,17 @@ def read_typed(content: Content, form: str) -> Cells:
     )
 
 
+def _check_json_size(content: Content) -> None:
+    """Records that each bring new keys would fill a huge table with nulls."""
+    keys: set[str] = set()
+    records = 0
+    for chunk in content.chunks():
+        text = pl.Series([chunk.decode(errors="ignore")])
+        keys.update(text.str.extract_all(r'"[^"]*"\s*:')[0].unique())
+        records += chunk.count(b"{")
+        limits.check_cells(records, len(keys), len(content))
+
+
 def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become columns such as `address.city`, and lists become their JSON text."""
     if frame.height == 1 and frame.width:
@@ -52,6 +70,11 @@ def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
         wrapped = [c for c in frame if isinstance(c.dtype, pl.List) and isinstance(c.dtype.inner, pl.Struct)]
         if len(wrapped) == 1:
             frame = wrapped[0][0].struct.unnest()
+        elif all(dtype.is_nested() for dtype in frame.dtypes):
+            raise InputError(
+                "The file holds one nested object, not a record for each row. "
+                'Save it as an array of records; in pandas, pass orient="records".'
+            )
     pending, columns = frame.get_columns()[::-1], []
     while pending:
         column = pending.pop()

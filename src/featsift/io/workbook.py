@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -44,13 +45,14 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
             column.is_not_null().arg_max() or 0 for column in grid if column.null_count() < len(column)
         )
     rows = [[cell or "" for cell in row] for row in grid.slice(skipped, HEAD_ROWS).iter_rows()]
-    layout = find_layout(rows, header)  # type: ignore[arg-type]
+    layout = find_layout(rows, header)
     frame = grid.slice(skipped + layout.first_data)
     frame.columns = layout.names(frame.width)
     trimmed = trim(frame, layout)
     sheets = len(book.sheet_names)
     facts = [f"workbook, sheet {name!r}" + (f" of {sheets}" if sheets > 1 else "")]
     facts += header_facts(layout, range(skipped + 1, grid.height + 2), "row")
+    facts += trimmed.facts
     text = _plain_dates(trimmed.frame)
     return Cells(
         text,
@@ -80,7 +82,8 @@ def _check_size(content: Content) -> None:
             if height * width > limits.MAX_SHEET_CELLS:
                 raise InputError(
                     f"A sheet spans {height:,} rows and {width:,} columns, past the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
+                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table, "
+                    "or save it as CSV."
                 )
 
 
@@ -128,12 +131,21 @@ def _find_sheet(wanted: str | int, names: list[str]) -> str:
     )
 
 
+def _as_elapsed_time(column: pl.Series) -> pl.Series:
+    """Times of day and durations count from the last day of 1899; this writes them as `36:00:00`."""
+    moments = column.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False, time_unit="us")
+    if not column.str.starts_with("1899-12-31 ").any() or (moments > datetime(1900, 3, 1)).any():
+        return column
+    hours = (moments - datetime(1899, 12, 31)).dt.total_hours().cast(pl.String).str.zfill(2)
+    return (hours + column.str.slice(len("1899-12-31 00"))).fill_null(column)
+
+
 def _plain_dates(frame: pl.DataFrame) -> pl.DataFrame:
-    """Excel stores a date as its midnight, and a time of day as a moment of the day before 1900."""
+    """Excel stores a date as its midnight."""
     columns = frame.get_columns()
     for at, column in enumerate(map(unnamed, columns)):
         if any(":" in cell for cell in column.drop_nulls().head(20).to_list()):
-            column = column.str.replace(r"^1899-12-3[01] ", "")
+            column = _as_elapsed_time(column)
             is_timed = column.str.contains(r"^\d{4}-\d\d-\d\d \d") & ~column.str.ends_with(" 00:00:00")
             columns[at] = (
                 column if is_timed.any() else column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -133,13 +134,15 @@ def _write(frame: pl.DataFrame, path: str | os.PathLike[str], form: str, dialect
 def _write_text(pieces: Iterable[str], path: str | os.PathLike[str], dialect: Dialect) -> None:
     encoder = codecs.getincrementalencoder(dialect.encoding)()
     packing = PACKED_SUFFIXES.get(Path(path).suffix.lower())
-    with replacing(path) as scratch, scratch.open("wb") as raw:
-        with open_packed(packing, raw, "wb") if packing else raw as file:
-            # The codecs for UTF-16 and UTF-32 write their own mark.
-            if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
-                file.write(encoder.encode("\ufeff"))
-            for piece in pieces:
-                file.write(encoder.encode(piece))
+    with (
+        replacing(path) as scratch,
+        open_packed(packing, scratch, "wb") if packing else scratch.open("wb") as file,
+    ):
+        # The codecs for UTF-16 and UTF-32 write their own mark.
+        if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
+            file.write(encoder.encode("\ufeff"))
+        for piece in pieces:
+            file.write(encoder.encode(piece))
 
 
 def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -169,7 +172,7 @@ def _csv(frame: pl.DataFrame, dialect: Dialect) -> Iterator[str]:
         )
 
 
-def _sparse_columns(table: SparseTable, names: Sequence[str]):  # type: ignore[no-untyped-def]
+def _sparse_columns(table: SparseTable, names: Sequence[str]) -> Any:
     """These columns as a sparse matrix, with zeros for any that the file does not mention."""
     from scipy.sparse import csc_matrix, hstack
 

@@ -100,7 +100,7 @@ class DateFormat:
         """The commonest form is read without the slow, general pattern."""
         iso = _ISO(next(iter(text.head(100).drop_nulls()), ""))
         if self.unit == "day" and iso:
-            return text.str.to_date("%Y-%m-%d", strict=False).set(text.str.len_bytes().ne_missing(10), None)  # type: ignore[arg-type]
+            return text.str.to_date("%Y-%m-%d", strict=False).set(text.str.len_bytes().ne_missing(10), None)
         if self.unit == "day" or not iso or not iso[1]:
             dtype = pl.Date if self.unit == "day" else pl.Datetime(self.unit)
             return pl.Series(text.name, dtype=dtype).clear(len(text))
@@ -215,5 +215,5 @@ def _likeliest_order(moments: dict[str, pl.Series], example: str) -> str:
     }
     american = "mdy" in moments and "/" in example and not example.startswith("0")
     customary = "mdy" if american else next(iter(moments))
-    tightest = min(hole, key=lambda order: hole[order])  # type: ignore[arg-type, return-value]
+    tightest = min(hole, key=lambda order: hole[order])
     return tightest if 3 * hole[tightest] < hole[customary] else customary  # type: ignore[operator]

@@ -67,7 +67,7 @@ class NumberFormat:
         if self.storage == "long":
             unfit |= ~plain.str.contains("^[-+]?[0-9]+$")
         if unfit.any():
-            plain = plain.set(unfit.fill_null(False), None)  # type: ignore[arg-type]
+            plain = plain.set(unfit.fill_null(False), None)
         return plain.cast(pl.Int64 if self.storage == "integer" else pl.Decimal(38, 0), strict=False)
 
     def _undress(self, text: pl.Series) -> pl.Series:

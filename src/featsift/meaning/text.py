@@ -71,7 +71,7 @@ class Categories:
 
     def _clean(self, text: pl.Series) -> pl.Series:
         text = tidy(text)
-        return text.set(text.is_in(sorted(MISSING - self.real_markers)).fill_null(False), None)  # type: ignore[arg-type]
+        return text.set(text.is_in(sorted(MISSING - self.real_markers)).fill_null(False), None)
 
 
 def infer_categories(cells: Collection[str]) -> Categories:

@@ -1,0 +1,190 @@
+"""The data rows of a text file, parsed by polars, with plain numbers typed on the way."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+
+from featsift.errors import InputError
+from featsift.io.content import CHUNK_BYTES, Content
+from featsift.io.dialect import Dialect, records
+from featsift.meaning.inference import plain_number_format
+from featsift.meaning.numbers import decimal_mark_shown
+from featsift.meaning.text import MISSING
+
+_ALWAYS_SEARCHED_FOR_ZEROS = 64 << 20
+
+
+@dataclass(frozen=True)
+class PlainNumbers:
+    """The columns that a sample shows as bare numbers, which are quicker to parse than to convert.
+
+    `markers` is each one's spelling of "missing". `digits` is the length of integers that all have one.
+    `decimal` is the decimal mark, if it was given or these columns show it.
+    """
+
+    types: dict[str, type[pl.DataType]] = field(default_factory=dict)
+    markers: dict[str, str] = field(default_factory=dict)
+    digits: dict[str, int] = field(default_factory=dict)
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class Body:
+    """The data rows, in a form that polars can parse."""
+
+    content: Content
+    dialect: Dialect
+    skip_lines: int
+    names: list[str]
+
+    def read_text(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self.scan({}, {}).select(pl.selectors.by_name(columns)).collect()
+
+    def scan(self, types: Mapping[str, type[pl.DataType]], markers: Mapping[str, str]) -> pl.LazyFrame:
+        return pl.scan_csv(
+            self.content.for_polars(),
+            has_header=False,
+            separator=self.dialect.delimiter,
+            quote_char=self.dialect.quote,
+            skip_lines=self.skip_lines,
+            schema={name: types.get(name, pl.String) for name in self.names},
+            null_values={name: markers[name] for name in markers if name in types} or None,
+            missing_columns="insert",
+            truncate_ragged_lines=False,
+            glob=False,
+        )
+
+
+def parse_rows(
+    content: Content, dialect: Dialect, first_line: int, names: list[str], plain: PlainNumbers
+) -> tuple[Body, pl.DataFrame]:
+    """The rows from `first_line` on. Irregular text is first written out again in a strict form."""
+    body = Body(content, dialect, first_line - 1, names)
+    frame = _parse(body, plain) if _suits_polars(content, dialect) else None
+    if frame is None:
+        body = Body(
+            Content.gather(_rewrite(content, dialect, first_line, len(names))), Dialect("\t"), 1, names
+        )
+        frame = _parse(body, plain)
+    if frame is None:
+        raise InputError("The rows could not be parsed. Check the file's quotes, or pass --delimiter.")
+    return body, frame
+
+
+def find_plain_numbers(
+    sample: list[list[str]], names: list[str], decimal: str | None, keep_text: Collection[str]
+) -> PlainNumbers:
+    columns = {
+        name: {cell.lstrip(" ") for cell in cells}
+        for name, cells in zip(names, zip_longest(*sample, fillvalue=""), strict=False)
+    }
+    every_cell = (cell for cells in columns.values() for cell in cells)
+    commas = decimal == "," or (
+        decimal is None and any("," in cell and decimal_mark_shown(cell) == "," for cell in every_cell)
+    )
+    types: dict[str, type[pl.DataType]] = {}
+    markers, digits = {}, {}
+    for name, cells in columns.items():
+        plain = plain_number_format(cells, "," if commas else None)
+        found = (cells & MISSING) - {""}
+        if not plain or plain.decimal != "." or len(found) > 1 or name in keep_text:
+            continue
+        types[name] = pl.Int64 if plain.storage == "integer" else pl.Float64
+        if found:
+            markers[name] = found.pop()
+        if plain.storage == "integer" and len(lengths := set(map(len, cells - MISSING))) == 1:
+            digits[name] = lengths.pop()
+        # Numbers that pass even where commas are decimal marks cannot hold thousands points.
+        if plain.storage == "float" and decimal is None and not commas and plain_number_format(cells, ","):
+            decimal = "."
+    if markers:
+        usual = Counter(markers.values()).most_common(1)[0][0]
+        markers = dict.fromkeys(types, usual) | markers
+    return PlainNumbers(types, markers, digits, decimal)
+
+
+def _suits_polars(content: Content, dialect: Dialect) -> bool:
+    head = content.view[: 1 << 16].rstrip(b"\r")
+    tail = content.view[-(1 << 16) :].rstrip()
+    return not (
+        dialect.escape
+        # polars would take the last digit of a number in an unclosed quote for the closing quote.
+        or (tail.rpartition(b"\n")[2].count(dialect.quote.encode()) % 2 and b'"' not in tail[-1:])
+        or dialect.delimiter == " "
+        or not dialect.delimiter.isascii()
+        or head.count(b"\r") != head.count(b"\r\n")
+        # polars takes these two letters for the start of a zlib stream.
+        or head.startswith(b"x^")
+        or (dialect.padded and content.view.find(f" {dialect.quote}".encode()) >= 0)
+    )
+
+
+def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
+    """The rows, with as many columns typed as the whole file bears out. None if they are irregular."""
+    floats = {name: dtype for name, dtype in plain.types.items() if dtype != pl.Int64}
+    attempts = [floats, {}] if floats else [{}]
+    if len(floats) < len(plain.types):
+        attempts.insert(0, plain.types)
+    for types in attempts:
+        try:
+            frame = body.scan(types, plain.markers).collect()
+        except pl.exceptions.PolarsError as error:
+            if "as dtype `i64`" in str(error) or "as dtype `f64`" in str(error):
+                continue
+            break
+        if len(types) <= len(floats) or not (
+            _may_hide_codes(body, frame, plain) and _has_leading_zeros(body)
+        ):
+            return frame
+    return None
+
+
+def _may_hide_codes(body: Body, frame: pl.DataFrame, plain: PlainNumbers) -> bool:
+    """Codes have a fixed length, so a large file is searched only if such a column came out shorter."""
+    return len(body.content) <= _ALWAYS_SEARCHED_FOR_ZEROS or any(
+        length > 1 and 0 <= frame.get_column(name).min() < 10 ** (length - 1)  # type: ignore[operator]
+        for name, length in plain.digits.items()
+    )
+
+
+def _has_leading_zeros(body: Body) -> bool:
+    """Whether any field starts like `007`, which a parser of integers would read as 7."""
+    codes = np.frombuffer(body.content.view, np.uint8)
+    openers = [ord(body.dialect.delimiter), ord("\n"), ord(body.dialect.quote)]
+    openers += [ord(" ")] if body.dialect.padded else []
+    step = CHUNK_BYTES // 4
+    for start in range(0, len(codes), step):
+        chunk = codes[start : start + step + 2]
+        is_digit = (chunk - np.uint8(ord("0"))) < 10
+        # After a digit or a point, a zero is inside a number; that rules out nearly all.
+        opening = (chunk[1:-1] == ord("0")) & is_digit[2:] & ~is_digit[:-2] & (chunk[:-2] != ord("."))
+        if opening.any() and np.isin(chunk[:-2][opening], openers).any():
+            return True
+    return bytes(codes[:2]).isdigit() and codes[0] == ord("0")
+
+
+def _rewrite(content: Content, dialect: Dialect, first_line: int, width: int) -> Iterator[bytes]:
+    """The data rows as strict, tab-separated text, after one spare line."""
+    text = io.StringIO("rows\n")
+    text.seek(0, io.SEEK_END)
+    writer = csv.writer(text, delimiter="\t")
+    for number, fields in records(content, dialect):
+        if number < first_line:
+            continue
+        if len(fields) > width and any(map(str.strip, fields[width:])):
+            raise InputError(
+                f"Line {number:,} has {len(fields):,} fields, but the table has {width:,}. Put quotes "
+                f"around a value that holds {dialect.delimiter!r}, or pass --delimiter or --header."
+            )
+        writer.writerow(fields[:width])
+        if text.tell() > CHUNK_BYTES:
+            yield text.getvalue().encode()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue().encode()
