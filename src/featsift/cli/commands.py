@@ -65,7 +65,7 @@ def _before_any_command(
 
 @_command(
     "rank homes.csv --target price",
-    "rank visits.xlsx --target relapse --group patient --report visits.html",
+    "rank visits.xlsx --target relapse --group patient --report out.html",
     "rank iris.data --target last --classic",
 )
 def rank(
@@ -107,7 +107,7 @@ def rank(
 @_command(
     "select homes.csv --target price --report homes.html",
     "select sales.parquet --target sold --time date -o smaller.parquet",
-    "select train.csv --target churn --test test.csv --json > result.json",
+    "select train.csv --target churn --test test.csv --json > out.json",
 )
 def select(
     context: typer.Context,
