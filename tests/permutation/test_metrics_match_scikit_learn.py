@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import f1_score, get_scorer, make_scorer
 
 from featsift import InputError
-from featsift.metrics import METRICS, score_predictions
-from featsift.metrics.foreign import apply_scorer
+from featsift.metrics import METRICS, OF_POSITIVE_CLASS, score_predictions
+from featsift.metrics.foreign import score_through_scikit_learn
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -21,10 +21,10 @@ def test_every_metric_matches_with_ties_and_weights(name):
             classes, y, predictions = None, rng.integers(5, size=40) / 2, rng.normal(size=40).round(1)
             weights = None if name == "neg_max_error" else weights
         else:
-            classes = np.arange(2 if metric.two_classes_only or name == "roc_auc" else 2 + trial % 2 * 2)
+            classes = np.arange(2 if name in (*OF_POSITIVE_CLASS, "roc_auc") else 2 + trial % 2 * 2)
             y = rng.permutation(40) % len(classes)
             predictions = rng.multinomial(8, np.ones(len(classes)) / len(classes), 40) / 8
-        expected = apply_scorer(get_scorer(name), y, predictions, weights, classes)
+        expected = score_through_scikit_learn(get_scorer(name), y, predictions, weights, classes)
         assert score_predictions(name, y, predictions, weights, classes) == pytest.approx(expected, abs=1e-12)
 
 

@@ -6,47 +6,52 @@ The common ones are computed here, for many sets of predictions at once and with
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from featsift.errors import InputError, quoted
 from featsift.metrics import labels, probabilities, regression
+from featsift.metrics.kinds import FromCounts, Metric, OfAllRows, RowMean
 
 Scoring = str | Callable[..., Any]
-Needs = Literal["values", "labels", "probabilities", "ranks"]
 
 
-class Metric(NamedTuple):
-    needs: Needs
-    compute: Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]  # (y, predicted, weights)
-    two_classes_only: bool = False
+def _by_area(area: probabilities.Area, by_size: bool = False) -> OfAllRows:
+    mean = partial(probabilities.mean_area, area=area, by_size=by_size)
+    return OfAllRows("ranks", mean, partial(probabilities.class_areas, area=area))
 
 
-METRICS = {
-    "r2": Metric("values", regression.r2),
-    "explained_variance": Metric("values", regression.explained_variance),
-    "neg_mean_squared_error": Metric("values", regression.neg_squared_error),
-    "neg_root_mean_squared_error": Metric("values", regression.neg_root_squared_error),
-    "neg_mean_absolute_error": Metric("values", regression.neg_absolute_error),
-    "neg_mean_absolute_percentage_error": Metric("values", regression.neg_percentage_error),
-    "neg_median_absolute_error": Metric("values", regression.neg_median_error),
-    "neg_max_error": Metric("values", regression.neg_max_error),
-    "accuracy": Metric("labels", labels.accuracy),
-    "balanced_accuracy": Metric("labels", labels.balanced_accuracy),
-    "matthews_corrcoef": Metric("labels", labels.matthews),
-    "neg_log_loss": Metric("probabilities", probabilities.neg_log_loss),
-    "neg_brier_score": Metric("probabilities", probabilities.neg_brier),
-    "roc_auc": Metric("ranks", probabilities.roc_auc),
-    "roc_auc_ovr": Metric("ranks", probabilities.roc_auc),
-    "roc_auc_ovr_weighted": Metric("ranks", partial(probabilities.roc_auc, average="weighted")),
-    "average_precision": Metric("ranks", probabilities.average_precision),
-} | {
-    f"{kind}_{average}".rstrip("_"): Metric(
-        "labels", partial(labels.overlap, kind=kind, average=average), two_classes_only=not average
-    )
-    for kind in ("precision", "recall", "f1", "jaccard")
-    for average in ("", "macro", "micro", "weighted")
+# Without an average, these are about the second of two classes.
+OF_POSITIVE_CLASS = ("precision", "recall", "f1", "jaccard")
+
+METRICS: dict[str, Metric] = {
+    "r2": RowMean("values", regression.squared_errors, regression.r2),
+    "neg_mean_squared_error": RowMean("values", regression.squared_errors, regression.neg_squared_error),
+    "neg_root_mean_squared_error": RowMean(
+        "values", regression.squared_errors, regression.neg_root_squared_error
+    ),
+    "neg_mean_absolute_error": RowMean("values", regression.absolute_errors, regression.neg_absolute_error),
+    "neg_mean_absolute_percentage_error": RowMean("values", regression.relative_errors),
+    "neg_median_absolute_error": OfAllRows("values", regression.neg_median_error),
+    "neg_max_error": OfAllRows("values", regression.neg_max_error),
+    "explained_variance": OfAllRows("values", regression.explained_variance),
+    "accuracy": RowMean("labels", labels.mistakes, labels.accuracy),
+    "balanced_accuracy": FromCounts(labels.balanced_accuracy, partial(labels.overlaps, kind="recall")),
+    "matthews_corrcoef": FromCounts(labels.matthews),
+    **{
+        f"{kind}_{average}".rstrip("_"): FromCounts(
+            partial(labels.overlap, kind=kind, average=average), partial(labels.overlaps, kind=kind)
+        )
+        for kind in OF_POSITIVE_CLASS
+        for average in ("", "macro", "micro", "weighted")
+    },
+    "neg_log_loss": RowMean("probabilities", probabilities.log_losses),
+    "neg_brier_score": RowMean("probabilities", probabilities.brier_losses),
+    "roc_auc": _by_area(probabilities.roc_area),
+    "roc_auc_ovr": _by_area(probabilities.roc_area),
+    "roc_auc_ovr_weighted": _by_area(probabilities.roc_area, by_size=True),
+    "average_precision": _by_area(probabilities.precision_area),
 }
 
 
@@ -67,7 +72,7 @@ def check_scoring(scoring: Scoring, n_classes: int | None) -> None:
         raise InputError(f"{scoring!r} scores numbers, but the target holds classes. Try 'accuracy'.")
     elif metric.needs != "values" and not n_classes:
         raise InputError(f"{scoring!r} scores classes, but the target holds numbers. Try 'r2'.")
-    elif metric.two_classes_only and n_classes != 2:
+    elif scoring in OF_POSITIVE_CLASS and n_classes != 2:
         raise InputError(f"{scoring!r} needs two classes, and there are {n_classes}. Try '{scoring}_macro'.")
 
 
@@ -94,11 +99,11 @@ def score_predictions(
         metric = METRICS[scoring]
         if metric.needs == "labels":
             predictions = predictions.argmax(axis=1)
-        elif classes is not None and len(classes) == 2:
-            predictions = predictions[:, 1:]
         score = float(metric.compute(y, predictions, weights))
     else:
-        score = _score_through_scikit_learn(scoring, y, predictions, weights, classes)
+        from featsift.metrics.foreign import score_through_scikit_learn
+
+        score = score_through_scikit_learn(scoring, y, predictions, weights, classes)
     if not np.isfinite(score):
         raise undefined_score(scoring, len(y))
     return score
@@ -109,20 +114,3 @@ def undefined_score(scoring: Scoring, n_rows: int) -> InputError:
         f"The score {scoring!r} is not defined on {n_rows:,} held-out rows, as happens when they hold "
         "one class only. Choose another score, or fewer folds."
     )
-
-
-def _score_through_scikit_learn(
-    scoring: Scoring, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None, classes: Any
-) -> float:
-    from sklearn.metrics import get_scorer
-
-    from featsift.metrics.foreign import apply_scorer
-
-    if callable(scoring):
-        return apply_scorer(scoring, y, predictions, weights, None if classes is None else np.array(classes))
-    try:
-        # Named scorers take the class 1 as the positive one, whatever the user's labels are.
-        numbers = None if classes is None else np.arange(len(classes))
-        return apply_scorer(get_scorer(scoring), y, predictions, weights, numbers)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"The score {scoring!r} does not suit this target; try another. {error}") from error

@@ -1,59 +1,52 @@
-"""Scores of probabilities and of ranks. `y` is (rows,) class numbers.
-
-`predicted` is (..., rows, classes), or with two classes (..., rows, 1): the figure for class 1 alone.
-"""
+"""Scores of probabilities and of ranks."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from featsift.metrics.regression import Weights, row_mean
+from featsift.metrics.kinds import Weights, row_mean
+
+Area = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def neg_log_loss(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
-    if predicted.shape[-1] == 1:
-        of_truth = np.abs((y == 0) - predicted[..., 0])
+def log_losses(y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
+    if predicted.shape[-1] <= 2:
+        of_truth = np.abs((y == 0) - predicted[..., -1])
     else:
         of_truth = np.ascontiguousarray(predicted[..., np.arange(len(y)), y])
     tiny = np.finfo(predicted.dtype).eps
-    return row_mean(np.log(np.clip(of_truth, tiny, 1 - tiny)), weights)
+    return -np.log(np.clip(of_truth, tiny, 1 - tiny, out=of_truth), out=of_truth)
 
 
-def neg_brier(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
-    return -row_mean(np.square(predicted - _membership(y, predicted)).sum(axis=-1), weights)
+def brier_losses(y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
+    if predicted.shape[-1] <= 2:
+        return np.square(predicted[..., -1] - (y == 1))
+    return np.square(predicted - (y[:, None] == np.arange(predicted.shape[-1]))).sum(axis=-1)
 
 
-def roc_auc(y: np.ndarray, predicted: np.ndarray, weights: Weights, average: str = "macro") -> np.ndarray:
-    return _one_against_rest(_roc_area, y, predicted, weights, average)
-
-
-def average_precision(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
-    return _one_against_rest(_precision_area, y, predicted, weights, "macro")
-
-
-def _membership(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    width = predicted.shape[-1]
-    return y[:, None] == (np.arange(width) if width > 1 else 1)
-
-
-def _one_against_rest(
-    area: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    y: np.ndarray,
-    predicted: np.ndarray,
-    weights: Weights,
-    average: str,
+def mean_area(
+    y: np.ndarray, predicted: np.ndarray, weights: Weights, area: Area, by_size: bool = False
 ) -> np.ndarray:
-    """The mean area over the classes that some, but not all, of the rows have; NaN if there is none."""
-    weights = np.ones(len(y)) if weights is None else weights
-    areas, sizes = [], []
-    for column, members in enumerate(_membership(y, predicted).T):
-        inside, outside = weights * members, weights * ~members
-        if inside.any() and outside.any():
-            areas.append(area(*_curve(predicted[..., column], inside, outside)))
-            sizes.append(inside.sum())
-    if not areas:
-        return np.full(predicted.shape[:-2], np.nan)
-    return row_mean(np.stack(areas, axis=-1), np.array(sizes) if average == "weighted" else None)
+    """Each class against the rest, over those that some but not all of the rows have; NaN if none does."""
+    if predicted.shape[-1] <= 2:
+        return _area_of_class(area, y == 1, predicted[..., -1], weights)
+    sizes = np.bincount(y, weights, predicted.shape[-1])
+    areas = np.ascontiguousarray(class_areas(y, predicted, weights, area)[..., sizes > 0])
+    return row_mean(areas, sizes[sizes > 0] if by_size else None)
+
+
+def class_areas(y: np.ndarray, predicted: np.ndarray, weights: Weights, area: Area) -> np.ndarray:
+    two = predicted.shape[-1] <= 2
+    scores = [-predicted[..., -1], predicted[..., -1]] if two else np.moveaxis(predicted, -1, 0)
+    return np.stack([_area_of_class(area, y == at, own, weights) for at, own in enumerate(scores)], axis=-1)
+
+
+def _area_of_class(area: Area, members: np.ndarray, scores: np.ndarray, weights: Weights) -> np.ndarray:
+    weights = np.ones(len(members)) if weights is None else weights
+    inside, outside = weights * members, weights * ~members
+    if not (inside.any() and outside.any()):
+        return np.full(scores.shape[:-1], np.nan)
+    return area(*_curve(scores, inside, outside))
 
 
 def _curve(scores: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,11 +63,11 @@ def _curve(scores: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> tuple
     return true, false
 
 
-def _roc_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+def roc_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
     strips = (np.diff(false) * (true[..., 1:] + true[..., :-1])).sum(axis=-1) + false[..., 0] * true[..., 0]
     return strips / (2 * true[..., -1] * false[..., -1])
 
 
-def _precision_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+def precision_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
     precision = true / np.maximum(true + false, np.finfo(float).tiny)
     return (np.diff(true, prepend=0) * precision).sum(axis=-1) / true[..., -1]
