@@ -39,15 +39,19 @@ class Trees(NamedTuple):
 
 
 class SparseCodes(NamedTuple):
-    """Compressed sparse columns of one-byte codes."""
+    """Compressed sparse columns of codes: one byte each for our forests, wider for imported models."""
 
     starts: np.ndarray  # int64 (features + 1)
     rows: np.ndarray  # uint32, ascending within a feature
-    codes: np.ndarray  # uint8
-    zero_codes: np.ndarray  # uint8, for each feature the code of the rows that are not listed
+    codes: np.ndarray
+    zero_codes: np.ndarray  # for each feature, the code of the rows that are not listed
 
 
 Codes = np.ndarray | SparseCodes
+
+
+def code_type(codes: Codes) -> np.dtype:
+    return codes.dtype if isinstance(codes, np.ndarray) else codes.codes.dtype
 
 
 def code_at(codes: Codes, feature: int, row: int) -> int:

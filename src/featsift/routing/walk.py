@@ -6,7 +6,7 @@ depends on the data, so the processor overlaps the rows' memory reads.
 
 import numpy as np
 
-from featsift.jit import kernel
+from featsift.jit import inner_kernel, kernel
 from featsift.trees import FEATURE, LEAF, Codes, Trees, child_of
 
 # Rows in a work list: few enough for the list to stay in the fastest cache.
@@ -64,7 +64,7 @@ def find_moves(
     walking = np.empty(BLOCK_ROWS, np.uint32)
     count = _start_block(trees, root, start, len(rows), leaves, walking)
     moves = np.empty((8 * BLOCK_ROWS, 3), np.uint32)
-    n_moves = 0
+    n_moves = count * 0  # a literal 0 would compile the step twice
     while count:
         if n_moves + count > len(moves):
             larger = np.empty((2 * len(moves), 3), np.uint32)
@@ -81,11 +81,7 @@ def find_moves(
     return moves[:n_moves]
 
 
-# The kernels below allocate nothing, so they are compiled without reference counting.
-_inner = kernel(_nrt=False, no_cpython_wrapper=True)
-
-
-@_inner
+@inner_kernel
 def _start_block(
     trees: Trees, root: int, start: int, n_rows: int, leaves: np.ndarray, walking: np.ndarray
 ) -> int:
@@ -96,7 +92,7 @@ def _start_block(
     return count if trees.nodes[root, FEATURE] != LEAF else 0
 
 
-@_inner
+@inner_kernel
 def _step(
     trees: Trees, codes: Codes, rows: np.ndarray, leaves: np.ndarray, walking: np.ndarray, count: int
 ) -> int:
@@ -110,7 +106,7 @@ def _step(
     return kept
 
 
-@_inner
+@inner_kernel
 def _step_with_donors(
     trees: Trees,
     codes: Codes,
@@ -141,7 +137,7 @@ def _step_with_donors(
     return kept, n_moves
 
 
-@_inner
+@inner_kernel
 def _keep_first_forks(moves: np.ndarray, n_moves: int, start: int, scratch: np.ndarray) -> int:
     """A row leaves its path at a unit's first fork, and never reaches the later ones.
 
@@ -179,7 +175,7 @@ def _keep_first_forks(moves: np.ndarray, n_moves: int, start: int, scratch: np.n
     return kept
 
 
-@_inner
+@inner_kernel
 def _finish_moves(
     trees: Trees,
     codes: Codes,
