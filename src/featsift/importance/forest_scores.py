@@ -152,7 +152,7 @@ def run_forest(
     if skill and not sampled:
         errors = _bucket_errors(votes, targets, dataset.weights, buckets)
 
-    scale = n_trees * _impurity(target, targets, dataset.weights)
+    scale = n_trees * guessing_error(target, targets, dataset.weights)
     message = (
         f"Each tree drew on {MAX_TREE_ROWS:,} of the {dataset.n_rows:,} rows, sampled from the whole table."
     )
@@ -196,7 +196,7 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
     return scores, 0.0
 
 
-def _impurity(target: Target, targets: np.ndarray, weights: np.ndarray | None) -> float:
+def guessing_error(target: Target, targets: np.ndarray, weights: np.ndarray | None) -> float:
     """The squared error of always guessing the mean."""
     if len(target.classes) > 2:
         shares = np.bincount(targets, weights)

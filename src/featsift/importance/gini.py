@@ -43,6 +43,13 @@ def gini_importance(
     With `estimator`, the trees are those of a forest already fitted on these rows.
     """
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
+    if estimator is not None:
+        from featsift.importance.gini_imported import imported_gini
+
+        return imported_gini(
+            estimator, X, y, corrected=corrected, sample_weight=sample_weight, groups=groups, time=time,
+            feature_groups=feature_groups, runner=runner,
+        )  # fmt: skip
     dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
     if not corrected:
