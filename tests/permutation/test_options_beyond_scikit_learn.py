@@ -92,7 +92,7 @@ def test_cv_with_groups_gives_a_groups_fingerprint_no_credit():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 10)
     X = np.c_[rng.normal(size=60)[groups], rng.normal(size=600)]
-    y = rng.normal(size=60)[groups] + X[:, 1]
+    y = 2 * rng.normal(size=60)[groups] + X[:, 1]
     model = RandomForestRegressor(10, random_state=0)
     leaky, honest = (
         permutation_importance(model, X, y, cv=3, groups=ids, random_state=0) for ids in (None, groups)
