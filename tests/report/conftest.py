@@ -54,7 +54,7 @@ def make_selection(names, scale=1.0):
         warnings=[r.Notice("missing_target", "Left out 3 rows with no target.")],
         units={method: f"unit of {method}" for method in METHODS},
         order="by the largest of three scores",
-        model=r.ModelScore("r2", 0.87, 0.0, "a forest"),
+        model=r.ModelScore("r2", 0.87, 0.0, "forest"),
         clusters=[r.Cluster([names[0], names[2]], names[0], columns[0].scores)] if len(names) > 2 else [],
         lasso_path=r.LassoCurve(
             alphas.tolist(), losses, [0.1 * scale] * 20, float(alphas[12]), "loss", paths

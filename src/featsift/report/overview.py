@@ -99,7 +99,9 @@ def overview(result: Any) -> Overview:
 
 def _measure(key: str, method: Method, unit: str, columns: list[ColumnResult]) -> Measure:
     values = [column.scores[key].value for column in columns if key in column.scores]
-    return Measure(key, method, unit, number_format(values))
+    # One score above 1 should not round away the small ones beneath it.
+    digits = 4 if 1 <= max(values, default=0) < 100 else 3
+    return Measure(key, method, unit, number_format(values, digits=digits))
 
 
 def _of_analysis(result: Analysis) -> Overview:
@@ -144,8 +146,8 @@ def _model_evidence(result: Analysis) -> list[str]:
         return []
     shown = number_format([model.score, model.guess])
     return [
-        f"On unseen rows, {metric_name(model.metric)} is {shown(model.score)} with all columns "
-        f"({model.model}), against {shown(model.guess)} for guessing."
+        f"With all columns, the {model.model} scores {shown(model.score)} on unseen rows "
+        f"({metric_name(model.metric)}), where guessing scores {shown(model.guess)}."
     ]
 
 

@@ -58,11 +58,14 @@ class GiniShares(NamedTuple):
 
 def overstated_by_plain_gini(view: Overview) -> list[GiniShares]:
     """The columns whose share of the total falls most once Gini is corrected."""
-    columns = [column for column in view.columns if {"gini", "gini_corrected"} <= column.scores.keys()]
+    # A cluster's members share one corrected score, so they have no share of their own to compare.
+    both = {"gini", "gini_corrected"}
+    columns = [column for column in view.columns if both <= column.scores.keys() and column.cluster is None]
     shares = []
     for key in "gini", "gini_corrected":
         values = [max(column.scores[key].value, 0.0) for column in columns]
-        total = sum(values) or 1.0
+        scored = view.columns if key == "gini" else [*columns, *view.clusters]
+        total = sum(max(each.scores[key].value, 0.0) for each in scored if key in each.scores) or 1.0
         shares.append([value / total for value in values])
     rows = sorted(map(GiniShares, columns, *shares), key=lambda row: row.corrected - row.plain)
     return [row for row in rows[:_MOST_OVERSTATED] if row.plain - row.corrected >= 0.001]
@@ -109,6 +112,7 @@ class ProfileRow(NamedTuple):
     label: str
     parts: list[tuple[Extent, str]]  # each with its colour; empty for the column's own
     text: str
+    count: int
     hint: str
 
 
@@ -122,6 +126,10 @@ class Profile(NamedTuple):
 class Profiles:
     pictures: list[Profile]
     legend: dict[str, str]  # the colour of each class, where there are more than two
+
+    @property
+    def text_length(self) -> int:
+        return max(len(row.text) for picture in self.pictures for row in picture.rows)
 
 
 def target_profiles(result: Analysis, view: Overview) -> Profiles:
@@ -142,7 +150,7 @@ def target_profiles(result: Analysis, view: Overview) -> Profiles:
     pictures = []
     for column, each in shown:
         rows = [
-            ProfileRow(label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), counted(count, "row"))
+            ProfileRow(label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), count, counted(count, "row"))
             for label, count, mean in zip(each.labels, each.counts, each.means, strict=True)
         ]
         pictures.append(Profile(column, rows, axis.at(base)))
@@ -161,5 +169,5 @@ def _stacked(profile: TargetProfile, legend: dict[str, str]) -> list[ProfileRow]
         parts.append((_extent(axis, start, 1), GREY))
         words = [f"{name} {percent(share_of[name])}" for name in legend if share_of.get(name)]
         hint = f"{counted(count, 'row')}: {', '.join(words)}"
-        rows.append(ProfileRow(label, [part for part in parts if part[0].length], "", hint))
+        rows.append(ProfileRow(label, [part for part in parts if part[0].length], "", count, hint))
     return rows

@@ -39,7 +39,7 @@ def _describe(
     for text in view.evidence:
         lines += screen.paragraph(text)
     if view.problem:
-        lines += screen.paragraph(f"{view.problem} Use {task_option} to change the task.", "dim")
+        lines += screen.paragraph(view.problem.replace(" ", f" ({task_option} overrides) ", 1), "dim")
     # Lists of names are cut only when the table is.
     most = 12 if 0 < top < len(view.columns) else None
     if isinstance(result, Selection) and result.kept:

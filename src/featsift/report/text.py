@@ -9,6 +9,7 @@ NumberFormat = Callable[[float], str]
 
 # Control codes, line separators, marks that reorder the text around them, and halves of a character.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+OPTION = re.compile(r"(--drop (?:'[^']*'|[^\s,]*[^\s,.]))")
 
 
 def printable(text: str) -> str:
