@@ -1,5 +1,6 @@
 import json
 import shlex
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import featsift as fs
+from featsift.io import read_file
 
 RANK = ["rank", "homes.csv", "--target", "price"]
 
@@ -146,3 +148,21 @@ def test_bad_outputs_are_refused_before_reading(run, homes, output):
     Path("link.html").symlink_to("homes.csv")
     assert run(*RANK, *output, status=2).stderr.startswith("Error:")
     assert Path("homes.csv").read_text() == homes.write_csv()
+
+
+def test_the_file_s_frame_is_freed_once_it_is_encoded(run, homes, monkeypatch):
+    frames, alive = [], []
+
+    def reading(*arguments):
+        file = read_file(*arguments)
+        frames.append(weakref.ref(file.table))
+        return file
+
+    def ranking(*arguments, **options):
+        return rank(*arguments, **options | {"progress": lambda *_: alive.append(frames[0]() is not None)})
+
+    rank = fs.rank
+    monkeypatch.setattr("featsift.cli.files.read_file", reading)
+    monkeypatch.setitem(vars(fs), "rank", ranking)
+    run(*RANK)
+    assert alive and not alive[-1]

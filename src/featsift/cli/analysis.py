@@ -13,10 +13,13 @@ from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, read, write_kept
 from featsift.cli.option_groups import section_of
 from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading, Running
+from featsift.dataset.containers import HandedOver
 from featsift.errors import InputError
 from featsift.io import TableFile, find_target, write_table
 from featsift.report.text import printable
 from featsift.results import Analysis, Notice
+
+_COMPILING = "Compiling for this machine. This happens once; later runs skip it."
 
 
 @dataclass
@@ -38,9 +41,8 @@ class Job:
             return f"Wrote {out}."
 
         with opened_console(self.output.quiet) as console:
-            file = self._read(console)
-            result = self._analyse("rank", "Ranking", file.table, options, console)
-            self._deliver(result, write_scores, console)
+            analyse = self._call_for(self._read(console), options)
+            self._deliver(analyse("rank", console), write_scores, console)
 
     def select(self, **options: Any) -> None:
         with opened_console(self.output.quiet) as console:
@@ -51,8 +53,14 @@ class Job:
             file = self._read(console)
             if self.test_path is not None:
                 options["test"] = self._read_part(self.test_path, console, like=file).table
-            result = self._analyse("select", "Selecting", file.table, options, console)
-            self._deliver(result, lambda result, out: write_kept(result, file, out, console), console)
+            analyse = self._call_for(file, options)
+            to_cut = [file] if self.out is not None else []
+            del file
+            self._deliver(
+                analyse("select", console),
+                lambda result, out: write_kept(result, to_cut[0], out, console),
+                console,
+            )
 
     def _read(self, console: Console) -> TableFile:
         if len(set(self.targets)) > 1:
@@ -71,27 +79,29 @@ class Job:
         self.reader_notices += notices
         return file
 
-    def _analyse(
-        self, function: str, stage: str, table: Any, options: dict[str, Any], console: Console
-    ) -> Any:
-        target = find_target(self.targets[0], table.columns)
-        options = vars(self.problem) | vars(self.running) | options
-        options = {name: value for name, value in options.items() if value is not None}
-        combined = combine_roles(table, options)
-        with console.stage(stage):
-            from featsift.jit import on_first_compile
+    def _call_for(self, file: TableFile, own_options: dict[str, Any]) -> Callable[[str, Console], Analysis]:
+        """The library call, holding no reference that would keep the table alive once it is encoded."""
+        target = find_target(self.targets[0], file.table.columns)
+        given = vars(self.problem) | vars(self.running) | own_options
+        options = {name: value for name, value in given.items() if value is not None}
+        combined = combine_roles(file.table, options)
+        table = HandedOver(file.table)
 
-            with on_first_compile(
-                lambda: console.say("Compiling for this machine, once; later runs start at once.")
-            ):
-                result = getattr(featsift, function)(table, target, progress=console.progress, **options)
-        result.excluded = [
-            replace(each, reason=combined.get(each.name, each.reason)) for each in result.excluded
-        ]
-        result.carried += combined
-        result.warnings += self.reader_notices
-        result.command = repeatable_command(self.context)
-        return result
+        def analyse(function: str, console: Console) -> Analysis:
+            with console.stage(f"{function}ing"):
+                from featsift.jit import on_first_compile
+
+                with on_first_compile(lambda: console.say(_COMPILING)):
+                    result = getattr(featsift, function)(table, target, progress=console.progress, **options)
+            result.excluded = [
+                replace(each, reason=combined.get(each.name, each.reason)) for each in result.excluded
+            ]
+            result.carried += combined
+            result.warnings += self.reader_notices
+            result.command = repeatable_command(self.context)
+            return result
+
+        return analyse
 
     def _deliver(self, result: Analysis, write: Callable[[Any, str], str], console: Console) -> None:
         """Files first, so that a pager cannot hold them up; the result is printed even if they fail."""

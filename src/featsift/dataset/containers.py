@@ -31,7 +31,19 @@ class Table(ABC):
         """Those numeric columns as a matrix, with NaN for missing. It may be the caller's own memory."""
 
 
+class HandedOver:
+    """A table that its owner gives up. It can be taken once, and is freed when the taker is done."""
+
+    def __init__(self, table: Any) -> None:
+        self._held = [table]
+
+    def take(self) -> Any:
+        return self._held.pop()
+
+
 def as_table(X: Any) -> Table:
+    if isinstance(X, HandedOver):
+        X = X.take()
     if isinstance(X, Table):
         return X
     table = _wrap(X)

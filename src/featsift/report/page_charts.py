@@ -150,7 +150,9 @@ def target_profiles(result: Analysis, view: Overview) -> Profiles:
     pictures = []
     for column, each in shown:
         rows = [
-            ProfileRow(label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), count, counted(count, "row"))
+            ProfileRow(
+                label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), count, counted(count, "row")
+            )
             for label, count, mean in zip(each.labels, each.counts, each.means, strict=True)
         ]
         pictures.append(Profile(column, rows, axis.at(base)))
