@@ -77,8 +77,9 @@ class _Forest(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None) -> Self:
         """With `groups` or `time`, bags hold whole groups or blocks of time, so `oob_score_` is honest."""
+        given = self.get_params()
         settings = ForestSettings(
-            **{field.name: getattr(self, field.name) for field in fields(ForestSettings)}
+            **{field.name: given[field.name] for field in fields(ForestSettings) if field.name in given}
         )
         if self.oob_score and not self.bootstrap:
             raise InputError("oob_score needs bootstrap=True, or no row is out of bag.")

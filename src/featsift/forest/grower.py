@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from featsift.forest.histogram import add_rows, fill_histogram, gather_codes, note_slots, order_levels
-from featsift.forest.lanes import LANES
-from featsift.forest.node import LOW_HALF, Totals, describe_classes, describe_numbers, pack_rows, with_classes
-from featsift.forest.thresholds import search_class_histogram, search_histogram, search_pairs, unpack_key
-from featsift.forest.workspace import SMALL_NODE, Bag, Limits, Training, Workspace
+from featsift.forest.candidates import best_split
+from featsift.forest.histogram import gather_codes, note_slots
+from featsift.forest.levels import order_levels, write_subset
+from featsift.forest.node import LOW_HALF, describe_classes, describe_numbers, pack_rows, with_classes
+from featsift.forest.thresholds import unpack_key
+from featsift.forest.workspace import Bag, Limits, Training, Workspace
 from featsift.jit import inner_kernel, kernel
 from featsift.randomness import draw_below
 from featsift.trees import (
@@ -70,14 +71,16 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
         )
         if n_classes > 2:
             totals = with_classes(totals, n_rows, n_classes, work.node, work.sums)
-        feature, key = _best_split(training, limits.n_candidates, work, state, rows, start, totals)
+        feature, key = best_split(training, limits, work, state, rows, start, totals)
         if feature < 0 or n_nodes + 2 > len(nodes):
             continue
 
         _, missing_left, threshold = unpack_key(key)
         codes, n_levels, n_present = work.sums.split_codes, training.n_levels[feature], 0
         if n_levels:
-            n_present = order_levels(training, feature, rows, work.node, work.sums, codes)[1]
+            n_present = order_levels(training, feature, rows, totals, work.node, work.sums, np.bool_(False))[
+                1
+            ]
         else:
             gather_codes(training.codes, feature, rows, start, work.node, codes)
         middle, left_weight, next_code, any_missing = _partition(
@@ -94,7 +97,9 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
                 n_words,
                 SUBSET if high_byte < 0 else WIDE_SUBSET + high_byte,
             )
-            n_words = _write_subset(work, n_words, n_levels, n_present, threshold, left_is_heavier)
+            n_words = write_subset(
+                work.tree.subsets, n_words, n_levels, n_present, threshold, left_is_heavier, work.sums
+            )
         else:
             goes_left = missing_left if any_missing else left_is_heavier
             nodes[node, RULE] = MISSING_GO_LEFT if goes_left else MISSING_GO_RIGHT
@@ -120,77 +125,6 @@ def _fill_bag(training: Training, work: Workspace) -> int:
         work.node.slot_of_row[row] = -1
         count += weight > 0
     return count
-
-
-@inner_kernel
-def _best_split(
-    training: Training,
-    n_candidates: int,
-    work: Workspace,
-    state: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    totals: Totals,
-) -> tuple[int, int]:
-    """The feature and key of the best split among the candidates; more are drawn until one can split."""
-    node, sums, n_rows = work.node, work.sums, len(rows)
-    work.last_drawn[-1] += 1
-    best_feature, best_key, n_tickets_used = np.int64(-1), np.int64(-1), np.int64(0)
-    # Any feature that parts two rows parts them perfectly.
-    wanted = 1 if n_rows == 2 else n_candidates
-    while n_tickets_used < len(work.pools.tickets) and (wanted > 0 or best_feature < 0):
-        if wanted <= 0:
-            wanted = n_candidates
-        count, n_tickets_used = _draw_candidates(
-            work, state, wanted if wanted < LANES else LANES, n_tickets_used
-        )
-        wanted -= count
-        key = np.int64(-1)
-        for candidate in range(count):
-            feature = np.int64(work.candidates[candidate])
-            n_bins = np.int64(training.n_bins[feature])
-            if training.n_levels[feature]:
-                n_bins = order_levels(training, feature, rows, node, sums, sums.split_codes)[0]
-                if n_rows <= SMALL_NODE:
-                    for at in range(n_rows):
-                        sums.code_lanes[at, candidate] = sums.split_codes[at]
-                    continue
-                add_rows(sums.split_codes, node.positions[:n_rows], totals, node, sums)
-            elif n_rows <= SMALL_NODE:
-                gather_codes(training.codes, feature, rows, start, node, sums.code_lanes[:, candidate])
-                continue
-            else:
-                fill_histogram(training.codes, feature, rows, start, totals, node, sums)
-            if totals.n_classes:
-                found = search_class_histogram(n_bins, candidate, totals, sums)
-            else:
-                found = search_histogram(n_bins, candidate, totals, sums)
-            key = found if found > key else key
-        if n_rows <= SMALL_NODE:
-            key = search_pairs(n_rows, count, totals, node, sums)
-        if key >> 32 > best_key >> 32:
-            best_feature, best_key = np.int64(work.candidates[unpack_key(key)[0]]), key
-    return best_feature, best_key  # type: ignore[return-value]
-
-
-@inner_kernel
-def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: int) -> tuple[int, int]:
-    """Fill `work.candidates` from pools that this node has not drawn, in random order."""
-    tickets, starts, features = work.pools
-    count, this_node = 0, work.last_drawn[-1]
-    while count < wanted and n_used < len(tickets):
-        picked = np.uint64(n_used + draw_below(state, len(tickets) - n_used))
-        pool = np.uint32(tickets[picked])
-        tickets[picked] = tickets[np.uint64(n_used)]
-        tickets[np.uint64(n_used)] = pool
-        n_used += 1
-        first, size = starts[pool], starts[pool + np.uint32(1)] - starts[pool]
-        work.candidates[np.uint64(count)] = features[
-            np.uint64(first + (draw_below(state, size) if size > 1 else 0))
-        ]
-        count += work.last_drawn[pool] != this_node
-        work.last_drawn[pool] = this_node
-    return count, n_used
 
 
 @inner_kernel
@@ -230,19 +164,6 @@ def _partition(
         next_code = above if above < next_code else next_code
         any_missing |= code == MISSING
     return left, left_weight & LOW_HALF, next_code, any_missing
-
-
-@inner_kernel
-def _write_subset(
-    work: Workspace, first_word: int, n_levels: int, n_present: int, threshold: int, unseen_left: bool
-) -> int:
-    subsets, end = work.tree.subsets, first_word + (n_levels + 63) // 64
-    for word in range(first_word, end):
-        subsets[word] = np.uint64(-np.int64(unseen_left))
-    for level in work.sums.levels_present[:n_present]:
-        if (work.sums.code_of_level[level] <= threshold) != unseen_left:
-            subsets[first_word + (level >> 6)] ^= np.uint64(1) << np.uint64(level & 63)
-    return end
 
 
 @inner_kernel

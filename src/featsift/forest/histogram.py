@@ -7,8 +7,8 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from featsift.forest.node import LOW_HALF, Totals
-from featsift.forest.workspace import N_CODES, NodeRows, Sums, Training
+from featsift.forest.node import Totals
+from featsift.forest.workspace import N_CODES, NodeRows, Sums
 from featsift.jit import inner_kernel
 from featsift.trees import SparseCodes, code_at
 
@@ -117,37 +117,3 @@ def _note_slots(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows
 gather_codes = _by_storage(_gather_dense, _gather_sparse)
 fill_histogram = _by_storage(_fill_dense, _fill_sparse)
 note_slots = _by_storage(_ignore_slots, _note_slots)
-
-
-@inner_kernel(forceinline=False)
-def order_levels(
-    training: Training, feature: int, rows: np.ndarray, node: NodeRows, sums: Sums, out: np.ndarray
-) -> tuple[int, int]:
-    """Give each row a code that rises with its level's mean target in this node.
-
-    The best subset of levels is then a threshold on that code. Returns the numbers of codes and of levels.
-    """
-    high_byte, n_present, levels = training.high_byte[feature], 0, node.listed
-    for at in range(len(rows)):
-        level = np.uint32(code_at(training.codes, feature, rows[at]))
-        if high_byte >= 0:
-            level = np.uint32(level + 256 * code_at(training.codes, high_byte, rows[at]))
-        levels[at] = level
-        sums.levels_present[np.uint32(n_present)] = level
-        n_present += sums.by_level[level] == 0
-        sums.by_level[level] += node.packed[at]
-    lowest, highest = np.inf, -np.inf
-    for level in sums.levels_present[:n_present]:
-        mean = (sums.by_level[level] >> 32) / (sums.by_level[level] & LOW_HALF)
-        lowest, highest = mean if mean < lowest else lowest, mean if mean > highest else highest
-    n_codes = 16 * n_present if n_present < 16 else N_CODES - 1
-    scale = (n_codes - 1) / (highest - lowest) if highest > lowest else 0.0
-    for number in range(n_present):
-        level = sums.levels_present[number]
-        mean = (sums.by_level[level] >> 32) / (sums.by_level[level] & LOW_HALF)
-        # Levels with equal means can still part, which an interaction further down may need.
-        sums.code_of_level[level] = np.uint8((mean - lowest) * scale + 0.5) if scale else number & 1
-        sums.by_level[level] = 0
-    for at in range(len(rows)):
-        out[at] = sums.code_of_level[levels[at]]
-    return n_codes, n_present

@@ -100,12 +100,15 @@ def lane_numbers(_: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """From a contiguous int32 array, at a flat offset."""
+    """From a contiguous int32 or float32 array, at a flat offset."""
+    lanes = _Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, _vector(32)), align=4)
+        return builder.load(
+            _address(context, builder, signature, values, context.get_value_type(lanes)), align=4
+        )
 
-    return _INTS(array, offset), emit
+    return lanes(array, offset), emit
 
 
 @intrinsic

@@ -25,6 +25,8 @@ class ForestSettings:
     min_weight_fraction_leaf: float = 0.0
     bootstrap: bool = True
     max_samples: int | float | None = None
+    # Ours alone: count a category's gain only as far as its levels differ by more than chance.
+    discount_levels: bool = True
 
     def __post_init__(self) -> None:
         for name in "n_estimators", "max_depth":
@@ -50,6 +52,7 @@ class ForestSettings:
             _count("min_samples_split", self.min_samples_split, n_rows, ceil),
             _count("min_samples_leaf", self.min_samples_leaf, n_rows, ceil),
             float(self.min_weight_fraction_leaf),
+            self.discount_levels,
         )
 
     def bag_share(self, n_rows: int) -> float:

@@ -81,7 +81,7 @@ def search_histogram(n_bins: int, candidate: int, totals: Totals, sums: Sums) ->
             gains = _number_gains(weight + weights, target + targets, totals)
             best_tags, best = where(gains > best, tags + first, best_tags), where(gains > best, gains, best)
             weight, target = weight + spread_last(weights), target + spread_last(targets)
-    return largest_key(best, best_tags)
+    return largest_key(best * sums.trust[candidate], best_tags)
 
 
 @inner_kernel
@@ -107,7 +107,7 @@ def search_class_histogram(n_bins: int, candidate: int, totals: Totals, sums: Su
                     store(histogram, number * N_CODES + first, spread(0))
             gains = _class_gains(weight, totals, sums)
             best_tags, best = where(gains > best, tags + first, best_tags), where(gains > best, gains, best)
-    return largest_key(best, best_tags)
+    return largest_key(best * sums.trust[candidate], best_tags)
 
 
 @inner_kernel
@@ -148,4 +148,4 @@ def search_pairs(n_rows: int, n_candidates: int, totals: Totals, node: NodeRows,
                 where(gains > best, tags + threshold, best_tags),
                 where(gains > best, gains, best),
             )
-    return largest_key(best, best_tags)
+    return largest_key(best * load(sums.trust, 0), best_tags)

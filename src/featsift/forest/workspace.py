@@ -29,6 +29,7 @@ class Limits(NamedTuple):
     min_samples_split: int
     min_samples_leaf: int
     min_weight_fraction_leaf: float
+    discount_levels: bool
 
 
 class Pools(NamedTuple):
@@ -71,6 +72,8 @@ class Sums(NamedTuple):
     total_by_class: np.ndarray  # int32 (classes)
     number_of_class: np.ndarray  # int32 (classes)
     levels_present: np.ndarray  # int32 (levels)
+    level_means: np.ndarray  # float64, beside `levels_present`
+    trust: np.ndarray  # float32 (LANES): the factor on each candidate's gain
     code_of_level: np.ndarray  # uint8 (levels)
     code_lanes: np.ndarray  # int32 (SMALL_NODE, LANES): each row's code for LANES candidates
     split_codes: np.ndarray  # uint8 (rows): each row's code for one candidate
@@ -111,6 +114,8 @@ def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
             np.zeros(n_outputs, np.int32),
             np.zeros(n_outputs, np.int32),
             np.zeros(n_levels + 1, np.int32),
+            np.zeros(n_levels),
+            np.ones(LANES, np.float32),
             np.zeros(n_levels, np.uint8),
             np.zeros((SMALL_NODE, LANES), np.int32),
             np.empty(n_rows, np.uint8),

@@ -1,5 +1,6 @@
 """Gini importance, corrected or plain."""
 
+from dataclasses import replace
 from typing import Any
 
 from featsift.dataset import FeatureGroups, Units, prepare
@@ -55,7 +56,7 @@ def gini_importance(
     if not corrected:
         dataset.binned(runner)
         settings = importance_settings(dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth)
-        forest = run_forest(dataset, settings, seed, runner)
+        forest = run_forest(dataset, replace(settings, discount_levels=False), seed, runner)
         return as_importance(
             dataset, units, forest.plain_gini(units.of_column), "Gini importance", UNITS["gini"],
             interval="trees", warnings=dataset.notices + forest.notices,

@@ -35,7 +35,7 @@ def classic_findings(
         Units.create(dataset.names),
     )
     if "gini" in methods:
-        forest = run_forest(dataset, ForestSettings(GINI_TREES), seed, runner)
+        forest = run_forest(dataset, ForestSettings(GINI_TREES, discount_levels=False), seed, runner)
         findings.add_estimate("gini", UNITS["gini"], forest.plain_gini(units.of_column))
         findings.notices += forest.notices
     if "mda" in methods:

@@ -1,0 +1,93 @@
+"""Drawing a node's candidate features, and finding the best split among them."""
+
+import numpy as np
+
+from featsift.forest.histogram import add_rows, fill_histogram, gather_codes
+from featsift.forest.lanes import LANES
+from featsift.forest.levels import describe_noise, order_levels, trust_in_levels
+from featsift.forest.node import Totals
+from featsift.forest.thresholds import search_class_histogram, search_histogram, search_pairs, unpack_key
+from featsift.forest.workspace import SMALL_NODE, Limits, Training, Workspace
+from featsift.jit import inner_kernel
+from featsift.randomness import draw_below
+
+
+@inner_kernel
+def best_split(
+    training: Training,
+    limits: Limits,
+    work: Workspace,
+    state: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    totals: Totals,
+) -> tuple[int, int]:
+    """The feature and key of the best split among the candidates; more are drawn until one can split."""
+    node, sums, n_rows = work.node, work.sums, len(rows)
+    work.last_drawn[-1] += 1
+    best_feature, best_key, n_tickets_used = np.int64(-1), np.int64(-1), np.int64(0)
+    # Any feature that parts two rows parts them perfectly.
+    wanted = 1 if n_rows == 2 else limits.n_candidates
+    squares = unevenness = 0.0
+    while n_tickets_used < len(work.pools.tickets) and (wanted > 0 or best_feature < 0):
+        if wanted <= 0:
+            wanted = limits.n_candidates
+        count, n_tickets_used = _draw_candidates(
+            work, state, wanted if wanted < LANES else LANES, n_tickets_used
+        )
+        wanted -= count
+        key = np.int64(-1)
+        for candidate in range(count):
+            feature = np.int64(work.candidates[candidate])
+            n_bins = np.int64(training.n_bins[feature])
+            sums.trust[candidate] = 1
+            if training.n_levels[feature]:
+                to_histogram = n_rows > SMALL_NODE and totals.n_classes == 0
+                n_bins, n_present, between = order_levels(
+                    training, feature, rows, totals, node, sums, to_histogram
+                )
+                if limits.discount_levels:
+                    if unevenness == 0:
+                        squares, unevenness = describe_noise(n_rows, totals, node)
+                    sums.trust[candidate] = trust_in_levels(between, n_present, n_rows, squares, unevenness)
+                if n_rows <= SMALL_NODE:
+                    for at in range(n_rows):
+                        sums.code_lanes[at, candidate] = sums.split_codes[at]
+                    continue
+                if not to_histogram:
+                    add_rows(sums.split_codes, node.positions[:n_rows], totals, node, sums)
+            elif n_rows <= SMALL_NODE:
+                gather_codes(training.codes, feature, rows, start, node, sums.code_lanes[:, candidate])
+                continue
+            else:
+                fill_histogram(training.codes, feature, rows, start, totals, node, sums)
+            if totals.n_classes:
+                found = search_class_histogram(n_bins, candidate, totals, sums)
+            else:
+                found = search_histogram(n_bins, candidate, totals, sums)
+            key = found if found > key else key
+        if n_rows <= SMALL_NODE:
+            key = search_pairs(n_rows, count, totals, node, sums)
+        if key >> 32 > best_key >> 32:
+            best_feature, best_key = np.int64(work.candidates[unpack_key(key)[0]]), key
+    return best_feature, best_key  # type: ignore[return-value]
+
+
+@inner_kernel
+def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: int) -> tuple[int, int]:
+    """Fill `work.candidates` from pools that this node has not drawn, in random order."""
+    tickets, starts, features = work.pools
+    count, this_node = 0, work.last_drawn[-1]
+    while count < wanted and n_used < len(tickets):
+        picked = np.uint64(n_used + draw_below(state, len(tickets) - n_used))
+        pool = np.uint32(tickets[picked])
+        tickets[picked] = tickets[np.uint64(n_used)]
+        tickets[np.uint64(n_used)] = pool
+        n_used += 1
+        first, size = starts[pool], starts[pool + np.uint32(1)] - starts[pool]
+        work.candidates[np.uint64(count)] = features[
+            np.uint64(first + (draw_below(state, size) if size > 1 else 0))
+        ]
+        count += work.last_drawn[pool] != this_node
+        work.last_drawn[pool] = this_node
+    return count, n_used
