@@ -84,6 +84,7 @@ def test_each_form_gives_the_same_table(read, form):
         (",a\n2001,1\n2002,3\n", ["x0", "a"], 2),
         ("id,a,y\nA1,1,1\nA2,3,0\nA3,4,1\n\nA4,,\n", ["id", "a", "y"], 4),
         ("a,b,c\n1,x,3\n2,x,4\n3,y,5\n4,x,6\n10,,\n", ["a", "b", "c"], 5),
+        ("a,b\n1,2\n3,4\n\na,b\n5,6\n7,8\n", ["a", "b"], 4),
         ("a,b\n1,NA\n2,3\nNA,NA\n4,5\n", ["a", "b"], 4),
     ],
 )
@@ -94,7 +95,7 @@ def test_headers_and_rows_are_told_apart(read, content, columns, height):
 
 
 def test_late_codes_are_found_in_a_large_file(read, monkeypatch):
-    monkeypatch.setattr("featsift.io.parsing._ALWAYS_SEARCHED_FOR_ZEROS", 0)
+    monkeypatch.setattr("featsift.io.parsing._SEARCHED_IN_FULL", 0)
     assert read("zip,n\n" + "90210,1\n" * 1000 + "02134,2\n").table.row(-1) == ("02134", 2)
 
 
@@ -111,6 +112,7 @@ def test_one_column_of_decimal_commas(read):
 
 
 def test_quotes(read):
+    assert read('a,b\n1,2.5\n2,"3.25').table["b"].to_list() == [2.5, 3.25]
     late = "a,b\n" + "1,x\n" * 5000 + '2,"y,\n""z"""\n3,5" pipe\n4,O\'Neil\n'
     assert read(late).table["b"].tail(3).to_list() == ['y,\n"z"', '5" pipe', "O'Neil"]
     assert read('a,b\n1,"say \\"hi\\", Al"\n2,"x"\n').table["b"][0] == 'say "hi", Al'
@@ -134,6 +136,7 @@ def test_a_late_cell_counts(read, late, first, last):
         ('a,b\n1,"x\ny"\n' + "1,x\n" * 3000 + "1,x,y\n", "Line 3,004 has 3 fields"),
         ("a,b\n1,2,3\n4,5\n6,7\n", "Line 2 has 3 fields"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "quote opens on line 2"),
+        ('// export\n{"a":1,"b":2}\n{"a":3,"b":4}\n', "not valid JSON"),
         ("", "empty"),
         (",,\n\n", "empty"),
         ("a,b\n", "no rows"),
@@ -151,6 +154,7 @@ def test_faults_are_named(read, content, message):
     [
         (CLEAN + "Ed,lost,3\nFay,2,3\n", "stray_text", "'lost'"),
         (CLEAN.replace("2.25,25", "2.25"), "short_rows", "Line 3"),
+        ("By,Eve\nRows,2\n\nname,n\nAl,1\nBo,2\nCy,4\n", "header_guessed", "'name'"),
         (CLEAN + "Total,16.25,113\n", "footer_rows", "'Total'"),
         ("a\n" + "5\n6\n7\n-200\n" * 3, "missing_code", "--na -200"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "ambiguous_dates", "--date-order"),

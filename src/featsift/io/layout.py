@@ -82,6 +82,12 @@ def find_layout(rows: Sequence[Row], header: bool | int | None) -> Layout:
             return Layout(None, head.first_of_block(start), [], notices)
     at = start if named is None else named
     cells = list(rows[at])
+    if any(head.is_data(above) for above in head.filled if above < at):
+        message = (
+            f"The row {quoted([cell for cell in cells if cell], most=3)} was taken as the header, and the "
+            "rows above it as notes. If they are data, give the header's line number with --header."
+        )
+        notices.append(Notice("header_guessed", message))
     first_data = at + 1
     if first_data in head.filled and _RULE("".join(rows[first_data])):
         first_data += 1
@@ -145,6 +151,10 @@ class _Head:
         is_comment = bool(row) and row[0].startswith("#") and not fits
         return 2 * filled > self.usual_fill and not is_comment
 
+    def is_data(self, at: int) -> bool:
+        odd, fitting = self.votes(at)
+        return fitting >= max(odd, 1) and self.is_wide(at) and len(self.rows[at]) >= self.width
+
     def first_wide_row(self) -> int:
         """The first row that is no title. A row with gaps still counts if its cells fit their columns."""
         for at in self.filled:
@@ -178,10 +188,11 @@ class _Head:
             odd, fitting = self.votes(at)
             if odd > fitting and self.is_wide(at):
                 distinct = len(set(map(str.strip, self.rows[at])) - {""}) + (not self.rows[at][0].strip())
-                after_gap = at - 1 not in self.filled
-                if distinct > most or (distinct == most and after_gap):
+                if best is not None and list(self.rows[at][1:]) == list(self.rows[best][1:]):
+                    break  # The header again, where files were joined.
+                if distinct > most or (distinct == most and at - 1 not in self.filled):
                     best, most = at, distinct
-            elif fitting and self.is_wide(at) and len(self.rows[at]) >= self.width:
+            elif self.is_data(at):
                 # "Rows: 40" among export details looks like data in a narrow table, but a gap follows.
                 gap_follows = any(
                     below not in self.filled for below in range(at, min(at + 6, len(self.rows)))

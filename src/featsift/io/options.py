@@ -62,7 +62,7 @@ class ReadOptions:
             raise InputError(f"{min(both)!r} is named by both --categorical and --numeric. Choose one.")
         na: dict[str | None, set[str]] = {}
         for entry in self.na:
-            column, _, value = entry.rpartition("=")
+            column, _, value = ("", "", "") if entry.startswith("=") else entry.rpartition("=")
             for name in find([column], "--na") if column else [None]:
                 na.setdefault(name, set()).add((value if column else entry.removeprefix("=")).strip())
         return ColumnOptions(categorical, numeric, na)

@@ -17,7 +17,7 @@ from featsift.meaning.inference import plain_number_format
 from featsift.meaning.numbers import decimal_mark_shown
 from featsift.meaning.text import MISSING
 
-_ALWAYS_SEARCHED_FOR_ZEROS = 64 << 20
+_SEARCHED_IN_FULL = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -111,11 +111,9 @@ def find_plain_numbers(
 
 def _suits_polars(content: Content, dialect: Dialect) -> bool:
     head = content.view[: 1 << 16].rstrip(b"\r")
-    tail = content.view[-(1 << 16) :].rstrip()
     return not (
         dialect.escape
-        # polars would take the last digit of a number in an unclosed quote for the closing quote.
-        or (tail.rpartition(b"\n")[2].count(dialect.quote.encode()) % 2 and b'"' not in tail[-1:])
+        or _leaves_a_quote_open(content, dialect)
         or dialect.delimiter == " "
         or not dialect.delimiter.isascii()
         or head.count(b"\r") != head.count(b"\r\n")
@@ -123,6 +121,14 @@ def _suits_polars(content: Content, dialect: Dialect) -> bool:
         or head.startswith(b"x^")
         or (dialect.padded and content.view.find(f" {dialect.quote}".encode()) >= 0)
     )
+
+
+def _leaves_a_quote_open(content: Content, dialect: Dialect) -> bool:
+    """polars would take a number's last digit for the closing quote. A large file is judged by its end."""
+    text = content.view[:] if len(content) <= _SEARCHED_IN_FULL else content.view[-(1 << 16) :]
+    if len(text) < len(content):
+        text = text.rstrip().rpartition(b"\n")[2]
+    return text.count(dialect.quote.encode()) % 2 == 1
 
 
 def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
@@ -134,7 +140,7 @@ def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
     for types in attempts:
         try:
             frame = body.scan(types, plain.markers).collect()
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             if "as dtype `i64`" in str(error) or "as dtype `f64`" in str(error):
                 continue
             break
@@ -147,7 +153,7 @@ def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
 
 def _may_hide_codes(body: Body, frame: pl.DataFrame, plain: PlainNumbers) -> bool:
     """Codes have a fixed length, so a large file is searched only if such a column came out shorter."""
-    return len(body.content) <= _ALWAYS_SEARCHED_FOR_ZEROS or any(
+    return len(body.content) <= _SEARCHED_IN_FULL or any(
         length > 1 and 0 <= frame.get_column(name).min() < 10 ** (length - 1)  # type: ignore[operator]
         for name, length in plain.digits.items()
     )

@@ -25,7 +25,7 @@ from featsift.meaning import Meaning
 
 _TYPED_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\[\]]|(?P<record>\{)\s*["}])').match
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:```|//|#).*\n)*\s*(?:\[\s*[{\[\]]|(?P<record>\{)\s*["}])').match
 _NOT_TABLES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%PDF-|<\?xml|<!doctype|<html|<table)", re.IGNORECASE).match
 
 

@@ -16,11 +16,13 @@ from featsift.results import Notice
 _MOST_FOOTER_ROWS = 12
 _TOTAL = re.compile(
     r"((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|somme|suma|totaal"
-    r"|average|mean|total g[eé]n[eé]ral|合 ?计|总 ?计|總 ?計|合 ?計|総計|小计|汇总|平均值?|итого?|всего|합계) ?:?",
+    r"|average|mean|total g[eé]n[eé]ral|[合总總総小] ?[计計]|汇总|平均值?|итого?|всего|합계) ?:?",
     re.IGNORECASE,
 ).fullmatch
 _NOTE = re.compile(
-    r"```|\x1a|# |\(\d+ rows?|(sources?|notes?|quelle|注|备注|(数据|资料)?来源) ?:", re.IGNORECASE
+    r"```|\x1a|# |\(\d+ rows?"
+    r"|(sources?|notes?|quelle|备?注|(数据|资料)?来源) ?:",
+    re.IGNORECASE,
 ).match
 _IDENTIFIER = re.compile(r"[!-~]*[0-9][!-~]*").fullmatch
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__").fullmatch

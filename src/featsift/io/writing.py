@@ -74,7 +74,7 @@ def write_columns(
     else:
         inexact = [name for name in names if name in source.inexact]
         frame = table[names].with_columns(cells.as_typed(inexact).get_columns() if inexact else [])
-    _write(frame, out_path, form, cells.dialect if cells and cells.dialect else Dialect())
+    _write(frame, out_path, form, cells.dialect if cells and cells.dialect else _plain_dialect(frame))
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -84,17 +84,20 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         raise InputError("Results cannot be written as svmlight. End the name in .csv, .parquet or .xlsx.")
     if form in ("csv", "tsv", "xlsx"):
         frame = frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(", "))
-    dialect = Dialect()
     if form in ("csv", "tsv"):
         text = pl.selectors.by_dtype(pl.String) | pl.selectors.categorical() | pl.selectors.enum()
         frame = frame.with_columns(text.cast(pl.String).str.replace(_FORMULA_START, "'${1}"))
         frame.columns = (
             pl.Series(frame.columns, dtype=pl.String).str.replace(_FORMULA_START, "'${1}").to_list()
         )
-        # Excel takes UTF-8 for the local code page unless it is marked.
-        texts = [*frame.columns, *(cell for column in frame.select(text) for cell in column.drop_nulls())]
-        dialect = Dialect(byte_order_mark=not all(map(str.isascii, texts)))
-    _write(frame, path, form, dialect)
+    _write(frame, path, form, _plain_dialect(frame))
+
+
+def _plain_dialect(frame: pl.DataFrame) -> Dialect:
+    """Commas and UTF-8, which Excel takes for the local code page unless it is marked."""
+    text = [column.head(1000).to_list() for column in frame.get_columns() if column.dtype == pl.String]
+    cells = (cell for cells in [frame.columns, *text] for cell in cells if cell)
+    return Dialect(byte_order_mark=not all(map(str.isascii, cells)))
 
 
 def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from featsift.meaning.clock import ClockFormat, infer_clock
 from featsift.meaning.dates import DateFormat, infer_dates
-from featsift.meaning.numbers import NumberFormat, infer_numbers
+from featsift.meaning.numbers import NumberFormat, infer_numbers, thousands_separator_shown
 from featsift.meaning.text import MISSING, Categories, fold_cell, infer_categories, is_missing_number, unnamed
 
 SAMPLE_ROWS = 1000
@@ -95,7 +95,9 @@ def plain_number_format(cells: Iterable[str], decimal: str | None) -> NumberForm
     mark = "," if "," in lines else "."
     if mark == "," and "." not in lines:
         lines = lines.replace(",", ".")
-    beyond_doubt = (mark == (decimal or ".") and "." in lines) or _NO_THOUSANDS_POINT(lines)
+    beyond_doubt = _NO_THOUSANDS_POINT(lines) or (
+        "." in lines and mark == (decimal or ".") and (decimal or not thousands_separator_shown(lines))
+    )
     return NumberFormat(mark) if beyond_doubt and _ALL_FLOATS(lines) else None
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from featsift.meaning.text import tidy, unnamed
+from featsift.meaning.text import fold_cell, tidy, unnamed
 
 # In AA, Aa, aa and AaBb the case is the allele.
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+").fullmatch
@@ -16,7 +16,7 @@ def merge_labels(series: pl.Series) -> pl.Series:
     text = tidy(unnamed(series).cast(pl.String))
     spellings: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for label, count in text.drop_nulls().value_counts().iter_rows():
-        spellings[" ".join(label.casefold().split())].append((-count, label))
+        spellings[" ".join(fold_cell(label).casefold().split())].append((-count, label))
     renamed: dict[str, str | None] = {"": None} if spellings.pop("", None) else {}
     varied = [key for key in spellings if len(spellings[key]) > 1]
     # A and a alone, or an alphabet in both cases, are classes; Y, y, N and n are slips.

@@ -98,6 +98,12 @@ def decimal_mark_shown(folded: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
+def thousands_separator_shown(lines: str) -> str | None:
+    """Beside 955, 1.360 is a thousand and more: decimals would be written 955.000, or else 1.36."""
+    padded = re.search(r"([.,])[0-9]{2}0\n", lines)
+    return padded[1] if padded and re.search(r"(?m)^-?[1-9][0-9]{2}\n", lines) else None
+
+
 def infer_numbers(
     counts: Mapping[str, float], decimal: str | None, likely_decimal: str
 ) -> tuple[NumberFormat, set[str]] | None:
@@ -125,6 +131,8 @@ def infer_numbers(
     guessed = False
     if only_point != only_comma:
         mark = "." if only_point > only_comma else ","
+    elif decimal is None and (separator := thousands_separator_shown("\n".join(digits.values()) + "\n")):
+        mark = "." if separator == "," else ","
     else:
         both = "".join(digits[cell] for cell in read["."] & read[","])
         guessed = "," in both and decimal is None
