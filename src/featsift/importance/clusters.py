@@ -5,7 +5,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import take_rows
 from featsift.importance.association import Associations
-from featsift.importance.similar_pairs import MOST_PARTNERS
+from featsift.importance.similar_pairs import may_be_incomplete
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
 
@@ -32,7 +32,7 @@ def find_clusters(dataset: Dataset, runner: Runner, seed: int) -> np.ndarray:
     with single_threaded_blas():
         associations = Associations.create(values, dataset.feature_levels[dataset.first_feature], runner)
         pairs, strengths = associations.links(leader_of, LEVELS[-1], runner, rng)
-        crowded = _is_crowded(pairs)
+        crowded = may_be_incomplete(pairs, count)
         # Both ends of a lone link are equally central; their looser links decide.
         tie_breaks = -np.bincount(pairs.ravel(), np.tile(strengths, 2), count)
         for level in LEVELS:
@@ -44,13 +44,9 @@ def find_clusters(dataset: Dataset, runner: Runner, seed: int) -> np.ndarray:
                 # Only the closest links were listed, so the leaders may have others.
                 linked = np.unique(leader_of[pairs])
                 pairs, strengths = associations.links(linked, LEVELS[-1], runner, rng)
-                crowded = _is_crowded(pairs)
+                crowded = may_be_incomplete(pairs, len(linked))
     _, firsts, clusters = np.unique(leader_of, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[clusters].astype(np.int32)
-
-
-def _is_crowded(pairs: np.ndarray) -> bool:
-    return bool(np.bincount(pairs.ravel(), minlength=1).max() >= MOST_PARTNERS)
 
 
 def _join(

@@ -119,7 +119,7 @@ def _hash(values: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 
 def _log_chances(distinct: Any, sizes: np.ndarray) -> np.ndarray:
-    """Of drawing each of these distinct rows, were the features independent but for copies and one-hot runs."""
+    """Of drawing each distinct row, were the features independent but for copies and one-hot runs."""
     n_rows, n_features = distinct.shape
     if not isinstance(distinct, np.ndarray) and n_features > MOST_FEATURES:
         features, listed, data = _listed(distinct)

@@ -12,9 +12,13 @@ SKETCH_FROM = 1_000
 SKETCH_SLACK = 0.15
 # Beyond this many vectors, only those that share a bucket in some round are compared.
 BUCKETS_FROM = 5_000
-BUCKET_SIZE = 400
+BUCKET_SIZE = 300
+MOST_BUCKETS = 400
 BUCKET_ROUNDS = 14
+FEWER_ROUNDS_FROM = 50_000
+LARGEST_BUCKET = 800
 MOST_PARTNERS = 32
+CROWD_PARTNERS = 2  # in each round
 
 
 def similar_pairs(vectors: Vectors, least: float, runner: Runner, rng: np.random.Generator) -> np.ndarray:
@@ -29,7 +33,8 @@ def similar_pairs(vectors: Vectors, least: float, runner: Runner, rng: np.random
         least -= SKETCH_SLACK
     if len(points) <= BUCKETS_FROM:
         return closest_pairs(points, least)
-    shape = (BUCKET_ROUNDS, points.shape[1], len(points) // BUCKET_SIZE)
+    rounds = BUCKET_ROUNDS if len(points) <= FEWER_ROUNDS_FROM else BUCKET_ROUNDS // 2
+    shape = (rounds, points.shape[1], min(len(points) // BUCKET_SIZE, MOST_BUCKETS))
     keys = np.empty((2, 0), np.int64)
     for found in runner.local.map(
         _pairs_in_buckets, list(rng.standard_normal(shape, np.float32)), points, least
@@ -40,7 +45,7 @@ def similar_pairs(vectors: Vectors, least: float, runner: Runner, rng: np.random
 
 def closest_pairs(points: np.ndarray, least: float) -> np.ndarray:
     """The same by comparing every pair, for up to `BUCKETS_FROM` dense vectors."""
-    return distinct_pairs(_pairs_within(np.arange(len(points)), points, least), len(points))
+    return distinct_pairs(_pairs_within(np.arange(len(points)), points, least, MOST_PARTNERS), len(points))
 
 
 def distinct_pairs(pairs: np.ndarray, count: int) -> np.ndarray:
@@ -48,31 +53,42 @@ def distinct_pairs(pairs: np.ndarray, count: int) -> np.ndarray:
     return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count))
 
 
+def may_be_incomplete(pairs: np.ndarray, count: int) -> bool:
+    """Whether one of `count` vectors has so many partners that some may have gone unlisted."""
+    most = MOST_PARTNERS if count <= BUCKETS_FROM else CROWD_PARTNERS
+    return bool(np.bincount(pairs.ravel(), minlength=1).max() >= most)
+
+
 def _pairs_in_buckets(directions: np.ndarray, points: np.ndarray, least: float) -> np.ndarray:
     """A vector's bucket is the direction that it is most nearly parallel to."""
-    parts = spans(len(points), 4096)
-    buckets = np.concatenate([np.abs(points[part] @ directions).argmax(1) for part in parts])
-    members = np.split(np.argsort(buckets, kind="stable"), np.cumsum(np.bincount(buckets))[:-1])
-    return np.hstack([_pairs_within(bucket, points, least) for bucket in members])
+    buckets, nearness = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
+    for part in spans(len(points), 4096):
+        projections = np.abs(points[part] @ directions)
+        buckets[part] = projections.argmax(1)
+        nearness[part] = np.take_along_axis(projections, buckets[part, None], 1)[:, 0]
+    members = np.split(np.lexsort((nearness, buckets)), np.cumsum(np.bincount(buckets))[:-1])
+    # An overfull bucket is cut up by nearness, which close vectors share too.
+    pieces = [
+        piece for bucket in members for piece in np.array_split(bucket, 1 + len(bucket) // LARGEST_BUCKET)
+    ]
+    return np.hstack([_pairs_within(piece, points, least, CROWD_PARTNERS) for piece in pieces])
 
 
-def _pairs_within(members: np.ndarray, points: np.ndarray, least: float) -> np.ndarray:
+def _pairs_within(members: np.ndarray, points: np.ndarray, least: float, of_crowd: int) -> np.ndarray:
+    """A vector with more than `MOST_PARTNERS` keeps only the closest `of_crowd`."""
     points = points[members]
     found = [np.empty((2, 0), np.int64)]
-    # A bucket this full is a crowd of near-copies, and meeting part of the crowd links each to it.
-    others = points[:BUCKETS_FROM]
-    for part in spans(len(members), max(1, TILE_CELLS // max(1, len(others)))):
-        closeness = np.abs(points[part] @ others.T)
+    for part in spans(len(members), max(1, TILE_CELLS // max(1, len(members)))):
+        closeness = points[part] @ points.T
+        np.abs(closeness, out=closeness)
         np.fill_diagonal(closeness[:, part.start :], 0)
         linked = np.flatnonzero(closeness.max(1) >= least)
         closeness = closeness[linked]
         close = closeness >= least
-        crowded = np.flatnonzero(close.sum(1) > MOST_PARTNERS)
+        crowded = np.flatnonzero(np.count_nonzero(close, axis=1) > MOST_PARTNERS)
         if len(crowded):
             close[crowded] = False
-            close[
-                crowded[:, None], np.argpartition(closeness[crowded], -MOST_PARTNERS)[:, -MOST_PARTNERS:]
-            ] = True
-        first, second = np.nonzero(close)
+            close[crowded[:, None], np.argpartition(closeness[crowded], -of_crowd)[:, -of_crowd:]] = True
+        first, second = np.divmod(np.flatnonzero(close), len(members))
         found.append(members[np.array([linked[first] + part.start, second])])
     return np.hstack(found)

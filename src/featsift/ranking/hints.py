@@ -15,6 +15,7 @@ from featsift.results.records import Notice
 SAMPLE_ROWS = 3_000
 # Columns whose values are looked at; on a wider table, the first of them and those with telling names.
 MOST_COLUMNS = 64
+MOST_NAMES = 5_000
 MOST_WITNESSES = 32
 MOST_CLASSES = 8
 LEAST_SUBJECTS = 4
@@ -47,7 +48,7 @@ def find_hints(dataset: Dataset, rng: np.random.Generator) -> list[Notice]:
 def _sample(dataset: Dataset, rng: np.random.Generator) -> _Sample:
     telling = [
         at
-        for at, column in enumerate(dataset.columns[MOST_COLUMNS:], MOST_COLUMNS)
+        for at, column in enumerate(dataset.columns[MOST_COLUMNS:MOST_NAMES], MOST_COLUMNS)
         if column.kind == "datetime" or naming.names_subject(column.name) or naming.names_moment(column.name)
     ]
     count = len(dataset.columns)

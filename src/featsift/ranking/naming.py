@@ -2,7 +2,7 @@
 
 import re
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\x00-\x7f]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\x00-\x7f]+")
 
 _SUBJECTS = frozenset(
     {"subject", "subj", "patient", "participant", "person", "individual", "respondent", "student", "speaker"}
@@ -14,7 +14,7 @@ _GROUPINGS = frozenset(
 _IDENTIFIERS = frozenset({"id", "uid", "uuid", "guid", "pk", "identifier"})
 # These name an identifier only as the last word: `order_number`, but not `number_of_orders`.
 _LAST_IDENTIFIERS = frozenset({"#", "no", "nr", "num", "number", "code", "key", "idx", "serial"})
-_ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "unnamed", "instant", "obs"})
+_ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "instant", "obs"})
 _MOMENTS = frozenset({"time", "timestamp", "date", "datetime", "t", "ts", "epoch", "timestep"})
 _PERIODS = frozenset({"year", "yr", "quarter", "month", "week", "day", "hour", "period", "step", "wave"})
 _QUANTITIES = frozenset({"age", "count", "total", "rank", "score", "price", "amount", "size", "dose", "of"})
@@ -31,6 +31,7 @@ def names_identifier(name: str) -> bool:
     return (
         not _IDENTIFIERS.isdisjoint((words[0], words[-1]))
         or (words[-1] in _LAST_IDENTIFIERS and not names_quantity(name))
+        or words[0] == "unnamed"
         or (len(words) == 1 and words[0] in _ROW_NUMBERS)
         or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _GROUPINGS)
         or words[-1].endswith(("编号", "序号", "編號", "番号"))
