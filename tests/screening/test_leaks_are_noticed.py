@@ -150,3 +150,10 @@ def test_real_tables(real, file, target, expected, words):
     notices = find_leaks(screen(real(file, target), (), Runner(), 0), Runner(), 0)
     assert [notice.columns for notice in notices] == expected
     assert all(word in notices[0].message for word in words)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_in_time_a_transformed_target_leaks_and_a_shared_trend_does_not(seed):
+    days = np.arange(500)
+    y, walk = np.random.default_rng(seed).normal(size=(2, 500)).cumsum(1)
+    assert leaks({"walk": walk, "age": days + 30, "grown": np.exp(y / 5)}, y, time=days) == [["grown"]]

@@ -1,6 +1,6 @@
 """Columns that predict the target so well that they may be made from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb, log
 
@@ -17,6 +17,7 @@ from featsift.results.records import Notice
 
 LEAK_SKILL = 0.99
 GAP_SKILL = 0.7
+BETTER_THAN_TIME = 5
 # What a quick look must show before a column is tried on held-out rows.
 WORTH_TRYING = (0.75, 0.55)
 SEARCH_ROWS = (500, 2_000)
@@ -100,7 +101,17 @@ def _value_skill(judge: Judge, feature: int) -> float:
     if judge.dataset.feature_levels[feature]:
         return judge.cell_skill(values)
     skill = 0.0 if judge.n_classes else judge.linear_skill([feature])
-    return skill if skill >= LEAK_SKILL else judge.curve_skill(values)
+    if skill < LEAK_SKILL:
+        skill = judge.curve_skill(values)
+    rows = judge.dataset.rows
+    if skill >= LEAK_SKILL or rows.time is None:
+        return skill
+    # A curve cannot reach the new values of a later period. Rows held out from all periods will do,
+    # if the column predicts them far better than their neighbours in time can.
+    timeless = Judge(replace(judge.dataset, rows=replace(rows, time=None)), judge.seed)
+    anywhere = timeless.curve_skill(values)
+    is_better = 1 - anywhere < (1 - timeless.curve_skill(rows.time.astype(np.float64))) / BETTER_THAN_TIME
+    return anywhere if is_better else skill
 
 
 def _linear_leaks(dataset: Dataset, search: Judge, known: list[int]) -> list[Leak]:
