@@ -26,7 +26,16 @@ class _Stage(NamedTuple):
     done: int
     total: int
     started: float
-    advanced: float
+    first_step: tuple[int, float] | None = None  # the steps done at the first advance, and its time
+    end: float | None = None  # as last estimated
+
+    def advanced(self, done: int, total: int, now: float) -> "_Stage":
+        if not done:
+            return self
+        # The first step may include compiling, so it counts only until there is a second.
+        since_done, since = self.first_step or (0, self.started)
+        end = now + (now - since) / max(done - since_done, 1) * (total - done)
+        return _Stage(done, total, self.started, self.first_step or (done, now), end)
 
 
 class ProgressBar:
@@ -51,8 +60,7 @@ class ProgressBar:
                 if not self._stages:
                     self._wipe()
                 return
-            started = self._stages[stage].started if stage in self._stages else now
-            self._stages[stage] = _Stage(done, total, started, now)
+            self._stages[stage] = self._stages.get(stage, _Stage(0, total, now)).advanced(done, total, now)
             if not self._drawn_width:
                 self._draw()
             if not self._ticking:
@@ -114,10 +122,9 @@ def _describe(name: str, stage: _Stage, now: float) -> str:
         return f"{title}... {_clock(now - stage.started)}"
     share = stage.done / stage.total
     bar = f"{title} [{'#' * int(share * _BAR_CELLS):.<{_BAR_CELLS}}] {share:4.0%}"
-    if not stage.done:
+    if stage.end is None:
         return f"{bar}  {_clock(now - stage.started)} so far"
-    end = stage.started + (stage.advanced - stage.started) / share
-    return f"{bar}  {_clock(max(1, end - now))} left"
+    return f"{bar}  {_clock(max(1, stage.end - now))} left"
 
 
 def _clock(seconds: float) -> str:

@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,3 +30,16 @@ def test_an_outer_stage_is_shown_over_its_parts(capsys):
         bar.close()
     drawn = capsys.readouterr().err
     assert "Proof" in drawn and "20%" in drawn and "Rounds" not in drawn
+
+
+def test_a_slow_first_step_does_not_inflate_the_time_left(capsys, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(
+        "featsift.progress.time", SimpleNamespace(monotonic=lambda: clock[0], sleep=time.sleep)
+    )
+    bar = ProgressBar()
+    for done, clock[0] in (0, 0.0), (1, 20.0), (2, 22.0):
+        with bar.wiped():
+            bar("trees", done, 42)
+    bar.close()
+    assert "1 min 20 s left" in capsys.readouterr().err

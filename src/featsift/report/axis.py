@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from featsift.report.text import number_format
 
+# Within these, margins and steps neither overflow nor vanish.
+_SMALLEST, _LARGEST = 1e-306, 1e307
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -18,17 +21,18 @@ class Axis:
         places = [math.log10(value) for value in values if value > 0] if logarithmic else values
         finite = [place for place in places if math.isfinite(place)] or [0.0]
         low, high = min(finite), max(finite)
-        if low == high:
-            low, high = (low - abs(low) / 10, high + abs(high) / 10) if low else (0.0, 1.0)
-        extra = high * margin - low * margin
+        low, high = (min(max(end, -_LARGEST), _LARGEST) for end in (low, high))
+        if math.isclose(low, high, rel_tol=1e-13, abs_tol=_SMALLEST):
+            room = abs(low) / 10
+            low, high = (low - room, high + room) if room > _SMALLEST else (0.0, 1.0)
+        extra = (high - low) * margin
         return cls(low - extra, high + extra, logarithmic)
 
     def at(self, value: float) -> float:
         """From 0 to 100."""
         if self.logarithmic:
             value = math.log10(value) if value > 0 else self.low
-        # Halved, because the difference of two large values can overflow.
-        share = (value / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
+        share = (value - self.low) / (self.high - self.low)
         return round(100 * min(1.0, max(0.0, share)), 2)
 
     def ticks(self) -> list[tuple[float, str]]:
@@ -37,7 +41,7 @@ class Axis:
             return [
                 (value, f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}") for value in self._powers()
             ]
-        rough = self.high / 6 - self.low / 6
+        rough = (self.high - self.low) / 6
         unit = 10.0 ** math.floor(math.log10(rough))
         step = unit * next(factor for factor in (1, 2, 5, 10) if factor * unit >= rough)
         values = [step * at for at in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
