@@ -55,3 +55,9 @@ def test_the_path_s_table_and_plot_hold_its_coefficients():
 
 def test_a_path_down_to_no_penalty_is_drawn():
     assert "<polyline" in fs.lasso_path(X, SIGNAL, alphas=[1.0, 0.1, 0.0]).to_html()
+
+
+def test_a_negative_effect_lies_inside_its_printed_interval():
+    row = re.search(r"_big +(\S+) █+ +(\S+) to (\S+)", repr(fs.lasso_importance(X, -SIGNAL)))
+    value, low, high = map(float, row.groups())
+    assert low < value < high < 0

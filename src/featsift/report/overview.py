@@ -33,18 +33,23 @@ class Measure:
     def text(self, column: ColumnResult) -> str:
         if (score := column.scores.get(self.key)) is None:
             return ""
-        signed = self.key in ("lasso", "value") and score.value > 0
-        sign = {1: "+", -1: "-"}.get(column.lasso_sign, "") if signed else ""
-        return sign + self.format(score.value)
+        return {1: "+", -1: "-", 0: ""}[self._sign(column)] + self.format(score.value)
+
+    def bounds(self, column: ColumnResult) -> tuple[str, str]:
+        """Of the interval, on the same side of zero as `text`."""
+        score = column.scores[self.key]
+        low, high = (-score.high, -score.low) if self._sign(column) < 0 else (score.low, score.high)
+        return self.format(low), self.format(high)
+
+    def _sign(self, column: ColumnResult) -> int:
+        is_signed = self.key in ("lasso", "value") and column.scores[self.key].value > 0
+        return max(-1, min(column.lasso_sign, 1)) if is_signed else 0
 
     @property
     def key_text(self) -> str:
         """What the score means, and its unit."""
         meaning = sentence(self.method.meaning)
         return f"{meaning} Unit: {self.unit.removesuffix('.')}.".strip() if self.unit else meaning
-
-    def interval(self, score: Score) -> str:
-        return f"{self.format(score.low)} to {self.format(score.high)}"
 
 
 @dataclass(kw_only=True)

@@ -44,7 +44,7 @@ def score_bars(measure: Measure, columns: list[ColumnResult]) -> list[Bar | None
             axis.at(0),
             _extent(axis, 0, score.value),
             _extent(axis, score.low, score.high),
-            f"{measure.method.title}: {measure.text(column)} ({measure.interval(score)})",
+            f"{measure.method.title}: {measure.text(column)} ({' to '.join(measure.bounds(column))})",
         )
         for column, score in zip(columns, scores, strict=True)
     ]

@@ -61,8 +61,8 @@ def every_column(view: Overview, described: bool) -> Table:
         fields.append(field("Missing", "number", lambda column: percent(column.missing_share)))
     elif view.measures:
         [measure] = view.measures
-        fields.append(field("Low", "number", lambda column: measure.format(column.scores[measure.key].low)))
-        fields.append(field("High", "number", lambda column: measure.format(column.scores[measure.key].high)))
+        fields.append(field("Low", "number", lambda column: measure.bounds(column)[0]))
+        fields.append(field("High", "number", lambda column: measure.bounds(column)[1]))
     fields.append(field("Cluster", "word", lambda c: "" if c.cluster is None else cluster_label(c.cluster)))
     return Table([each for each in fields if any(each.cells)])
 

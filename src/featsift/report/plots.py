@@ -73,7 +73,14 @@ def _draw_lines(chart: LineChart, ax: Axes) -> Axes:
     ax.set(xlabel=chart.x_title, ylabel=chart.y_title, xscale="log" if max(chart.x) > 0 else "linear")
     if named:
         # Labels are set afterwards: a legend would skip those that begin with an underscore.
-        legend = ax.legend(named, [" "] * len(named), frameon=False, fontsize="small")
+        legend = ax.legend(
+            named,
+            [" "] * len(named),
+            frameon=False,
+            fontsize="small",
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+        )
         for text, name in zip(legend.get_texts(), named.values(), strict=True):
             text.set(text=name, **_literal([name]))
     ax.spines[["top", "right"]].set_visible(False)

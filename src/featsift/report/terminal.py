@@ -16,13 +16,15 @@ _ROWS_IN_REPR = 15
 def as_text(result: Any) -> str:
     screen = Screen()
     view = overview(result)
-    lines = _describe(result, view, screen, _ROWS_IN_REPR, ".to_frame() has all", "task=")
+    lines = _describe(result, view, screen, _ROWS_IN_REPR, ".to_frame() has all")
     return plain(lines + [line for notice in view.notices for line in notice_lines(notice, screen)])
 
 
 def result_lines(result: Any, screen: Screen, top: int) -> list[Line]:
     """What the command line prints, with the `top` leading columns, or all for 0."""
-    return _describe(result, overview(result), screen, top, "--top 0 shows all", "--task")
+    view = overview(result)
+    view.problem = view.problem.replace(" ", " (--task overrides) ", 1)
+    return _describe(result, view, screen, top, "--top 0 shows all")
 
 
 def notice_lines(notice: Notice, screen: Screen) -> list[Line]:
@@ -31,15 +33,13 @@ def notice_lines(notice: Notice, screen: Screen) -> list[Line]:
     return screen.entry("Note:", notice.message, style="yellow")
 
 
-def _describe(
-    result: Any, view: Overview, screen: Screen, top: int, how_to_see_all: str, task_option: str
-) -> list[Line]:
+def _describe(result: Any, view: Overview, screen: Screen, top: int, how_to_see_all: str) -> list[Line]:
     lines = [line for alert in view.alerts for line in [*notice_lines(alert, screen), []]]
     lines += screen.paragraph(view.headline, "bold")
     for text in view.evidence:
         lines += screen.paragraph(text)
     if view.problem:
-        lines += screen.paragraph(view.problem.replace(" ", f" ({task_option} overrides) ", 1), "dim")
+        lines += screen.paragraph(view.problem, "dim")
     # Lists of names are cut only when the table is.
     most = 12 if 0 < top < len(view.columns) else None
     if isinstance(result, Selection) and result.kept:

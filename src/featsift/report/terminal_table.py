@@ -90,7 +90,7 @@ def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
     without_bar = {"mda_conditional", "gini" if "gini_corrected" in keys else ""}
     fields = [_score_field(measure, columns, measure.key not in without_bar) for measure in view.measures]
     if keys == {"value"}:
-        intervals = [view.measures[0].interval(column.scores["value"]) for column in columns]
+        intervals = [" to ".join(view.measures[0].bounds(column)) for column in columns]
         fields.append(_Field("95% interval", intervals))
     return fields
 
