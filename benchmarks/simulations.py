@@ -54,3 +54,16 @@ def two_effects(seed):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((300, 12))
     return X, 2 * X[:, 0] + 0.7 * X[:, 1] + rng.standard_normal(300)
+
+
+def with_near_copies(table, name, seed):
+    """A polars table with five more copies of a column: a little noise added, or 3% of the labels redrawn."""
+    rng, column = np.random.default_rng(seed), table[name]
+    for number in range(5):
+        if column.dtype.is_numeric():
+            copy = column + 0.1 * column.std() * rng.standard_normal(len(column))
+        else:
+            rows = np.arange(len(column))
+            copy = column.gather(np.where(rng.random(len(column)) < 0.03, rng.permutation(rows), rows))
+        table = table.with_columns(copy.alias(f"{name} copy {number}"))
+    return table

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.errors import quoted
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import Estimate, importance_settings
 from featsift.importance.lasso_scores import score_by_lasso
@@ -19,7 +18,7 @@ from featsift.results import ModelScore, Notice
 
 # What a column adds to the others is worked out for this many of the leading ones.
 CONDITIONAL_COLUMNS = 100
-TITLES = {"gini_corrected": "corrected Gini", "mda": "MDA", "lasso": "the debiased Lasso"}
+TITLES = {"gini_corrected": "corrected Gini", "mda": "MDA"}
 
 
 def default_findings(
@@ -82,15 +81,29 @@ def default_findings(
             parts = lasso.values / max(lasso.values.max(), np.finfo(float).tiny)
             findings.clusters = Families.create(clusters, units).described(dataset.names, parts, {})
 
-    findings.strength = np.max(list(evidence.values()), axis=0)
-    titles = quoted([TITLES[method] for method in evidence]).replace("'", "")
-    findings.order = (
-        f"By the largest of {titles}, each over its typical noise." if len(evidence) > 1 else f"By {titles}."
-    )
+    findings.strength, findings.order = _combined(evidence)
     if "mda" in methods and not light:
         _add_conditional(findings, steady, seed, runner)
     _add_model(findings, steady, skills)
     return findings
+
+
+def _combined(evidence: dict[str, np.ndarray]) -> tuple[np.ndarray, str]:
+    """The strength of each column, and a sentence on how it is reached."""
+    forest = [method for method in evidence if method != "lasso"]
+    titles = " and ".join(TITLES[method] for method in forest)
+    strength = sum(evidence[method] for method in forest) / max(1, len(forest))
+    if "lasso" not in evidence:
+        return np.asarray(strength), f"By {titles}" + (
+            ", each over its typical noise." if forest[1:] else "."
+        )
+    # Forest scores grow with the square of an effect, so the Lasso's z is squared to match. Once it is
+    # beyond doubt it grows slowly, and the forests, which see more than straight lines, judge the size.
+    z = evidence["lasso"]
+    strength = strength + np.minimum(z * np.abs(z) / 2, 8 + z)
+    if not forest:
+        return strength, "By the strength of the evidence in the debiased Lasso."
+    return strength, f"By {titles}, measured against their typical noise, plus the debiased Lasso's evidence."
 
 
 def _over_noise(estimate: Estimate) -> np.ndarray:
