@@ -106,6 +106,11 @@ def test_timestamps(cell, expected):
     assert converted([cell]) == [expected]
 
 
+def test_one_column_may_mix_layouts():
+    cells = ["1/25/2024", "2/3/24", "2024-02-03", "3 Feb 2024", " 02/03/2024"]
+    assert converted(cells) == [date(2024, 1, 25)] + [date(2024, 2, 3)] * 4
+
+
 def test_nanoseconds_survive():
     column = text(["2024-01-02 03:04:05.000000001", "2024-01-02T03:04:05.000000003"])
     assert infer_meaning(column).convert(column).cast(pl.Int64).diff()[1] == 2

@@ -108,7 +108,7 @@ def test_random_tables_read_back_equal(read, tmp_path, seed):
         assert read_file(out).table.rows() == rows, (case, out.suffix)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(20, 30))
 def test_damaged_files_give_a_table_or_an_input_error(read, tmp_path, seed):
     others = [
         b"1 1:0.5 3:2\n0 2:1 # c\n1 4:1\n",

@@ -66,7 +66,7 @@ def parse_rows(
 ) -> tuple[Body, pl.DataFrame]:
     """The rows from `first_line` on. Irregular text is first written out again in a strict form."""
     body = Body(content, dialect, first_line - 1, names)
-    frame = _parse(body, plain) if _suits_polars(content, dialect) else None
+    frame = _parse(body, plain) if _suits_polars(body) else None
     if frame is None:
         body = Body(
             Content.gather(_rewrite(content, dialect, first_line, len(names))), Dialect("\t"), 1, names
@@ -109,11 +109,12 @@ def find_plain_numbers(
     return PlainNumbers(types, markers, digits, decimal)
 
 
-def _suits_polars(content: Content, dialect: Dialect) -> bool:
+def _suits_polars(body: Body) -> bool:
+    content, dialect = body.content, body.dialect
     head = content.view[: 1 << 16].rstrip(b"\r")
     return not (
         dialect.escape
-        or _leaves_a_quote_open(content, dialect)
+        or _leaves_a_quote_open(body)
         or dialect.delimiter == " "
         or not dialect.delimiter.isascii()
         or head.count(b"\r") != head.count(b"\r\n")
@@ -123,12 +124,13 @@ def _suits_polars(content: Content, dialect: Dialect) -> bool:
     )
 
 
-def _leaves_a_quote_open(content: Content, dialect: Dialect) -> bool:
+def _leaves_a_quote_open(body: Body) -> bool:
     """polars would take a number's last digit for the closing quote. A large file is judged by its end."""
-    text = content.view[:] if len(content) <= _SEARCHED_IN_FULL else content.view[-(1 << 16) :]
-    if len(text) < len(content):
-        text = text.rstrip().rpartition(b"\n")[2]
-    return text.count(dialect.quote.encode()) % 2 == 1
+    view, quote = body.content.view, body.dialect.quote.encode()
+    last = view.rfind(quote, max(0, len(view) - CHUNK_BYTES))
+    if last >= 0 and view[last + 1 : last + 2] not in b"\r\n" + body.dialect.delimiter.encode():
+        return True
+    return len(view) <= _SEARCHED_IN_FULL and view[:].split(b"\n", body.skip_lines)[-1].count(quote) % 2 == 1
 
 
 def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:

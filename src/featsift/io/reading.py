@@ -1,15 +1,17 @@
 """Read a file of any supported format."""
 
+from __future__ import annotations
+
 import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from featsift.dataset.sparse_table import SparseTable
 from featsift.errors import InputError, find_column
 from featsift.io.content import Content, open_content, unpack
 from featsift.io.delimited import read_delimited
@@ -22,6 +24,9 @@ from featsift.io.table_file import Cells, TableFile
 from featsift.io.typed_formats import read_typed
 from featsift.io.workbook import read_workbook
 from featsift.meaning import Meaning
+
+if TYPE_CHECKING:
+    from featsift.dataset.sparse_table import SparseTable
 
 _TYPED_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -77,14 +82,14 @@ def read_file(
         raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
     source = source and source.absolute()
     packed = [packing] if packing else []
-    if isinstance(cells, SparseTable):
+    if not isinstance(cells, Cells):
         if options.na or set(options.categorical) - {"label"}:
             raise InputError(
                 "svmlight holds only numbers, so --na and --categorical do not apply. Leave them out."
             )
         if options.categorical:
             labels = cells.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
-            cells = SparseTable(cells.matrix, cells.names, labels)
+            cells = replace(cells, labels=labels)
         return TableFile(cells, _describe(name, cells.shape, [*packed, "svmlight"]), [], source)
     if not cells.frame.height or not cells.frame.width:
         raise InputError(f"There are no rows in {name}. Check that it was saved or exported in full.")

@@ -1,18 +1,22 @@
 """The sparse svmlight format: a label, then `index:value` pairs. Index 3 is the column `x3`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from featsift.dataset.sparse_table import SparseTable
 from featsift.errors import InputError
 from featsift.io import limits
 from featsift.io.content import Content
 from featsift.io.dialect import lines
 from featsift.meaning import read_columns
+
+if TYPE_CHECKING:
+    from featsift.dataset.sparse_table import SparseTable
 
 _PAIRS = re.compile(r"\s*[-+.,\w]+(\s+qid:\d+)?(\s+\d+:[-+.\w]+)*+\s*").fullmatch
 _CHARS_PER_BATCH = 8 << 20
@@ -30,6 +34,9 @@ def column_index(name: str) -> int | None:
 
 def read_svmlight(content: Content) -> SparseTable:
     from scipy.sparse import csr_matrix
+
+    # Imported late: its package loads the compiler, which reading other files does not need.
+    from featsift.dataset.sparse_table import SparseTable
 
     parts = [_parse(batch, first_line) for first_line, batch in _batches(content)]
     labels = pl.concat([part[0] for part in parts])

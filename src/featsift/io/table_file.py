@@ -1,15 +1,20 @@
 """A table, with all that was learnt in reading it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from featsift.dataset.sparse_table import SparseTable
 from featsift.io.dialect import Dialect
 from featsift.meaning import Conventions, Meaning
 from featsift.results import Notice
+
+if TYPE_CHECKING:
+    from featsift.dataset.sparse_table import SparseTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class Cells:
     conventions: Conventions = field(default_factory=Conventions)
     notices: list[Notice] = field(default_factory=list)
 
-    def without_frame(self) -> "Cells":
+    def without_frame(self) -> Cells:
         """What writing back needs, without holding on to text that has been converted."""
         return replace(self, frame=pl.DataFrame())
 

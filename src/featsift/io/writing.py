@@ -1,16 +1,17 @@
 """Write a file's own columns, or a table of results, in the format that the extension names."""
 
+from __future__ import annotations
+
 import codecs
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from featsift.dataset.sparse_table import SparseTable
 from featsift.errors import InputError, find_column, quoted
 from featsift.io.atomic import check_output, replacing
 from featsift.io.content import PACKED_SUFFIXES, open_packed
@@ -18,6 +19,9 @@ from featsift.io.dialect import Dialect
 from featsift.io.svmlight import column_index, svmlight_lines
 from featsift.io.table_file import TableFile
 from featsift.io.xlsx_writing import write_xlsx
+
+if TYPE_CHECKING:
+    from featsift.dataset.sparse_table import SparseTable
 
 _FORMS = {
     ".parquet": "parquet",
@@ -65,8 +69,8 @@ def write_columns(
         _write_text(_svmlight(table, names, target), out_path, Dialect())
         return
     cells = source.cells
-    if isinstance(table, SparseTable) or cells is None:
-        frame = _dense(table, names) if isinstance(table, SparseTable) else table[names]
+    if not isinstance(table, pl.DataFrame) or cells is None:
+        frame = table[names] if isinstance(table, pl.DataFrame) else _dense(table, names)
     elif cells.stores_types or form in ("csv", "tsv"):
         frame = cells.as_typed(names)
         if form in ("csv", "tsv", "xlsx"):
@@ -104,7 +108,7 @@ def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[s
     columns = table.columns
     present = set(columns)
     # A svmlight file does not mention a column that is all zero.
-    sparse = isinstance(table, SparseTable)
+    sparse = not isinstance(table, pl.DataFrame)
     found = [
         name if name in present or (sparse and column_index(name) is not None) else find_column(name, columns)
         for name in names
@@ -198,7 +202,7 @@ def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
 
 
 def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str | None) -> Iterator[str]:
-    if isinstance(table, SparseTable):
+    if not isinstance(table, pl.DataFrame):
         features = [name for name in names if name not in table.labels.columns]
         indices = [column_index(name) or 0 for name in features]
         return svmlight_lines(table.labels, _sparse_columns(table, features), indices)

@@ -50,7 +50,11 @@ _DATE = (
 )
 # Version numbers such as 1.2.10, and ranges such as 10-20, have the shape of a date.
 _NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}$"
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([T ])[0-9:]{8}(\.[0-9]+)?(Z|[-+][0-9:]{5})?)?").fullmatch
+_COMMON = re.compile(
+    r"(?:(?P<year_first>[0-9]{4})|[0-9]{1,2})(?P<gap>[-/.])[0-9]{1,2}(?P=gap)(?(year_first)[0-9]{1,2}|[0-9]{4})"
+    r"(?:(?P<before_time>[T ])[0-9]{1,2}:[0-9]{2}(?P<seconds>:[0-9]{2}(?P<fraction>\.[0-9]+)?)?"
+    r"(?P<tail> [AP]M|Z|[-+][0-9]{2}:[0-9]{2})?)?"
+).fullmatch
 
 
 @cache
@@ -88,7 +92,7 @@ class DateFormat:
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Null wherever a cell does not fit, as a time of day does not fit the unit "day"."""
-        moments = self._parse_iso(text)
+        moments = self._parse_common(text)
         if moments.null_count() > text.null_count():
             rows = (moments.is_null() & text.is_not_null()).arg_true()
             rest = text.gather(rows)
@@ -96,18 +100,25 @@ class DateFormat:
             moments = moments.scatter(rows, rest.replace_strict(distinct, self._parse_any(fold(distinct))))
         return moments.dt.replace_time_zone("UTC") if self.zoned else moments
 
-    def _parse_iso(self, text: pl.Series) -> pl.Series:
-        """The commonest form is read without the slow, general pattern."""
-        iso = _ISO(next(iter(text.head(100).drop_nulls()), ""))
-        if self.unit == "day" and iso:
-            return text.str.to_date("%Y-%m-%d", strict=False).set(text.str.len_bytes().ne_missing(10), None)
-        if self.unit == "day" or not iso or not iso[1]:
-            dtype = pl.Date if self.unit == "day" else pl.Datetime(self.unit)
-            return pl.Series(text.name, dtype=dtype).clear(len(text))
-        zone = {None: "", "Z": "Z"}.get(iso[3], "%:z")
-        layout = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
-        moments = text.str.to_datetime(layout, time_unit=self.unit, strict=False)
-        return moments.dt.replace_time_zone(None)
+    def _parse_common(self, text: pl.Series) -> pl.Series:
+        """Cells laid out like the first, if that is a common form, skip the slow and general pattern."""
+        form = _COMMON(next(iter(text.head(100).drop_nulls()), ""))
+        if form is None or (self.unit == "day" and form["before_time"]) or self.unit == "ns":
+            return pl.Series(
+                text.name, dtype=pl.Date if self.unit == "day" else pl.Datetime(self.unit)
+            ).clear(len(text))
+        order = "Ymd" if form["year_first"] else "mdY" if self.order == "mdy" else "dmY"
+        layout = form["gap"].join(f"%{part}" for part in order)
+        if form["before_time"]:
+            tail = {None: "", "Z": "Z", " AM": " %p", " PM": " %p"}.get(form["tail"], "%:z")
+            layout += form["before_time"] + ("%I:%M" if tail == " %p" else "%H:%M")
+            layout += ":%S" * bool(form["seconds"]) + "%.f" * bool(form["fraction"]) + tail
+        if self.unit == "day":
+            moments = text.str.to_date(layout, strict=False)
+        else:
+            moments = text.str.to_datetime(layout, time_unit="us", strict=False).dt.replace_time_zone(None)
+        # This parser takes a year of two digits for the first century.
+        return moments.scatter((moments.dt.year() < 1000).arg_true(), None)
 
     def _parse_any(self, folded: pl.Series) -> pl.Series:
         cell = pl.first().str.to_lowercase()
