@@ -24,16 +24,21 @@ FEATURES_AT_ONCE = 8
 MOST_FEATURES = 300
 
 
-def tie_duplicates(dataset: Dataset) -> Dataset:
-    """The dataset with each row's copies in one group, where chance cannot explain them."""
+def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Dataset:
+    """The dataset with each row's copies in one group, where chance cannot explain them.
+
+    With `clusters`, rows are compared on each cluster's coarsest column: a blurred copy of a column does
+    not make equal rows different.
+    """
     least = max(2, LEAST_SHARE * dataset.n_rows)
-    patterns = _equal_rows(dataset.values, least)
+    features = np.arange(dataset.values.shape[1]) if clusters is None else _coarsest(dataset, clusters)
+    patterns = _equal_rows(dataset.values, features, least)
     if patterns is None:
         return dataset
     _, firsts, sizes = np.unique(patterns, return_index=True, return_counts=True)
     if (sizes[sizes <= max(5, COMMON_SHARE * dataset.n_rows)] - 1).sum() < least:
         return dataset
-    expected = dataset.n_rows * np.exp(_log_chances(take_rows(dataset.values, firsts), sizes))
+    expected = dataset.n_rows * np.exp(_log_chances(take_rows(dataset.values, firsts)[:, features], sizes))
     rare = (expected <= np.maximum(1, (sizes - 1) / EXCESS)) & (
         sizes <= max(5, COMMON_SHARE * dataset.n_rows)
     )
@@ -54,6 +59,13 @@ def tie_duplicates(dataset: Dataset) -> Dataset:
         "Copies are kept together when rows are held out, so that they do not make noise look important."
     )
     return replace(dataset, rows=rows, notices=[*dataset.notices, Notice("duplicate_rows", message)])
+
+
+def _coarsest(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:
+    """The features of the column with the fewest values in each cluster."""
+    order = np.lexsort((dataset.binned().bins.n_bins[dataset.first_feature], clusters))
+    columns = order[np.flatnonzero(np.diff(clusters[order], prepend=-1))]
+    return np.flatnonzero(np.isin(dataset.column_of_feature, columns))
 
 
 def _tied(rows: Rows, originals: np.ndarray, least: float) -> Rows | None:
@@ -79,17 +91,17 @@ def _tied(rows: Rows, originals: np.ndarray, least: float) -> Rows | None:
     return replace(rows, groups=groups) if np.bincount(groups).max() <= rows.count / 3 else None
 
 
-def _equal_rows(values: Any, least: float) -> np.ndarray | None:
+def _equal_rows(values: Any, compared: np.ndarray, least: float) -> np.ndarray | None:
     """A number for each row, shared by equal rows; None once it is clear that few rows repeat."""
-    n_rows, n_features = values.shape
+    n_rows, n_features = values.shape[0], len(compared)
     hashes = np.zeros(n_rows, np.uint64)
     if not isinstance(values, np.ndarray):
-        features, listed, data = _listed(values)
+        features, listed, data = _listed(values[:, compared])
         np.add.at(hashes, listed, _hash(data, features))
         return dense_ranks(hashes) if _count_repeats(hashes) >= least else None
     next_look = 1
     for step, part in enumerate(spans(n_features, FEATURES_AT_ONCE), 1):
-        hashes += _hash(dense_features(values, part), np.arange(part.start, part.stop)[:, None]).sum(0)
+        hashes += _hash(dense_features(values, compared[part]), compared[part, None]).sum(0)
         if step == next_look or part.stop == n_features:
             next_look *= 2
             if _count_repeats(hashes) < least:

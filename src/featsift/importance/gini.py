@@ -6,7 +6,6 @@ from typing import Any
 from featsift.dataset import FeatureGroups, Units, prepare
 from featsift.forest.settings import MaxFeatures
 from featsift.importance.clusters import find_clusters
-from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import importance_settings, run_forest
 from featsift.importance.shared_scores import as_importance
 from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
@@ -62,7 +61,7 @@ def gini_importance(
             interval="trees", warnings=dataset.notices + forest.notices,
         )  # fmt: skip
     clusters = find_clusters(dataset, runner, seed)
-    steady = steadied(tie_duplicates(dataset), runner)
+    steady = steadied(dataset, clusters, runner)
     settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     scores = unbiased_scores(steady, clusters, units, settings, seed, runner)
     return as_importance(

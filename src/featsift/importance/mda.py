@@ -57,17 +57,18 @@ def mda_importance(
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
     dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
-    if cv is None or isinstance(cv, Integral):
-        dataset = tie_duplicates(dataset)
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda_scored import scored_mda
 
+        if cv is None or isinstance(cv, Integral):
+            dataset = tie_duplicates(dataset)
         settings = scored_settings(dataset, runner, n_estimators, max_features, min_samples_leaf, max_depth)
         return scored_mda(
             dataset, settings, cv=cv, scoring=scoring, relative=relative, n_repeats=n_repeats or SCORED_REPEATS,
             units=units, conditional=conditional, seed=seed, runner=runner,
         )  # fmt: skip
-    steady = steadied(dataset, runner)
+    clusters = find_clusters(dataset, runner, seed)
+    steady = steadied(dataset, clusters, runner)
     settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     if conditional:
         from featsift.importance.mda_conditional import conditional_mda
@@ -83,8 +84,9 @@ def mda_importance(
             UNITS["mda"],
             warnings=steady.notices + notices,
         )
-    clusters = find_clusters(dataset, runner, seed)
-    scores = unbiased_scores(steady, clusters, units, settings, seed, runner, n_repeats=n_repeats or default_repeats(steady))
+    scores = unbiased_scores(
+        steady, clusters, units, settings, seed, runner, n_repeats=n_repeats or default_repeats(steady)
+    )
     return as_importance(
         dataset, units, scores.by_unit("mda"), "Mean Decrease Accuracy", UNITS["mda"],
         clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,

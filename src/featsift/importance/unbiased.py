@@ -7,6 +7,7 @@ import numpy as np
 from featsift.dataset import Dataset, Units
 from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.forest.settings import ForestSettings
+from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import Estimate, ForestScores, run_forest
 from featsift.importance.shared_scores import Families
 from featsift.parallel import Runner
@@ -37,9 +38,10 @@ class UnbiasedScores:
         return self.families.described(names, self.parts, self.whole)
 
 
-def steadied(dataset: Dataset, runner: Runner) -> Dataset:
+def steadied(dataset: Dataset, clusters: np.ndarray, runner: Runner) -> Dataset:
     """The rows and target on which unseen rows really are unseen."""
-    steady = whiten(dataset, LONG_MEMORY)
+    dataset.binned(runner)
+    steady = whiten(tie_duplicates(dataset, clusters), LONG_MEMORY)
     steady.binned(runner)
     return steady
 

@@ -31,7 +31,7 @@ def default_findings(
     runner: Runner,
 ) -> Findings:
     clusters = find_clusters(dataset, runner, seed)
-    steady = steadied(dataset, runner)
+    steady = steadied(dataset, clusters, runner)
     findings = Findings(notices=steady.notices[len(dataset.notices) :])
     evidence: dict[str, np.ndarray] = {}
     skills: list[tuple[float, bool, str]] = []  # the skill, whether it is clear of chance, the model
