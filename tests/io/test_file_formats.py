@@ -140,6 +140,18 @@ def test_workbook_cells_keep_their_values(read):
     assert "sheet 'Data' of 2, header on row 3" in file.description
 
 
+def test_a_damaged_workbook_is_a_table_or_an_input_error(read):
+    rng = np.random.default_rng(0)
+    book = workbook(Data=[["a", "b"], [1, 2], [3, 4]])
+    refused = 0
+    for at in rng.integers(4, len(book), 150):
+        try:
+            assert read(book[:at] + b"\xff" + book[at + 1 :]).table.height == 2
+        except InputError:
+            refused += 1
+    assert refused > 10
+
+
 def test_sheet_option(read):
     book = workbook(One=[["a", "b"], [1, 2]], Two=[["c", "d"], [3, 4]])
     assert [read(book, sheet=sheet).table.columns[0] for sheet in (None, "two", 2, "2")] == [

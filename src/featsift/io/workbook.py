@@ -21,8 +21,6 @@ _CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})([0-9]+)["'][^>/]*>""")
 
 
 def read_workbook(content: Content, options: ReadOptions) -> Cells:
-    import zipfile
-
     import fastexcel
 
     try:
@@ -30,8 +28,10 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
             _check_size(content)
         book = fastexcel.read_excel(bytes(content.view))
         name, grid = _load_sheet(book, options.sheet)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        reason = str(error).splitlines()[0]
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A damaged file can make the parser panic, which is no Exception.
+        reason = str(error).partition("\n")[0][:200]
         raise InputError(
             f"The workbook could not be opened ({reason}). Save it again as xlsx, with no password."
         ) from error
