@@ -22,7 +22,7 @@ from featsift.results.records import Notice, Task
 # As in scikit-learn's LassoCV.
 PENALTIES_PER_DECADE = 33
 MOST_ROWS_TIMES_CLASSES = 20_000_000
-MOST_PATH_CELLS = 1_000_000_000
+MOST_PATH_CELLS = 500_000_000
 
 
 def lasso_importance(
@@ -100,7 +100,7 @@ def importance_of_dataset(
         warnings=notices + _solver_notices(path, [best], settings),
         frame_library=dataset.frame_library,
         coef=coef,
-        intercept=intercept,
+        intercept=intercept if intercept.ndim else float(intercept),
         term_names=naming.term_names,
         term_coef=term_coef,
         sign=evidence.sign,
@@ -151,11 +151,7 @@ def lasso_path(
     path = follow_path(design, response, splits, grid, settings, Runner.create(n_jobs, client, progress))
 
     naming = Naming(dataset, design.terms)
-    shape = (count,) if response.n_outputs == 1 else (count, response.n_outputs)
-    intercepts, coefs = np.empty(shape), np.empty((*shape, len(dataset.columns)))
-    term_coefs = coefs if naming.is_plain else np.empty((*shape, len(design.terms)))
-    for index in range(count):
-        intercepts[index], coefs[index], term_coefs[index] = naming.coefficients(path.model(index))
+    intercepts, coefs, term_coefs = naming.coefficients(path.model(np.arange(count)))
     result = LassoPath(
         alphas=path.alphas,
         names=dataset.names,
@@ -180,7 +176,7 @@ def _settings(l1_ratio: float, standardize: bool, tol: float) -> Settings:
         raise InputError(f"l1_ratio is {l1_ratio!r}; give a number from 0 (ridge) to 1 (Lasso).")
     if not (isinstance(tol, Real) and 0 <= tol < 1):
         raise InputError(f"tol is {tol!r}; give a small share of the objective, such as 1e-6.")
-    return Settings(float(l1_ratio), bool(standardize), float(tol), max(float(tol), min(100.0 * tol, 1e-2)))
+    return Settings(float(l1_ratio), bool(standardize), float(tol), max(float(tol), min(1_000.0 * tol, 1e-2)))
 
 
 def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:

@@ -16,8 +16,7 @@ from featsift.resampling import Rows
 
 # A column gets none of another's credit at the first correlation, and all of it from the second.
 TWIN_CORRELATIONS = 0.8, 0.9
-# With fewer rows than this for each coefficient, refitting without the penalty would overfit.
-ROWS_TO_REFIT = 10
+FEW_ROWS = 10
 NORMAL_QUANTILE = 1.959964
 
 
@@ -46,9 +45,8 @@ def weigh_evidence(path: Path, index: int, layout: Layout, rows: Rows, credit_tw
         credit, effects, values = _credit_twins(layout, model, leaders, likeness, effects, size)
     credit[np.arange(len(credit)), leaders.units] = 1
 
-    used_share = np.count_nonzero(model.coefs[:, 1:]) / len(effects) / rows.count
-    pulls, own_shares = _undo_penalty(layout, model, sums, effects, credit, likeness, used_share)
-    statistic, freedom, per_root = _chi_square(path, layout, model, sums, pulls, used_share)
+    pulls, own_shares = _undo_penalty(layout, model, sums, effects, credit, likeness)
+    statistic, freedom, per_root = _chi_square(path, layout, model, sums, pulls)
 
     # The root of the statistic, less what noise adds to it, is about normal with variance 1.
     per_root = per_root / own_shares
@@ -98,7 +96,9 @@ def _credit_twins(
     pooled = effects + _credited(layout, leaders, credit, leaders.loadings)
     with_twins = layout.sizes(pooled, model)
     # Twins that pull against each other are both needed, and each keeps its own score.
-    is_pooled = (credit.max(axis=0, initial=0) > 0) & (with_twins >= 0.9 * layout.sizes(effects, model))
+    is_pooled: np.ndarray = (np.count_nonzero(credit, axis=0) > 0) & (
+        with_twins >= 0.9 * layout.sizes(effects, model)
+    )
     values = np.where(is_pooled, np.maximum(with_twins, size), size)
     return credit * is_pooled, np.where(is_pooled[layout.unit_of_term], pooled, effects), values
 
@@ -110,7 +110,6 @@ def _undo_penalty(
     effects: np.ndarray,
     credit: np.ndarray,
     likeness: np.ndarray,
-    used_share: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slopes that each unit's terms would have without it, and the share of it that is its own."""
     leaders, bends = sums.leaders, sums.total_curvatures[:, None]
@@ -127,8 +126,8 @@ def _undo_penalty(
         # A class's coefficient matters only as against the others'.
         effects = effects - ((bends * effects).sum(axis=0) - bends * effects) / (bends.sum() - bends)
     slopes = sums.slopes
-    if used_share * ROWS_TO_REFIT > 1:
-        own_shares *= np.sqrt(max(1 - used_share, 0.05))
+    if not sums.can_refit:
+        own_shares *= np.sqrt(max(1 - sums.used_share, 0.05))
     else:
         # One Newton step toward the fit with no penalty, so that no column gains by what the leaders left.
         steps = (leaders.slopes / spreads) @ inverse / spreads
@@ -140,18 +139,24 @@ def _undo_penalty(
 
 
 def _chi_square(
-    path: Path, layout: Layout, model: LinearModel, sums: Sums, pulls: np.ndarray, used_share: float
+    path: Path, layout: Layout, model: LinearModel, sums: Sums, pulls: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each unit: a statistic, its degrees of freedom, and the size of an effect whose statistic is 1."""
-    n_outputs, n_dense = len(pulls), layout.terms.n_dense
-    counts = np.r_[np.full(n_dense, np.inf), np.maximum(np.diff(path.design.sparse.indptr), 1)]
-    refitted = 1 / (1 - used_share) if used_share * ROWS_TO_REFIT <= 1 else 1.0
+    n_outputs, counts = len(pulls), sums.counts
+    refitted = 1 / (1 - sums.used_share) if sums.can_refit else 1.0
     is_live = (sums.curvatures > 0) & (model.scaling.scale > 0)
     variances = np.maximum(sums.variances * refitted, 1e-30 * sums.curvatures + 1e-300)
-    # A term with few rows has absorbed their residuals; put them back.
-    robust = sums.robust_variances * refitted + np.maximum(pulls**2 - sums.slopes**2, 0) / counts
     n_tests = layout.total(is_live.sum(axis=0).astype(float))
     is_single = n_tests <= 1
+    # A term with few rows has absorbed their residuals, so put them back: all, where one row made its slope.
+    # Tested alone, it gets back only as much as keeps one or two odd rows from counting as evidence.
+    absorbed = pulls**2 - sums.slopes**2
+    by_one_row = np.minimum(sums.robust_variances / (sums.slopes**2 + 1e-100), 1) * (counts < FEW_ROWS)
+    robust = np.where(
+        is_single[layout.unit_of_term],
+        sums.robust_variances * refitted + np.maximum(absorbed, 0) / counts**2,
+        sums.robust_variances + absorbed * np.maximum(1 / counts, by_one_row),
+    )
     variances = np.where(is_single[layout.unit_of_term], np.maximum(variances, robust), variances)
 
     def mean(by_test: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class Layout:
 
     def total(self, by_term: np.ndarray) -> np.ndarray:
         """From (..., terms) to (..., units)."""
-        return by_term @ self._membership
+        return _summed(by_term, self._membership)
 
     def redundancy(self, model: LinearModel) -> np.ndarray:
         """The weight with which each term's squared correlation counts toward its feature's."""
@@ -57,17 +57,22 @@ class Layout:
 
     def effects(self, model: LinearModel) -> np.ndarray:
         """Outputs by terms: each term's covariance with its own feature's part of the score."""
-        effects, levels = model.coefs[:, 1:].copy(), np.flatnonzero(self.is_level)
+        effects, levels = model.coefs[..., 1:].copy(), np.flatnonzero(self.is_level)
         if len(levels):
             share, scale = model.scaling.fill[levels], model.scaling.scale[levels]
-            features, heights = self.terms.feature[levels], effects[:, levels] * scale
-            means = (heights * share) @ _indicators(features, features.max() + 1)
-            effects[:, levels] = scale * share * (heights - means[:, features])
+            features, heights = self.terms.feature[levels], effects[..., levels] * scale
+            means = _summed(heights * share, _indicators(features, features.max() + 1))
+            effects[..., levels] = scale * share * (heights - means[..., features])
         return effects
 
     def sizes(self, effects: np.ndarray, model: LinearModel) -> np.ndarray:
         """The standard deviation of each unit's part of the score, over all its features and outputs."""
-        return np.sqrt(self.total(np.square(effects).sum(axis=0) * self.redundancy(model)))
+        return np.sqrt(self.total(np.square(effects).sum(axis=-2) * self.redundancy(model)))
+
+
+def _summed(values: np.ndarray, indicators: Any) -> np.ndarray:
+    sums = values.reshape(int(np.prod(values.shape[:-1])), values.shape[-1]) @ indicators
+    return sums.reshape(*values.shape[:-1], indicators.shape[1])
 
 
 def _indicators(owners: np.ndarray, count: int) -> Any:

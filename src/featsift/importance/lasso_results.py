@@ -86,19 +86,17 @@ class Naming:
             else [_term_name(dataset, terms.feature[at], terms.level[at]) for at in self.order]
         )
 
-    def coefficients(self, model: LinearModel) -> tuple[Any, np.ndarray, np.ndarray]:
-        """The intercept, the columns' and the terms' coefficients, with no axis for a single output."""
+    def coefficients(self, model: LinearModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The intercepts, the columns' and the terms' coefficients, with no axis for a single output."""
         layout, (intercepts, natural) = self.layout, model.natural_coefs()
-        by_column = by_term = natural[:, self.order]
+        by_column = by_term = natural if (np.diff(self.order) > 0).all() else natural[..., self.order]
         if not self.is_plain:
-            variances = layout.total(np.square(layout.effects(model)) * layout.redundancy(model))
-            by_column = np.where(
-                layout.n_terms == 1, natural[:, layout.a_term], np.sqrt(variances) * model.unit
-            )
+            spreads = np.sqrt(layout.total(np.square(layout.effects(model)) * layout.redundancy(model)))
+            by_column = np.where(layout.n_terms == 1, natural[..., layout.a_term], spreads * model.unit)
         if model.loss == "multinomial":
-            intercepts = intercepts - intercepts.mean()
-        if len(natural) == 1:
-            return float(intercepts[0]), by_column[0], by_term[0]
+            intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)
+        if intercepts.shape[-1] == 1:
+            return intercepts[..., 0], by_column[..., 0, :], by_term[..., 0, :]
         return intercepts, by_column, by_term
 
 

@@ -6,14 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from featsift.importance.lasso_layout import Layout
+from featsift.linear.design import DENSE_SHARE
 from featsift.linear.losses import predictions_of
 from featsift.linear.model import LinearModel, standard_blocks
 from featsift.linear.path import Path
-from featsift.resampling import Rows
+from featsift.resampling import Buckets, Rows
 from featsift.resampling.buckets import t_quantile
 
+# With fewer rows than this for each coefficient, refitting without the penalty would overfit.
+ROWS_TO_REFIT = 10
 MOST_LEADERS = 300
-MOST_CELLS = 10_000_000
+MOST_CELLS = 4_000_000
 # The dependence among rows is measured on this many of the outputs.
 BUCKETED_OUTPUTS = 4
 
@@ -40,8 +43,11 @@ class Sums:
     total_curvatures: np.ndarray  # for each output
     variances: np.ndarray  # of `slopes`, if the model is right about which rows are noisy
     robust_variances: np.ndarray  # the same from each row's own residual
+    counts: np.ndarray  # for each term, its rows that are not zero; infinite where they are many
     inflation: np.ndarray | None  # for each term, the factor by which related rows raise the variance
     leaders: Leaders
+    used_share: float  # coefficients for each row and output
+    can_refit: bool
 
 
 def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
@@ -54,19 +60,26 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
     heights = np.ones((1, rows.count)) if model.loss == "squared" else predicted * (1 - predicted) + 1e-12
     errors = residuals if rows.independent else _held_out_errors(path, index, targets, residuals)
     noise, expected = np.square(errors) @ weights, heights @ weights
+    used_share = np.count_nonzero(model.coefs[:, 1:]) / len(targets) / rows.count
+    can_refit = bool(used_share * ROWS_TO_REFIT <= 1)
     dispersion = noise[:, None] if model.loss == "squared" else noise.sum() / expected.sum()
+    if model.loss != "squared" and can_refit:
+        # Classes that are nearly separable leave residuals too small to trust.
+        dispersion = max(dispersion, 1)
     bend = weights * heights.sum(axis=0) / expected.sum()
 
     units, directions, loadings = _leading_directions(model, layout)
     n_buckets = 256 if n_terms < 10_000 else 64 if n_terms < 100_000 else 25
     buckets = None if rows.independent else rows.buckets(n_buckets)
     bucketed = np.argsort(-noise)[: max(1, min(BUCKETED_OUTPUTS, MOST_CELLS // (n_buckets * (n_terms + 1))))]
+    zeros = ((-layout.terms.shift - model.scaling.fill) * model.scaling.scale)[: layout.terms.n_dense, None]
     totals: dict[str, np.ndarray] = {}
     for span, block in standard_blocks(path.design, model.scaling):
         weight, squared = weights[span], block.squared()
         profiles = block.combine_sparsely(directions)
         found = {
             "slopes": block.correlate(residuals[:, span] * weight),
+            "counts": np.r_[np.count_nonzero(block.dense[1:] != zeros, axis=1), np.diff(block.starts)],
             "crosses": block.correlate(profiles * weight),
         }
         if model.loss != "squared":
@@ -78,10 +91,10 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
         }.items():
             found[name] = np.array([block.correlate(vectors), squared.correlate(vectors)])
         if buckets is not None:
-            owners = buckets.of_row[span] + buckets.count * np.arange(len(bucketed))[:, None]
-            at = owners.ravel(), np.tile(np.arange(len(weight)), len(bucketed))
-            shape = buckets.count * len(bucketed), len(weight)
-            spread = sparse.csr_array(((errors[bucketed, span] * weight).ravel(), at), shape)
+            vectors = np.vstack([errors[bucketed, span] * weight, weight])
+            owners = buckets.of_row[span] + buckets.count * np.arange(len(vectors))[:, None]
+            at = owners.ravel(), np.tile(np.arange(len(weight)), len(vectors))
+            spread = sparse.csr_array((vectors.ravel(), at), (buckets.count * len(vectors), len(weight)))
             found["buckets"] = np.hstack([spread @ block.dense.T, (spread @ block.sparse_part().T).toarray()])
         for name, part in found.items():
             totals[name] = np.add(totals[name], part, out=part) if name in totals else part
@@ -96,13 +109,9 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
 
     variances, inflation = centred("variances") * dispersion, None
     if buckets is not None:
-        sums = totals["buckets"].reshape(len(bucketed), buckets.count, -1).swapaxes(0, 1)
-        sums = sums[..., 1:] - sums[..., :1] * np.broadcast_to(centres, variances.shape)[bucketed]
-        related = np.square(buckets.standard_error(sums, weights))
-        if rows.time is not None:
-            related *= _persistence(sums.reshape(-1, buckets.shape[-1], *related.shape).sum(axis=0))
+        sums = totals["buckets"].reshape(len(bucketed) + 1, buckets.count, -1).swapaxes(0, 1)
+        related = _variances_of_related_rows(sums, buckets, weights, rows.time is not None)
         inflation = related.sum(axis=0) / np.maximum(variances[bucketed].sum(axis=0), 1e-300)
-        inflation *= (t_quantile(min(buckets.shape) - 1) / 1.96) ** 2
 
     means = (model.scaling.fill - model.scaling.centre) * model.scaling.scale
     crosses = totals["crosses"][:, 1:] - np.outer(totals["crosses"][:, 0], means)
@@ -121,8 +130,11 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
         total_curvatures,
         variances,
         centred("robust"),
+        np.where(totals["counts"] > DENSE_SHARE * rows.count, np.inf, np.maximum(totals["counts"], 1)),
         inflation,
         leaders,
+        used_share,
+        can_refit,
     )
 
 
@@ -155,9 +167,34 @@ def _held_out_errors(path: Path, index: int, targets: np.ndarray, residuals: np.
     return errors
 
 
-def _persistence(sums: np.ndarray) -> np.ndarray:
-    """The further factor on the variance of a total where each period's part resembles the one before."""
+def _variances_of_related_rows(
+    sums: np.ndarray, buckets: Buckets, weights: np.ndarray, is_timed: bool
+) -> np.ndarray:
+    """`sums` is (buckets, outputs + 1, 1 + terms): of each output's errors, then of 1, times [1, terms].
+
+    The result is widened by as much as Student's t is wider than the normal.
+    """
+    means = sums[:, -1, 1:].sum(axis=0)
+    sums = np.concatenate([sums[..., :1], sums[..., 1:] - sums[..., :1] * means], axis=-1)
+    variances = np.square(buckets.standard_error(sums[:, :-1, 1:], weights))
+    n_units = np.full(variances.shape, float(min(buckets.shape)))
+    if is_timed:
+        # Periods are not independent where a column and the errors both drift.
+        likeness = _likeness_of_neighbours(sums.reshape(-1, buckets.shape[-1], *sums.shape[1:]).sum(axis=0))
+        likeness = np.maximum(likeness[:-1, 1:], likeness[:-1, :1] * likeness[-1, 1:])
+        persistence = (1 + likeness) / (1 - likeness)
+        variances, n_units = variances * persistence, np.minimum(n_units, buckets.shape[-1] / persistence)
+    quantiles = np.array(
+        [
+            t_quantile(max(count - 1, min(3, min(buckets.shape) - 1)))
+            for count in range(min(buckets.shape) + 1)
+        ]
+    )
+    return variances * (quantiles[n_units.astype(np.int64)] / 1.96) ** 2
+
+
+def _likeness_of_neighbours(sums: np.ndarray) -> np.ndarray:
+    """The correlation of each period with the next, corrected for the bias of a short series."""
     deviations = sums - sums.mean(axis=0)
     likeness = (deviations[1:] * deviations[:-1]).sum(axis=0) / (np.square(deviations).sum(axis=0) + 1e-300)
-    likeness = np.clip(likeness + (1 + 3 * likeness) / len(sums), 0, 0.9)
-    return (1 + likeness) / (1 - likeness)
+    return np.clip(likeness + (1 + 3 * likeness) / len(sums), 0, 0.9)

@@ -9,7 +9,7 @@ from featsift.linear.blas import inner_kernel
 
 
 class Block(NamedTuple):
-    dense: np.ndarray  # float64 (terms, rows)
+    dense: np.ndarray  # (terms, rows), in single or double precision
     starts: np.ndarray  # int64; these three are compressed sparse columns
     rows: np.ndarray  # uint32
     values: np.ndarray  # float64
@@ -37,14 +37,14 @@ class Block(NamedTuple):
     def correlate(self, vectors: np.ndarray) -> np.ndarray:
         """From (vectors, rows) to (vectors, terms)."""
         products = np.zeros((len(vectors), self.n_terms))
-        np.matmul(vectors, self.dense.T, out=products[:, : len(self.dense)])
+        products[:, : len(self.dense)] = vectors.astype(self.dense.dtype, copy=False) @ self.dense.T
         if len(self.rows):
             products[:, len(self.dense) :] = (self.sparse_part() @ vectors.T).T
         return products
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
         """From (vectors, terms) to (vectors, rows)."""
-        scores = coefs[:, : len(self.dense)] @ self.dense
+        scores = np.asarray(coefs[:, : len(self.dense)].astype(self.dense.dtype) @ self.dense, np.float64)
         if len(self.rows):
             scores += coefs[:, len(self.dense) :] @ self.sparse_part()
         return scores
@@ -81,12 +81,6 @@ def add_term(block: Block, term: int, amount: float, vector: np.ndarray) -> None
     else:
         for at in range(np.uint64(starts[term - len(dense)]), np.uint64(starts[term - len(dense) + 1])):
             vector[rows[at]] += amount * values[at]
-
-
-@inner_kernel
-def fill(vector: np.ndarray, value: float) -> None:
-    for at in range(len(vector)):
-        vector[at] = value
 
 
 @inner_kernel

@@ -6,16 +6,19 @@ its digits. Dense terms are read from the table when needed; rare levels and spa
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
+from featsift.dataset.dataset import take_rows
 from featsift.parallel import spans
 
 QUANTITY = -1
 # A term with more values than this is centred, without which it would be too like the intercept.
 DENSE_SHARE = 0.25
+# A sparse value takes about as long as this many dense ones.
+SPARSE_COST = 6
 TILE_CELLS = 1 << 17
 
 
@@ -67,6 +70,16 @@ class Design:
     def n_rows(self) -> int:
         return len(self.source)
 
+    @property
+    def n_cells(self) -> int:
+        """What one pass over the table costs, in dense values."""
+        return self.n_rows * self.terms.n_dense + SPARSE_COST * self.sparse.nnz
+
+    @property
+    def order(self) -> Literal["C", "F"]:
+        """The memory order in which tiles are quickest to read."""
+        return "F" if self.source.flags.f_contiguous else "C"
+
     @cached_property
     def has_gaps(self) -> np.ndarray:
         """For each term, whether it may."""
@@ -85,12 +98,10 @@ class Design:
         if len(columns) == 0:
             return
         span = slice(*span.indices(terms.n_dense))
-        if (np.diff(columns) == 1).all():
-            tile = self.source[rows, columns[0] : columns[-1] + 1]
-        else:
-            tile = (
-                self.source[rows, columns] if isinstance(rows, slice) else self.source[np.ix_(rows, columns)]
-            )
+        is_run = (np.diff(columns) == 1).all()
+        source = self.source[:, columns[0] : columns[-1] + 1] if is_run else self.source
+        tile = source[rows] if isinstance(rows, slice) else take_rows(source, rows)
+        tile = tile if is_run else tile[:, columns]
         cut = max(0, terms.n_dense_quantities - span.start)
         if cut < len(columns):
             levels, of_levels = terms.level[span][cut:], tile[:, cut:]
@@ -157,7 +168,8 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         counts = np.diff(values.indptr)
         filled, is_finite = np.flatnonzero(counts), np.isfinite(values.data)
         if len(filled):
-            data, starts = np.where(is_finite, values.data, np.nan), values.indptr[filled]
+            data = values.data if is_finite.all() else np.where(is_finite, values.data, np.nan)
+            starts = values.indptr[filled]
             low[filled], high[filled] = np.fmin.reduceat(data, starts), np.fmax.reduceat(data, starts)
             is_ragged[filled] = ~np.logical_and.reduceat(is_finite, starts)
         zero = np.where(counts < n_rows, 0, np.nan)

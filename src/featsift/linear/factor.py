@@ -4,15 +4,12 @@ Coordinate descent needs thousands of passes where columns are correlated or nea
 These steps do not mind either.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from featsift.linear.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, inner_kernel, potrf, syrk, trsm
 from featsift.linear.penalty import ROUNDING
-
-# Added to the diagonal, so that dependent columns give a long step that ends when one of them is zero.
-DAMPING = 1e-11
 
 
 class Factor(NamedTuple):
@@ -22,17 +19,21 @@ class Factor(NamedTuple):
     size: np.ndarray  # one number
     work: np.ndarray  # three rows of scratch
     status: np.ndarray  # LAPACK's
+    # Added to the diagonal, so that dependent columns give a long step that ends when one of them is zero.
+    damping: float
 
 
-def empty_factor(n_variables: int, capacity: int) -> Factor:
+def empty_factor(size: int, precision: Any = np.float64) -> Factor:
+    """`precision` is that of the curvatures that it will be given."""
     # Rows of 2**k numbers would all fall on the same cache lines.
     return Factor(
-        np.empty((capacity, capacity | 8)),
-        np.empty(capacity, np.int64),
-        np.zeros(n_variables, np.bool_),
+        np.empty((size, size | 8)),
+        np.empty(size, np.int64),
+        np.zeros(size, np.bool_),
         np.zeros(1, np.int64),
-        np.empty((3, capacity)),
+        np.empty((3, size)),
         np.zeros(1, np.int32),
+        1e-11 if precision == np.float64 else 1e-6,
     )
 
 
@@ -53,7 +54,7 @@ def extend(
     l2: np.ndarray,
 ) -> None:
     """Make every wanted variable a member. Its curvatures are at `slots[variable]` in `gram`."""
-    upper, members, is_member, size, _, status = factor
+    upper, members, is_member, size, _, status, damping = factor
     old = end = size[0]
     # Those already in the model go first: leaving is cheapest for the last members.
     for entering in range(2):
@@ -68,13 +69,13 @@ def extend(
         return
     added, stride = end - old, upper.shape[1]
     side, corner = (upper, old), (upper, old * stride + old)
-    damping = DAMPING
     while damping < 10:
-        for column in range(old, end):
-            curvatures = gram[slots[members[column]]]
-            for row in range(column + 1):
-                upper[row, column] = curvatures[slots[members[row]]]
-            upper[column, column] += damping * (abs(upper[column, column]) + 1e-6) + l2[members[column]]
+        for row in range(end):
+            curvatures = gram[slots[members[row]]]
+            for column in range(max(row, old), end):
+                upper[row, column] = curvatures[slots[members[column]]]
+            if row >= old:
+                upper[row, row] += damping * (abs(upper[row, row]) + 1e-6) + l2[members[row]]
         if old:
             trsm((RIGHT, LOWER, TRANSPOSED, PLAIN, added, old, 1.0, (upper, 0), stride, side, stride))
             syrk((LOWER, PLAIN, added, old, -1.0, side, stride, 1.0, corner, stride))
@@ -92,9 +93,14 @@ def clear(factor: Factor) -> None:
 
 
 @inner_kernel
-def step(factor: Factor, coefs: np.ndarray, slopes: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
-    """Move `coefs` to the minimum of the quadratic over the members. One that reaches zero leaves."""
-    upper, members, is_member, _, work, _ = factor
+def step(
+    factor: Factor, coefs: np.ndarray, slopes: np.ndarray, l1: np.ndarray, l2: np.ndarray, stiffness: float
+) -> None:
+    """Move `coefs` to the minimum of the quadratic over the members. One that reaches zero leaves.
+
+    The curvature is taken to be `stiffness` times the factor's.
+    """
+    upper, members, is_member, _, work, _, _ = factor
     size = factor.size[0]
     pull, move, signs = work[0], work[1], work[2]
     for position in range(size):
@@ -102,6 +108,7 @@ def step(factor: Factor, coefs: np.ndarray, slopes: np.ndarray, l1: np.ndarray, 
         lead = coefs[variable] if coefs[variable] != 0 else slopes[variable]
         signs[position] = 0.0 if l1[variable] == 0 else 1.0 if lead > 0 else -1.0
         pull[position] = slopes[variable] - l1[variable] * signs[position] - l2[variable] * coefs[variable]
+        pull[position] /= stiffness
     for row in range(size):
         solved = pull[row] = pull[row] / upper[row, row]
         for column in range(np.uint64(row + 1), np.uint64(size)):

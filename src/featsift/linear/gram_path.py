@@ -25,7 +25,7 @@ class GramPath(FoldPath):
         self.losses_at_zero = total.target_squares / (2 * weight)
         self.test = [(*part.filled(gappy, fill), part.target_squares) for part in test]
         self.coefs, self.slopes = np.zeros((2, *self.pulls.shape))
-        self.factor = empty_factor(len(self.gram), len(self.gram))
+        self.factor = empty_factor(len(self.gram))
         guess = np.zeros((1, *self.pulls.shape))
         guess[0, :, 0] = self.pulls[:, 0]
         self.null_loss = self._held_out_losses(guess)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.linear.block import Block
 from featsift.linear.design import Design, Terms
-from featsift.linear.fold import Scaling, unstandardised
+from featsift.linear.fold import Scaling
 from featsift.linear.losses import Loss, predictions_of
 
 BLOCK_CELLS = 1 << 20
@@ -23,16 +23,14 @@ class LinearModel:
     offset: float  # these two lead from working units to the target's
     unit: float
 
-    def standard_coefs(self) -> np.ndarray:
-        """Outputs by terms: the change in the target, or the log odds, for one standard deviation."""
-        return self.coefs[:, 1:] * self.unit
-
     def natural_coefs(self) -> tuple[np.ndarray, np.ndarray]:
         """The intercepts, and the coefficients in the terms' own units."""
-        raw = unstandardised(self.coefs, self.scaling)
+        _, centre, scale = self.scaling
+        intercepts = self.coefs[..., 0] - self.coefs[..., 1:] @ ((centre + self.terms.shift) * scale)
+        largest = np.finfo(float).max
         with np.errstate(over="ignore"):
-            intercepts = self.offset + self.unit * (raw[:, 0] - raw[:, 1:] @ self.terms.shift)
-            return intercepts, raw[:, 1:] * self.unit * self.terms.inverse_unit
+            per_unit = np.minimum(scale * self.terms.inverse_unit, largest) * self.unit
+            return self.offset + self.unit * intercepts, self.coefs[..., 1:] * np.minimum(per_unit, largest)
 
     def scores(self, design: Design) -> np.ndarray:
         """Outputs by rows, in working units."""
@@ -57,7 +55,7 @@ def standard_blocks(design: Design, scaling: Scaling) -> Iterator[tuple[slice, B
     row_spans = design.row_spans(BLOCK_CELLS)
     for rows in row_spans:
         count = rows.stop - rows.start
-        dense = np.empty((1 + n_dense, count), order="C" if design.source.flags.f_contiguous else "F")
+        dense = np.empty((1 + n_dense, count), order="C" if design.order == "F" else "F")
         design.read_dense(rows, dense[1:].T)
         dense[0] = 1
         dense[1:] -= fill[:n_dense, None]

@@ -11,7 +11,7 @@ from featsift.linear.response import Response
 from featsift.parallel import Runner, spans
 from featsift.resampling import Split
 
-TASK_ROWS = 16_384
+TASK_ROWS = 8_192
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Moments:
         gappy, end = np.flatnonzero(design.has_gaps), 1 + len(design.terms)
         width = end + len(gappy)
         size = min(len(rows), max(TILE_CELLS // (width + response.n_outputs), 2 * width))
-        buffer = np.empty((size, width), order="F" if design.source.flags.f_contiguous else "C")
+        buffer = np.empty((size, width), order=design.order)
         total = None
         for span in spans(len(rows), size):
             some = rows[span]
@@ -113,11 +113,20 @@ class Parts:
         return cls(rows, [(np.array([0]), np.arange(0)), *pairs])
 
     def moments(self, design: Design, response: Response, runner: Runner) -> list[Moments]:
-        tasks = [
-            (at, rows[span]) for at, rows in enumerate(self.rows) for span in spans(len(rows), TASK_ROWS)
-        ]
+        # A task takes all parts of a run of rows, which then stays in the cache.
+        ends = np.arange(TASK_ROWS, design.n_rows, TASK_ROWS)
+        pieces = [np.split(rows, np.searchsorted(rows, ends)) for rows in self.rows]
+        tasks = [{at: rows for at, rows in enumerate(run) if len(rows)} for run in zip(*pieces, strict=True)]
+        if len(tasks) == 1:
+            tasks = [{at: rows} for at, rows in tasks[0].items()]
         found: dict[int, Moments] = {}
-        results = runner.map(Moments.of_rows, [rows for _, rows in tasks], design, response)
-        for (at, _), moments in zip(tasks, results, strict=True):
-            found[at] = found[at].add(moments) if at in found else moments
-        return list(found.values())
+        for sums in runner.map(_moments_of_pieces, tasks, design, response):
+            for at, moments in sums.items():
+                found[at] = found[at].add(moments) if at in found else moments
+        return [found[at] for at in range(len(self.rows))]
+
+
+def _moments_of_pieces(
+    pieces: dict[int, np.ndarray], design: Design, response: Response
+) -> dict[int, Moments]:
+    return {at: Moments.of_rows(rows, design, response) for at, rows in pieces.items()}

@@ -6,10 +6,10 @@ import numpy as np
 
 from featsift.jit import REORDER_SUMS, kernel
 from featsift.linear.blas import PLAIN, TRANSPOSED, UPPER, gemm, inner_kernel, syrk
-from featsift.linear.block import Block, add_term, copy, fill, term_dot
+from featsift.linear.block import Block, copy, term_dot
 from featsift.linear.factor import Factor, clear, empty_factor, extend, is_wanted, step
 from featsift.linear.losses import LOGISTIC, MULTINOMIAL, SQUARED
-from featsift.linear.penalty import allowed_gap
+from featsift.linear.penalty import allowed_gap, penalty_of
 from featsift.linear.problem import (
     GAP,
     OBJECTIVE,
@@ -23,8 +23,9 @@ from featsift.linear.problem import (
 
 MOST_STEPS = 200
 # Renewing the curvature of this many variables costs about one step.
-VARIABLES_PER_STEP = 60
+VARIABLES_PER_STEP = 35
 LEAST_CURVATURE = 1e-9
+SOON_WANTED = 0.85
 
 
 class Curvature(NamedTuple):
@@ -51,16 +52,17 @@ def solve_exactly(
     `solutions` has two more rows, at its head: the solutions that came before, the latest of them second.
     """
     size, (n_outputs, n_rows) = len(problem.terms), problem.targets.shape
+    precision = block.dense.dtype
     curvature = Curvature(
-        np.empty((size, size | 8)),
-        np.empty((size, n_rows)),
-        np.empty((n_outputs, n_rows)),
-        np.empty((n_outputs + 1, n_rows)),
+        np.empty((size, size | 8), precision),
+        np.empty((size, n_rows), precision),
+        np.empty((n_outputs, n_rows), precision),
+        np.empty((n_outputs + 1, n_rows), precision),
         np.empty(size, np.int64),
         np.empty(size, np.int64),
     )
-    factor = empty_factor(size, size)
-    _solve(block, problem, iterate, *penalties, tolerance, curvature, factor, np.empty(size), *answers)
+    factor = empty_factor(size, precision)
+    _solve(block, problem, iterate, *penalties, tolerance, curvature, factor, np.empty((3, size)), *answers)
 
 
 @kernel(_nrt=False, fastmath=REORDER_SUMS)
@@ -74,19 +76,31 @@ def _solve(
     tolerance: float,
     curvature: Curvature,
     factor: Factor,
-    proposal: np.ndarray,
+    work: np.ndarray,
     solutions: np.ndarray,
     residuals: np.ndarray,
     gaps: np.ndarray,
 ) -> None:
     coefs, slopes, per_row, figures = iterate
+    proposal, moves, old_slopes, stiffness = work[0], work[1], work[2], 1.0
     # Not a literal 0, for which `_give_slots` would be compiled a second time.
     n_slots, slow_steps, is_stale = len(gaps[:0]), 0, True
     for index in range(len(l1s)):
         l1, l2 = l1s[index], l2s[index]
         extrapolate(solutions[index:], reaches[index], l1, proposal)
         for count in range(MOST_STEPS):
+            expected = penalty_of(coefs, l1, l2) - penalty_of(proposal, l1, l2)
+            for at in range(len(coefs)):
+                moves[at], old_slopes[at] = proposal[at] - coefs[at], slopes[at]
             share = advance(block, problem, iterate, proposal, l1, l2)
+            if count and share == 1 and problem.loss != SQUARED:
+                # The change in the slopes says how far off an old Hessian is, in the direction that matters.
+                found = 0.0
+                for at in range(len(coefs)):
+                    expected += moves[at] * (old_slopes[at] + 0.5 * l2[at] * moves[at])
+                    found += moves[at] * (old_slopes[at] - slopes[at] + l2[at] * moves[at])
+                if found > 0 and expected > 0:
+                    stiffness = min(max(stiffness * found / expected, 0.5), 2.0)
             if figures[GAP] <= allowed_gap(figures[OBJECTIVE], tolerance):
                 break
             if count and share == 0 and slow_steps == 0:
@@ -95,14 +109,14 @@ def _solve(
             is_slow = (slow_steps - 1) * VARIABLES_PER_STEP > factor.size[0] or (count > 0 and share < 1)
             if is_stale or (is_slow and problem.loss != SQUARED):
                 _renew(problem, per_row[PREDICTIONS], curvature)
-                n_slots = 0
+                n_slots, stiffness = 0, 1.0
             if n_slots == 0 or (is_slow and l2[len(l2) - 1] > 0):
                 clear(factor)
                 slow_steps, is_stale = 0, False
             n_slots = _give_slots(block, problem, curvature, n_slots, coefs, slopes, l1)
             extend(factor, curvature.gram, curvature.slots, coefs, slopes, l1, l2)
             copy(coefs, proposal)
-            step(factor, proposal, slopes, l1, l2)
+            step(factor, proposal, slopes, l1, l2, stiffness)
         copy(coefs, solutions[index + 2])
         for output in range(len(problem.targets)):
             copy(per_row[RESIDUALS, output], residuals[index, output])
@@ -120,6 +134,19 @@ def _renew(problem: Problem, predictions: np.ndarray, curvature: Curvature) -> N
             curvature.roots[output, row] = root * share if problem.loss == MULTINOMIAL else root
     for variable in range(len(curvature.slots)):
         curvature.slots[variable] = -1
+
+
+@inner_kernel
+def _write_product(block: Block, term: int, factors: np.ndarray, out: np.ndarray) -> None:
+    dense, starts, rows, values = block
+    if term < len(dense):
+        for row in range(len(out)):
+            out[row] = dense[term, row] * factors[row]
+        return
+    for row in range(len(out)):
+        out[row] = 0
+    for at in range(starts[term - len(dense)], starts[term - len(dense) + 1]):
+        out[rows[at]] = values[at] * factors[rows[at]]
 
 
 @inner_kernel
@@ -143,12 +170,11 @@ def _give_slots(
     end, n_rows, stride = old, weighted.shape[1], gram.shape[1]
     for variable in range(len(coefs)):
         # Those that will soon be wanted come along, since one large product is cheaper than many small.
-        if slots[variable] < 0 and (coefs[variable] != 0 or abs(slopes[variable]) >= 0.92 * l1[variable]):
+        if slots[variable] < 0 and (
+            coefs[variable] != 0 or abs(slopes[variable]) >= SOON_WANTED * l1[variable]
+        ):
             slots[variable], holders[end] = end, variable
-            fill(weighted[end], 0.0)
-            add_term(block, terms[variable], 1.0, weighted[end])
-            for row in range(n_rows):
-                weighted[end, row] *= roots[outputs[variable], row]
+            _write_product(block, terms[variable], roots[outputs[variable]], weighted[end])
             end += 1
     sign = -1.0 if problem.loss == MULTINOMIAL else 1.0
     added, new = end - old, (weighted, old * n_rows)
@@ -159,10 +185,7 @@ def _give_slots(
     for slot in range(old, end):
         output = outputs[holders[slot]]
         if problem.loss == MULTINOMIAL:
-            fill(scratch, 0.0)
-            add_term(block, terms[holders[slot]], 1.0, scratch)
-            for row in range(n_rows):
-                scratch[row] *= heights[output, row]
+            _write_product(block, terms[holders[slot]], heights[output], scratch)
         for other in range(slot + 1):
             if problem.loss == MULTINOMIAL and outputs[holders[other]] == output:
                 gram[slot, other] = term_dot(block, terms[holders[other]], scratch)

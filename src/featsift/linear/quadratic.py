@@ -7,6 +7,7 @@ from featsift.linear.factor import Factor, clear, extend, step
 from featsift.linear.penalty import allowed_gap, duality_gap, penalty_of
 
 MOST_STEPS = 200
+MANY_VARIABLES = 500
 
 
 @kernel(_nrt=False, fastmath=REORDER_SUMS)
@@ -38,10 +39,18 @@ def solve_quadratics(
             # The first step keeps the old members, after which few variables enter in vain.
             if count:
                 extend(factor, gram, slots, coefs, slopes, l1, l2)
-            step(factor, coefs, slopes, l1, l2)
+            step(factor, coefs, slopes, l1, l2, 1.0)
+            # The step leaves each member's slope at its penalty, which saves reading most of a large matrix.
+            is_known = l2[size - 1] == 0 and 2 * factor.size[0] > max(size, MANY_VARIABLES)
             for at in range(size):
-                slopes[at] = pull[at]
-            for variable in range(size):
+                slope = pull[at]
+                if is_known and factor.is_member[at] and coefs[at] != 0:
+                    slope = np.copysign(l1[at], coefs[at])
+                elif is_known:
+                    for other in range(size):
+                        slope -= gram[at, other] * coefs[other]
+                slopes[at] = slope
+            for variable in range(0 if is_known else size):
                 coef = coefs[variable]
                 if coef != 0:
                     for at in range(size):

@@ -46,8 +46,7 @@ class Response:
             return self.values[None, rows].astype(np.float64, order="C")
         return (self.values[rows] == np.arange(self.n_outputs)[:, None]).astype(np.float64)
 
-    def means(self, rows: Any) -> np.ndarray:
-        values, weights = self.values[rows], self.weights[rows]
-        if self.n_outputs == 1:
-            return np.array([values @ weights / weights.sum()])
-        return np.bincount(values, weights, self.n_outputs) / weights.sum()
+    def shares(self, rows: np.ndarray) -> np.ndarray:
+        """Every row's share of the weight of `rows`, which may repeat."""
+        weights = np.bincount(rows, minlength=len(self.weights)) * self.weights
+        return weights / weights.sum()

@@ -35,7 +35,7 @@ class StandardDesign:
     @classmethod
     def create(cls, dataset: Dataset) -> "StandardDesign":
         design = Design.create(dataset.values, dataset.feature_levels)
-        store = Store.create(design, Runner())
+        store = Store.create(design, np.float32, Runner())
         weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
         weights = weights / weights.sum()
         terms, rows = np.arange(len(design.terms)), np.arange(dataset.n_rows)
@@ -44,13 +44,13 @@ class StandardDesign:
 
     @property
     def dense(self) -> np.ndarray:
-        """The leading terms by rows."""
+        """The leading terms by rows, in single precision."""
         return self.block.dense[1:]
 
     def with_shadows(self, donors: np.ndarray) -> "StandardDesign":
         """Twice the columns: column `n_columns + j` holds in each row what column `j` holds in its donor."""
         n_dense, block = len(self.dense), self.block
-        dense = np.empty((1 + 2 * n_dense, len(donors)))
+        dense = np.empty((1 + 2 * n_dense, len(donors)), block.dense.dtype)
         dense[: 1 + n_dense] = block.dense
         self.dense.take(donors, axis=1, out=dense[1 + n_dense :], mode="clip")
         if len(block.starts) > 1:

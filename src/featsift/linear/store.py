@@ -23,9 +23,9 @@ class Store:
     gaps: Block  # an indicator for each term, dense or sparse
 
     @classmethod
-    def create(cls, design: Design, runner: Runner) -> "Store":
+    def create(cls, design: Design, precision: type, runner: Runner) -> "Store":
         n_rows, n_dense, part = design.n_rows, design.terms.n_dense, design.sparse
-        dense = np.empty((n_dense, n_rows))
+        dense: np.ndarray = np.empty((n_dense, n_rows), precision)
         tasks = spans(n_dense, max(16, TASK_CELLS // n_rows))
         gaps = list(runner.local.map(_read_terms, tasks, design, dense))
         values = part.data
@@ -48,8 +48,9 @@ class Store:
         """For each row of `weights`, which sums to 1. Sparse terms are not centred."""
         sums, squares = [], []
         for span in spans(len(self.dense), max(1, TILE_CELLS // self.n_rows)):
-            sums.append(weights @ self.dense[span].T)
-            squares.append(weights @ np.square(self.dense[span]).T)
+            band = self.dense[span].astype(np.float64)
+            sums.append(weights @ band.T)
+            squares.append(weights @ np.square(band, out=band).T)
         sums.append(self.sparse.correlate(weights))
         squares.append(self.sparse.squared().correlate(weights))
         is_dense = np.arange(len(self.gaps.starts) - 1) < len(self.dense)
@@ -58,7 +59,7 @@ class Store:
 
     def correlate(self, vectors: np.ndarray, fill: np.ndarray) -> np.ndarray:
         """Vectors by terms: the products with the filled terms."""
-        products = vectors @ self.dense.T
+        products = vectors.astype(self.dense.dtype) @ self.dense.T
         if self.sparse.n_terms:
             products = np.hstack([products, self.sparse.correlate(vectors)])
         if len(self.gaps.rows):
@@ -72,7 +73,12 @@ class Store:
         most = (self.sparse.starts[of_sparse + 1] - self.sparse.starts[of_sparse]).sum()
         most += (gaps[terms[n_dense:] + 1] - gaps[terms[n_dense:]]).sum()
         starts = np.zeros(len(of_sparse) + 1, np.int64)
-        block = Block(np.empty((1 + n_dense, len(rows))), starts, np.empty(most, np.uint32), np.empty(most))
+        block = Block(
+            np.empty((1 + n_dense, len(rows)), self.dense.dtype),
+            starts,
+            np.empty(most, np.uint32),
+            np.empty(most),
+        )
         position = np.full(self.n_rows, -1, np.int32)
         position[rows] = np.arange(len(rows))
         _gather(self.dense, self.sparse, self.gaps, terms, rows.astype(np.uint32), position, scaling, block)

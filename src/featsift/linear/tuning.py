@@ -14,6 +14,9 @@ from featsift.randomness import generator
 MOST_MULTINOMIAL = 100
 MOST_QUICK_MULTINOMIAL = 20
 QUICK = Settings(tolerance=1e-3, fold_tolerance=1e-2)
+# For tables on which each penalty is costly; they have rows enough for a smooth curve of held-out loss.
+HURRIED = Settings(tolerance=3e-3, fold_tolerance=3e-2)
+COSTLY_CELLS = 2_000_000
 
 
 def response_of(dataset: Dataset, most_multinomial: int = MOST_MULTINOMIAL) -> Response:
@@ -23,10 +26,10 @@ def response_of(dataset: Dataset, most_multinomial: int = MOST_MULTINOMIAL) -> R
     return Response.of_numbers(target.values, dataset.weights)
 
 
-def searching_grid(dataset: Dataset, per_decade: int) -> Grid:
+def searching_grid(dataset: Dataset, per_decade: int, patience: tuple[float, float] = (4, 0.001)) -> Grid:
     """Squared loss goes further down: a precise target can have small effects beside a huge one."""
     decades = 3 if dataset.target.classes else 4
-    return Grid(decades * per_decade + 1, 10.0**-decades, stops_early=True)
+    return Grid(decades * per_decade + 1, 10.0**-decades, patience)
 
 
 def bounded_sample(dataset: Dataset, seed: int) -> Dataset:
@@ -37,15 +40,19 @@ def bounded_sample(dataset: Dataset, seed: int) -> Dataset:
     n_outputs = n_classes if n_classes > 2 else 1
     per_row = dataset.values.nnz / dataset.n_rows if dataset.is_sparse else n_features
     most = max(10_000_000 / max(per_row, 1) / np.sqrt(n_outputs), 5_000)
-    most = min(most, 100_000 if dataset.is_sparse else 50_000, max(150_000 / n_outputs, 5_000, 5 * n_outputs))
+    most = min(most, max((100_000 if dataset.is_sparse else 50_000) / n_outputs, 5_000, 5 * n_outputs))
     return dataset.sample(int(most), generator(seed, "lasso rows"))
 
 
 def quick_path(dataset: Dataset, seed: int, runner: Runner, n_folds: int = 5, per_decade: int = 10) -> Path:
     """Cross-validated on all of `dataset`, on a coarse grid and only as far as the held-out loss falls."""
     design = Design.create(dataset.values, dataset.feature_levels)
-    response, grid = response_of(dataset, MOST_QUICK_MULTINOMIAL), searching_grid(dataset, per_decade)
-    return follow_path(design, response, dataset.splits(n_folds, seed), grid, QUICK, runner)
+    response, settings, patience = response_of(dataset, MOST_QUICK_MULTINOMIAL), QUICK, (2.5, 0.005)
+    is_one_pass = response.loss == "squared" and len(design.terms) <= 128
+    if design.n_cells * response.n_outputs > COSTLY_CELLS and design.n_rows >= 2_000 and not is_one_pass:
+        n_folds, settings, patience = min(n_folds, 3), HURRIED, (1.5, 0.02)
+    grid = searching_grid(dataset, per_decade, patience)
+    return follow_path(design, response, dataset.splits(n_folds, seed), grid, settings, runner)
 
 
 def fit_linear_model(dataset: Dataset, seed: int, runner: Runner) -> LinearModel:

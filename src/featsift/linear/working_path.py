@@ -7,6 +7,7 @@ import numpy as np
 
 from featsift.linear.block import Block
 from featsift.linear.descent import solve_by_descent
+from featsift.linear.design import SPARSE_COST
 from featsift.linear.fold import FoldPath, Penalties, Scaling, Solution
 from featsift.linear.losses import LOSS_CODES, guessing_scores, row_losses
 from featsift.linear.newton import solve_exactly
@@ -17,7 +18,6 @@ from featsift.linear.store import Store
 
 # With this few variables, choosing among them costs more than it saves.
 FEW_VARIABLES = 96
-STRETCH_FALL = 0.55
 STRETCH_CELLS = 1 << 21
 MOST_FACTORED = 3_000
 MOST_FACTORED_CELLS = 1 << 24
@@ -35,12 +35,19 @@ class WorkingSetPath(FoldPath):
         self.width = 1 + len(scaling.scale)
         means = self.targets @ self.weights
         intercepts = guessing_scores(response.loss, means)
-        self.null_slopes = self._slopes((self.targets - means[:, None])[None] * self.weights)[0]
+        self.null_slopes = (
+            self._slopes((self.targets - means[:, None])[None] * self.weights)[0] * scaling.scale
+        )
+        self.first_loss = (
+            row_losses(response.loss, np.broadcast_to(intercepts[:, None], self.targets.shape), self.targets)
+            @ self.weights
+        )
         self.null_loss = self._held_out_losses(np.repeat(intercepts[None, :, None], len(self.test), 2))[0]
-        # The last two solutions, and the slopes from which to guess the next working set.
+        # The last two solutions.
         self.variables = self.intercepts = np.arange(len(means)) * self.width
         self.recent = np.array([intercepts, intercepts])
-        self.known_slopes, self.known_at = np.array([self.null_slopes] * 2), (0, 0)
+        # With few rows a variable costs little, and each stretch's upkeep much.
+        self.fall, self.least_newcomers = (0.3, 256) if self.targets.size < 200 else (0.5, 128)
         self.is_stuck = False
 
     def advance(self, penalties: Penalties, stop: int, tolerance: float) -> None:
@@ -49,14 +56,13 @@ class WorkingSetPath(FoldPath):
         reaches, sizes = penalties.reaches(self.response.loss == "squared"), penalties.l1 + penalties.l2
         longest = max(1, STRETCH_CELLS // (n_outputs * max(self.store.n_rows, self.width)))
         while (start := len(self.solutions)) < stop:
-            end = stop if has_all else int(np.count_nonzero(sizes >= STRETCH_FALL * sizes[start]))
+            end = stop if has_all else int(np.count_nonzero(sizes >= self.fall * sizes[start]))
             span = slice(start, min(end, start + longest))
             self._adopt(
-                np.arange(n_outputs * self.width) if has_all else self._choose(penalties, span.stop - 1)
+                np.arange(n_outputs * self.width) if has_all else self._choose(penalties.l1, span.stop - 1)
             )
-            outputs, of_variable = np.divmod(self.variables, self.width)
-            terms, of_variable = np.unique(of_variable, return_inverse=True)
-            block = self.store.gather(terms[1:] - 1, self.train, self.scaling)
+            outputs, terms, of_variable = self._parts_of(self.variables)
+            block = self.store.gather(terms, self.train, self.scaling)
             problem = Problem(
                 LOSS_CODES[self.response.loss], self.targets, self.weights, of_variable, outputs
             )
@@ -70,37 +76,52 @@ class WorkingSetPath(FoldPath):
             del block
 
             if not has_all:
-                count = self._count_optimal(residuals, penalties.l1[span], start)
+                excess = self._excesses(residuals, penalties.l1[span], start, tolerance)
+                count = len(excess)
+                # Shrinking the dual point by a further share costs at most that share of the objective.
+                gaps = gaps[:count] + excess * self.first_loss
             self.recent = solutions[count : count + 2]
             self._keep(solutions[2 : count + 2], gaps[:count])
 
     def _slopes(self, residuals: np.ndarray) -> np.ndarray:
-        """From (penalties, outputs, training rows) to (penalties, outputs, terms)."""
+        """From (penalties, outputs, training rows) to (penalties, outputs, terms), not yet scaled."""
         flat = residuals.reshape(-1, len(self.train))
         spread = np.zeros((len(flat), self.store.n_rows))
         # Centring the residuals stands in for centring the terms.
         spread[:, self.train] = flat - flat.sum(axis=1, keepdims=True) * self.weights
-        slopes = self.store.correlate(spread, self.scaling.fill)
-        slopes *= self.scaling.scale
-        return slopes.reshape(*residuals.shape[:2], -1)
+        return self.store.correlate(spread, self.scaling.fill).reshape(*residuals.shape[:2], -1)
 
-    def _choose(self, penalties: Penalties, last: int) -> np.ndarray:
-        """The variables in the model, and those whose slopes are heading past the penalty `last`."""
-        l1, (before, latest), (first, second) = penalties.l1, self.known_slopes, self.known_at
-        urges = np.abs(latest)
-        if l1[first] > l1[second] and last > second:
+    def weigh(self, inverse_unit: np.ndarray | None) -> None:
+        super().weigh(inverse_unit)
+        # An urge is the penalty below which a variable would enter.
+        self.urge_per_slope = self.scaling.scale / self.penalty_weights[1:]
+        self.urges, self.urges_at = np.array([self.null_slopes / self.penalty_weights[1:]] * 2), (0, 0)
+
+    def _choose(self, l1: np.ndarray, last: int) -> np.ndarray:
+        """The variables in the model, and those whose urges are heading past the penalty `last`."""
+        (before, latest), (first, second) = self.urges, self.urges_at
+        scores = np.abs(latest)
+        if self.is_stuck:
+            np.maximum(scores, np.abs(before), out=scores)
+        elif l1[first] > l1[second] and last > second:
             ahead = latest + (latest - before) * ((l1[second] - l1[last]) / (l1[first] - l1[second]))
-            urges = np.maximum(np.abs(ahead), urges * (l1[last] / l1[second]))
-        elif self.is_stuck:
-            urges = np.maximum(urges, np.abs(before))
-        scores = np.hstack([np.zeros((len(urges), 1)), urges / self.penalty_weights[1:]]).ravel()
+            scores = np.maximum(np.abs(ahead), scores * (l1[last] / l1[second]))
         kept = self.variables if self.is_stuck else self.variables[self.recent.any(axis=0)]
-        scores[kept] = 0
+        scores = scores.ravel()
+        scores[self._among_terms(kept)] = 0
         likely = np.flatnonzero(scores > (0.8 if len(kept) > 200 else 0.6) * l1[last])
-        most = max(2 * len(kept), 128)
+        most = max(2 * len(kept), self.least_newcomers)
         if len(likely) > most:
             likely = likely[np.argpartition(scores[likely], -most)[-most:]]
-        return np.unique(np.concatenate([self.intercepts, kept, likely]))
+        is_chosen = np.zeros(len(self.intercepts) * self.width, bool)
+        is_chosen[np.concatenate([self.intercepts, kept, likely + 1 + likely // max(1, self.width - 1)])] = (
+            True
+        )
+        return np.flatnonzero(is_chosen)
+
+    def _among_terms(self, variables: np.ndarray) -> np.ndarray:
+        """Their positions in (outputs, terms), which has no intercepts."""
+        return (variables - variables // self.width - 1)[variables % self.width > 0]
 
     def _adopt(self, variables: np.ndarray) -> None:
         recent, is_used = np.zeros((2, len(variables))), self.recent.any(axis=0)
@@ -111,46 +132,49 @@ class WorkingSetPath(FoldPath):
         size, n_rows = len(terms), len(self.train)
         if size > MOST_FACTORED or (self.response.loss == "squared" and len(self.targets) > 1):
             return False
-        # What one pass costs: a sparse value takes about as long as six dense ones.
-        cells = np.r_[np.full(len(block.dense), n_rows), 6 * np.diff(block.starts)][terms].sum()
+        cells = np.r_[np.full(len(block.dense), n_rows), SPARSE_COST * np.diff(block.starts)][terms].sum()
         fits = size * n_rows <= max(MOST_FACTORED_CELLS, 2 * block.dense.size)
         return bool(fits and size * n_rows * (size + 200) <= max(4_000 * cells, 1e8))
 
-    def _count_optimal(self, residuals: np.ndarray, l1s: np.ndarray, start: int) -> int:
-        """How many of the solutions come before the first that a left-out variable would improve."""
+    def _excesses(self, residuals: np.ndarray, l1s: np.ndarray, start: int, tolerance: float) -> np.ndarray:
+        """The share by which left-out variables exceed each penalty, until it is too large to accept."""
         slopes = self._slopes(residuals)
-        outputs, terms = np.divmod(self.variables, self.width)
-        slopes[:, outputs[terms > 0], terms[terms > 0] - 1] = 0
-        urges = np.abs(slopes)
-        urges -= ROUNDING
-        urges /= self.penalty_weights[1:]
-        is_short = urges.max(axis=(1, 2)) > l1s
+        flat = slopes.reshape(len(l1s), -1)
+        flat[:, self._among_terms(self.variables)] = 0
+        steepest = (np.abs(slopes).max(axis=1) * self.urge_per_slope).max(axis=1)
+        excess = np.maximum(steepest - ROUNDING - l1s, 0) / (steepest + 1e-300)
+        is_short = excess > tolerance / 2
         count = int(np.argmax(is_short)) if is_short.any() else len(l1s)
         self.is_stuck = count < len(l1s)
-        if self.is_stuck:
-            self.known_slopes, self.known_at = slopes[[count, -1]], (start + count, start + count)
-        else:
-            earlier = slopes[-2] if count > 1 else self.known_slopes[1]
-            earlier_at = start + count - 2 if count > 1 else self.known_at[1]
-            self.known_slopes, self.known_at = (
-                np.array([earlier, slopes[-1]]),
-                (earlier_at, start + count - 1),
-            )
-        return count
+        earlier, latest = count if self.is_stuck else max(count - 3, 0), len(l1s) - 1
+        urges = slopes[[earlier, latest]] * self.urge_per_slope
+        if earlier == latest and not self.is_stuck:
+            urges[0], earlier = self.urges[1], self.urges_at[1] - start
+        self.urges, self.urges_at = urges, (start + earlier, start + latest)
+        return excess[:count]
 
     def _keep(self, solutions: np.ndarray, gaps: np.ndarray) -> None:
-        is_used = solutions.any(axis=0)
+        is_used = np.count_nonzero(solutions, axis=0) > 0
+        is_used[np.searchsorted(self.variables, self.intercepts)] = True
         variables, solutions = self.variables[is_used], solutions[:, is_used]
         losses = np.zeros(len(gaps))
         if len(self.test) and len(gaps):
-            outputs, of_variable = np.divmod(variables, self.width)
-            terms = np.union1d(of_variable, [0])
-            coefs = np.zeros((len(gaps), len(self.targets), len(terms)))
-            coefs[:, outputs, np.searchsorted(terms, of_variable)] = solutions
-            block = self.store.gather(terms[1:] - 1, self.test, self.scaling)
-            scores = block.combine(coefs.reshape(-1, len(terms)))
+            outputs, terms, of_variable = self._parts_of(variables)
+            coefs = np.zeros((len(gaps), len(self.targets), len(terms) + 1))
+            coefs[:, outputs, of_variable] = solutions
+            scores = self.store.gather(terms, self.test, self.scaling).combine(
+                coefs.reshape(-1, len(terms) + 1)
+            )
             losses = self._held_out_losses(scores.reshape(len(gaps), len(self.targets), -1))
         self.solutions += [Solution(variables, *parts) for parts in zip(solutions, gaps, losses, strict=True)]
+
+    def _parts_of(self, variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each variable's output, the terms to gather, and each variable's term in the gathered block."""
+        outputs, terms = np.divmod(variables, self.width)
+        terms, of_variable = (
+            np.unique(terms, return_inverse=True) if outputs[-1] else (terms, np.arange(len(terms)))
+        )
+        return outputs, terms[1:] - 1, of_variable
 
     def _held_out_losses(self, scores: np.ndarray) -> np.ndarray:
         weights = self.response.weights[self.test]
