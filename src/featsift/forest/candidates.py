@@ -1,6 +1,7 @@
 """Drawing a node's candidate features, and finding the best split among them."""
 
 import numpy as np
+from numba import int64, uint32
 
 from featsift.forest.histogram import add_rows, fill_histogram, gather_codes
 from featsift.forest.lanes import LANES
@@ -25,7 +26,7 @@ def best_split(
     """The feature and key of the best split among the candidates; more are drawn until one can split."""
     node, sums, n_rows = work.node, work.sums, len(rows)
     work.last_drawn[-1] += 1
-    best_feature, best_key, n_tickets_used = np.int64(-1), np.int64(-1), np.int64(0)
+    best_feature, best_key, n_tickets_used = int64(-1), int64(-1), int64(0)
     # Any feature that parts two rows parts them perfectly.
     wanted = 1 if n_rows == 2 else limits.n_candidates
     squares = unevenness = 0.0
@@ -36,10 +37,10 @@ def best_split(
             work, state, wanted if wanted < LANES else LANES, n_tickets_used
         )
         wanted -= count
-        key = np.int64(-1)
+        key = int64(-1)
         for candidate in range(count):
-            feature = np.int64(work.candidates[candidate])
-            n_bins = np.int64(training.n_bins[feature])
+            feature = int64(work.candidates[candidate])
+            n_bins = int64(training.n_bins[feature])
             sums.trust[candidate] = 1
             if training.n_levels[feature]:
                 to_histogram = n_rows > SMALL_NODE and totals.n_classes == 0
@@ -69,8 +70,8 @@ def best_split(
         if n_rows <= SMALL_NODE:
             key = search_pairs(n_rows, count, totals, node, sums)
         if key >> 32 > best_key >> 32:
-            best_feature, best_key = np.int64(work.candidates[unpack_key(key)[0]]), key
-    return best_feature, best_key  # type: ignore[return-value]
+            best_feature, best_key = int64(work.candidates[unpack_key(key)[0]]), key
+    return best_feature, best_key
 
 
 @inner_kernel
@@ -80,11 +81,11 @@ def _draw_candidates(work: Workspace, state: np.ndarray, wanted: int, n_used: in
     count, this_node = 0, work.last_drawn[-1]
     while count < wanted and n_used < len(tickets):
         picked = np.uint64(n_used + draw_below(state, len(tickets) - n_used))
-        pool = np.uint32(tickets[picked])
+        pool = uint32(tickets[picked])
         tickets[picked] = tickets[np.uint64(n_used)]
         tickets[np.uint64(n_used)] = pool
         n_used += 1
-        first, size = starts[pool], starts[pool + np.uint32(1)] - starts[pool]
+        first, size = starts[pool], starts[pool + uint32(1)] - starts[pool]
         work.candidates[np.uint64(count)] = features[
             np.uint64(first + (draw_below(state, size) if size > 1 else 0))
         ]

@@ -1,6 +1,7 @@
 """The fall in impurity at a tree's splits: as grown, and as its out-of-bag rows confirm it."""
 
 import numpy as np
+from numba import uint32
 
 from featsift.jit import kernel
 from featsift.trees import FEATURE, LEAF, LEFT, Trees
@@ -42,11 +43,11 @@ def add_corrected_gini(
     # Out-of-bag sums of the weighted targets, then of the weights.
     unseen = np.zeros((n_nodes, n_outputs + 1))
     for at in range(len(rows)):
-        row, leaf = rows[at], np.uint32(leaves[at])
+        row, leaf = rows[at], uint32(leaves[at])
         if n_outputs == 1:
             unseen[leaf, 0] += weights[row] * targets[row]
         else:
-            unseen[leaf, np.uint32(targets[row])] += weights[row]
+            unseen[leaf, uint32(targets[row])] += weights[row]
         unseen[leaf, n_outputs] += weights[row]
     # For each node but the root: its parent, the parent's unit, and the mean part of the parent's rows.
     parents, units, centres = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint32), np.zeros(n_nodes)
@@ -66,9 +67,9 @@ def add_corrected_gini(
             parents[left] = parents[right] = node
             units[left] = units[right] = unit_of_feature[nodes[node, FEATURE]]
     for at in range(len(rows)):
-        row, node = rows[at], np.uint32(leaves[at])
-        output, target = (np.uint32(0), targets[row]) if n_outputs == 1 else (np.uint32(targets[row]), 1.0)
-        share, bucket = weights[row] / unseen[0, n_outputs], np.uint32(bucket_of_row[row])
+        row, node = rows[at], uint32(leaves[at])
+        output, target = (uint32(0), targets[row]) if n_outputs == 1 else (uint32(targets[row]), 1.0)
+        share, bucket = weights[row] / unseen[0, n_outputs], uint32(bucket_of_row[row])
         value = values[node, output]
         while node:
             parent = parents[node]

@@ -1,6 +1,7 @@
 """Growing one tree, depth first, in one kernel call."""
 
 import numpy as np
+from numba import int64
 
 from featsift.forest.candidates import best_split
 from featsift.forest.histogram import gather_codes, note_slots
@@ -29,13 +30,13 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
     """Grow `work.tree` on the bag in `work.times_drawn`. Returns its numbers of nodes and subset words."""
     bag, nodes, values, pending = work.bag, work.tree.nodes, work.tree.values, work.pending
     n_bagged = _fill_bag(training, work)
-    note_slots(training.codes, bag.rows[0, :n_bagged], np.int64(0), work.node)
+    note_slots(training.codes, bag.rows[0, :n_bagged], int64(0), work.node)
     pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, n_bagged, 0
-    n_pending, n_nodes, n_words = 1, 1, np.int64(0)
+    n_pending, n_nodes, n_words = 1, 1, int64(0)
     while n_pending:
         n_pending -= 1
-        node, start = pending[n_pending, 0], np.int64(pending[n_pending, 1])
-        end, depth = np.int64(pending[n_pending, 2]), pending[n_pending, 3]
+        node, start = pending[n_pending, 0], int64(pending[n_pending, 1])
+        end, depth = int64(pending[n_pending, 2]), pending[n_pending, 3]
         side, n_rows = depth & 1, end - start
         rows, weights, targets = (
             bag.rows[side, start:end],
@@ -52,7 +53,7 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
             weight, n_classes = describe_classes(weights, targets, values[node], work.node, work.sums)
             # Exact for two classes; with more, it only orders a category's levels.
             one_class = targets[draw_below(state, n_rows)]
-            mean, spread = values[node, np.int64(one_class)], weight * (n_classes > 1)
+            mean, spread = values[node, int64(one_class)], weight * (n_classes > 1)
         work.node_weights[node] = weight
         too_few = n_rows < limits.min_samples_split or n_rows < 2 * limits.min_samples_leaf
         min_weight = limits.min_weight_fraction_leaf * work.node_weights[0]
@@ -109,7 +110,7 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
             pending[n_pending, 1], pending[n_pending, 2] = (start, middle) if child else (middle, end)
             n_pending += 1
         n_nodes += 2
-    return n_nodes, n_words  # type: ignore[return-value]
+    return n_nodes, n_words
 
 
 @inner_kernel
@@ -151,15 +152,15 @@ def _partition(
     to_rows, to_weights, to_targets = bag.rows[1 - side], bag.weights[1 - side], bag.targets[1 - side]
     left, right = start, end - 1
     for at in range(len(rows)):
-        goes_left = np.int64((codes[at] <= threshold) | (missing_left & (codes[at] == MISSING)))
+        goes_left = int64((codes[at] <= threshold) | (missing_left & (codes[at] == MISSING)))
         to = np.uint64(right + ((left - right) & -goes_left))
         to_rows[to], to_weights[to], to_targets[to] = rows[at], weights[at], targets[at]
         left += goes_left
         right -= 1 - goes_left
     left_weight, next_code, any_missing = 0, MISSING, False
     for at in range(len(rows)):
-        code = np.int64(codes[at])
-        left_weight += packed[at] & -np.int64((code <= threshold) | (missing_left & (code == MISSING)))
+        code = int64(codes[at])
+        left_weight += packed[at] & -int64((code <= threshold) | (missing_left & (code == MISSING)))
         above = code if code > threshold else MISSING
         next_code = above if above < next_code else next_code
         any_missing |= code == MISSING

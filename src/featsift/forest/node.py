@@ -7,6 +7,7 @@ takes one addition per row, sums are exact in any order, and precision does not 
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32
 
 from featsift.forest.workspace import NodeRows, Sums
 from featsift.jit import REORDER_SUMS, inner_kernel
@@ -51,7 +52,7 @@ def describe_classes(
         shares[label] = 0
     weight = 0.0
     for at in range(len(weights)):
-        shares[np.uint32(targets[at])] += weights[at]
+        shares[uint32(targets[at])] += weights[at]
         weight += weights[at]
     n_present = 0
     for label in range(len(shares)):
@@ -59,7 +60,7 @@ def describe_classes(
         n_present += shares[label] > 0
         shares[label] /= weight
     for at in range(len(weights)):
-        node.classes[at] = sums.number_of_class[np.uint32(targets[at])]
+        node.classes[at] = sums.number_of_class[uint32(targets[at])]
     return weight, n_present
 
 
@@ -84,9 +85,9 @@ def pack_rows(
     total = 0
     for at in range(n_rows):
         target = targets[at] if one_class < 0 else np.float64(targets[at] == one_class)
-        low = np.int64(np.int32(weights[at] * weight_scale + 0.5))
+        low = int64(np.int32(weights[at] * weight_scale + 0.5))
         low = ((low + (low == 0)) << count_bits) + (count_bits > 0)
-        packed[at] = (np.int64(np.int32(weights[at] * (target - mean) * target_scale)) << 32) + low
+        packed[at] = (int64(np.int32(weights[at] * (target - mean) * target_scale)) << 32) + low
         total += packed[at]
     low = total & LOW_HALF
     if count_bits:
@@ -94,7 +95,7 @@ def pack_rows(
     else:
         mask, least, size = -1, (min_samples_leaf - 1) * low // n_rows + 1, low
     return Totals(
-        total, low, (total >> 32) / low, mask, least, size - least, np.int64(min_weight / weight * low), 0
+        total, low, (total >> 32) / low, mask, least, size - least, int64(min_weight / weight * low), 0
     )
 
 
@@ -103,6 +104,6 @@ def with_classes(totals: Totals, n_rows: int, n_classes: int, node: NodeRows, su
     for number in range(n_classes):
         sums.total_by_class[number] = 0
     for at in range(n_rows):
-        sums.total_by_class[np.uint32(node.classes[at])] += node.packed[at] & LOW_HALF
+        sums.total_by_class[uint32(node.classes[at])] += node.packed[at] & LOW_HALF
     packed, weight, mean, count_mask, least, most, least_weight, _ = totals
     return Totals(packed, weight, mean, count_mask, least, most, least_weight, n_classes)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32
 
 from featsift.forest.gini import add_corrected_gini, add_plain_gini
 from featsift.forest.grower import grow_tree
@@ -90,7 +91,7 @@ def _score_trees(
     request: _Request,
     scores: TreeScores,
 ) -> None:
-    n_rows, tree, root = len(training.targets), work.tree, np.int64(0)
+    n_rows, tree, root = len(training.targets), work.tree, int64(0)
     unseen, donors, all_leaves = (
         np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.uint32),
@@ -187,14 +188,14 @@ def _add_loss_rises(
     for move in range(len(moves)):
         row, before, after = (
             rows[moves[move, POSITION]],
-            np.uint32(leaves[moves[move, POSITION]]),
+            uint32(leaves[moves[move, POSITION]]),
             moves[move, NEW_LEAF],
         )
         target = training.targets[row]
-        output, target = (np.uint32(0), target) if training.n_outputs == 1 else (np.uint32(target), 1.0)
+        output, target = (uint32(0), target) if training.n_outputs == 1 else (uint32(target), 1.0)
         rise = (squared_lengths[after] - squared_lengths[before]) * request.count_spread
         rise -= 2 * target * (tree.values[after, output] - tree.values[before, output])
-        sums[np.uint32(request.bucket_of_row[row]), moves[move, UNIT]] += scale * training.weights[row] * rise
+        sums[uint32(request.bucket_of_row[row]), moves[move, UNIT]] += scale * training.weights[row] * rise
 
 
 @inner_kernel
@@ -203,7 +204,7 @@ def _add_votes(
 ) -> None:
     n_outputs = tree.values.shape[1]
     for at in range(len(rows)):
-        row, leaf = rows[at], np.uint32(leaves[at])
+        row, leaf = rows[at], uint32(leaves[at])
         for output in range(n_outputs):
             votes[row, output] += tree.values[leaf, output]
         votes[row, n_outputs] += squared_lengths[leaf]

@@ -1,5 +1,6 @@
 """How a forest is grown, and the arrays that the grower needs from a table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, log2, sqrt
 from numbers import Integral, Real
@@ -43,7 +44,7 @@ class ForestSettings:
         auto = round(min(max(n_pools / 3, sqrt(n_pools)), 2 * sqrt(n_pools)))
         rules = {"sqrt": sqrt(n_pools), "log2": log2(n_pools), "auto": auto, None: n_pools}
         if self.max_features in rules:
-            n_candidates = int(rules[self.max_features])  # type: ignore[index]
+            n_candidates = int(rules[self.max_features])
         else:
             n_candidates = _count("max_features", self.max_features, n_pools, int, "'sqrt', 'log2', ")
         return Limits(
@@ -62,11 +63,11 @@ class ForestSettings:
         )
 
 
-def _count(name: str, value: object, total: int, rounding: object, others: str = "") -> int:
+def _count(name: str, value: object, total: int, rounding: Callable[[float], int], others: str = "") -> int:
     if isinstance(value, Integral) and int(value) >= 1:
         return int(value)
     if isinstance(value, Real) and 0 < float(value) <= 1:
-        return max(1, rounding(float(value) * total))  # type: ignore[operator]
+        return max(1, rounding(float(value) * total))
     raise InputError(f"{name} is {value!r}; give {others}a whole number from 1 up or a share up to 1.0.")
 
 

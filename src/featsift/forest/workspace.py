@@ -103,7 +103,11 @@ def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
         np.empty(n_rows, np.int32),
         Bag(np.empty((2, n_rows), np.uint32), np.empty((2, n_rows)), np.empty((2, n_rows))),
         NodeRows(
-            *(np.empty(n_rows, dtype) for dtype in (np.int64, np.int32, np.uint8, np.uint32, np.int32)),
+            np.empty(n_rows, np.int64),
+            np.empty(n_rows, np.int32),
+            np.empty(n_rows, np.uint8),
+            np.empty(n_rows, np.uint32),
+            np.empty(n_rows, np.int32),
             np.arange(n_rows, dtype=np.uint32),
         ),
         Sums(

@@ -49,7 +49,7 @@ class ForestScores:
     def plain_gini(self, unit_of_column: np.ndarray) -> Estimate:
         """Summing to 1, with an interval over batches of trees."""
         by_task = np.array([np.bincount(unit_of_column, task) for task in self.gini_by_task])
-        by_task /= max(by_task.sum(), np.finfo(float).tiny)
+        by_task = by_task / max(by_task.sum(), np.finfo(float).tiny)
         values, n_tasks = by_task.sum(0), len(by_task)
         deviations = by_task - np.outer(by_task.sum(1), values)
         error = np.sqrt(np.square(deviations).sum(0) * n_tasks / max(1, n_tasks - 1))

@@ -58,7 +58,7 @@ class Families:
         order, sizes = np.lexsort((-parts, self.of_column)), np.bincount(self.of_column)
         starts, unit_sizes = np.cumsum(sizes) - sizes, np.bincount(self.units.of_column)
         clusters = []
-        for family in np.flatnonzero(sizes > 1):
+        for family in np.flatnonzero(sizes > 1).tolist():
             members = order[starts[family] : starts[family] + sizes[family]]
             unit = self.units.of_column[members[0]]
             clusters.append(
