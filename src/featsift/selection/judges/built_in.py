@@ -1,0 +1,153 @@
+"""The default judge: a forest and a linear model, blended as far as each helps on unseen rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from featsift.dataset import Dataset
+from featsift.forest.fitting import fit_forest
+from featsift.forest.out_of_bag import TreeScores, score_trees
+from featsift.forest.settings import ForestSettings, make_pools, make_training, standardised
+from featsift.forest.workspace import Limits, Pools, Training
+from featsift.importance.forest_scores import importance_settings
+from featsift.linear.tuning import quick_path
+from featsift.parallel import Runner, spans
+from featsift.randomness import generator, kernel_states
+from featsift.resampling import Split
+from featsift.resampling.bags import BagPlan
+from featsift.selection.judges.ridge import as_probabilities, fit_ridge
+from featsift.selection.terms import Terms, indicators
+from featsift.selection.yardstick import guess_of, truth_of
+
+TREES = (64, 160)
+ROW_TREES = 140_000
+TASK_TREES = 16
+MOST_LINEAR_CLASSES = 30
+# With fewer rows than this for each term, ridge regression may be far behind the Lasso.
+ROWS_PER_TERM = 10
+
+
+def working_copy(dataset: Dataset) -> tuple[Dataset, float, float]:
+    """With a numeric target brought near 1 in size; then the centre and the scale that undo it."""
+    if dataset.target.classes:
+        return dataset, 0.0, 1.0
+    numbers, centre, scale = standardised(dataset.target.values)
+    return replace(dataset, target=replace(dataset.target, values=numbers)), centre, scale
+
+
+def weights_of(dataset: Dataset) -> np.ndarray:
+    return np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
+
+
+def _settings(dataset: Dataset, boost: int = 1) -> ForestSettings:
+    settings = importance_settings(dataset, boost * int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
+    return replace(settings, min_samples_leaf=min(settings.min_samples_leaf, 3))
+
+
+def forest_trial(dataset: Dataset, weigh: bool, seed: int, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+    """Out-of-bag predictions, and if `weigh`, the squared error that each column accounts for."""
+    settings, n_classes, columns = _settings(dataset), len(dataset.target.classes), dataset.column_of_feature
+    training = make_training(dataset.binned(runner), dataset.target.values, n_classes, dataset.weights)
+    states = kernel_states(generator(seed, "judge's forest"), settings.n_estimators)
+    shared = training, make_pools(columns), settings.limits(dataset.n_rows, len(dataset.columns))
+    tasks = [states[span] for span in spans(len(states), TASK_TREES)]
+    votes, importance = np.zeros(1), np.zeros(len(dataset.columns))
+    for scores in runner.map(_grow, tasks, *shared, dataset.rows.bag_plan, columns if weigh else None):
+        votes = votes + scores.votes
+        importance += scores.mda[0] / (2 * len(states)) if weigh else 0
+    with np.errstate(invalid="ignore"):
+        means = votes[:, :-2] / votes[:, -1:]
+    return _filled(np.hstack([1 - means, means]) if n_classes == 2 else means, dataset), importance
+
+
+def _grow(
+    states: np.ndarray,
+    training: Training,
+    pools: Pools,
+    limits: Limits,
+    plan: BagPlan,
+    units: np.ndarray | None,
+) -> TreeScores:
+    return score_trees(training, pools, limits, plan, states, mda_units=units, votes=True)
+
+
+def _filled(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:
+    return np.where(np.isnan(predictions), guess_of(dataset.target, dataset.weights), predictions)
+
+
+def linear_trial(
+    dataset: Dataset, terms: Terms, splits: Sequence[Split], allowed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Held-out predictions, and by fold and term the squared error that the term accounts for.
+
+    `terms` may go on past the dataset's rows; those are predicted by the whole fit.
+    """
+    n_classes, extra = len(dataset.target.classes), (0, terms.n_rows - dataset.n_rows)
+    if n_classes > MOST_LINEAR_CLASSES:
+        guess = guess_of(dataset.target, dataset.weights)
+        return np.tile(guess, (terms.n_rows, 1)), np.zeros((len(splits) + 1, len(terms)))
+    values, weights = np.pad(dataset.target.values, extra), np.pad(weights_of(dataset), extra)
+    fit = fit_ridge(
+        terms, indicators(values, n_classes) if n_classes else values[None], weights, splits, allowed
+    )
+    predictions = as_probabilities(fit.held_out, values, weights) if n_classes else fit.held_out.T
+    return _in_range(predictions, dataset), np.square(fit.coefs).sum(1)
+
+
+def _in_range(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """One wild value in a column must not decide a score."""
+    values = dataset.target.values
+    if dataset.target.classes:
+        return predictions
+    reach = np.ptp(values) / 2
+    return predictions.clip(values.min() - reach, values.max() + reach)
+
+
+def blend_shares(dataset: Dataset, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The shares, from 0 up and at most 1 in all, with the least squared error. The rest goes to guessing."""
+    guess, roots = guess_of(dataset.target, dataset.weights), np.sqrt(weights_of(dataset))[:, None]
+    *models, truth = (((part - guess) * roots).ravel() for part in (first, second, truth_of(dataset.target)))
+    gram, pulls = np.array([[a @ b for b in models] for a in models]), np.array([a @ truth for a in models])
+    grid = np.array([(a, b) for a in range(21) for b in range(21 - a)]) / 20
+    return grid[np.argmin(((grid @ gram - 2 * pulls) * grid).sum(1).round(9))]
+
+
+def blended(dataset: Dataset, shares: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    guess = guess_of(dataset.target, dataset.weights)
+    return shares[0] * first + shares[1] * second + max(0, 1 - shares.sum()) * guess
+
+
+def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, runner: Runner) -> np.ndarray:
+    """For the rows of `test`. `splits` divides the training rows."""
+    train, centre, scale = working_copy(train)
+    forest = fit_forest(train, _settings(train, 2), seed, runner)
+    own = _filled(forest.predict_out_of_bag(train.binned().codes, runner).reshape(train.n_rows, -1), train)
+    parts = [train.values, test.values]
+    terms = Terms.of_values(sparse.vstack(parts, "csc") if train.is_sparse else np.vstack(parts), train)
+    linear, unseen = np.split(linear_trial(train, terms, splits)[0], [train.n_rows])
+    shares = blend_shares(train, own, linear)
+    is_crowded = len(terms) > train.n_rows or (len(terms) * ROWS_PER_TERM > train.n_rows and shares[1] > 0.5)
+    if is_crowded and len(train.target.classes) <= MOST_LINEAR_CLASSES:
+        del terms
+        lasso = _lasso(train, test, seed, runner)
+        if _loss(train, lasso[0]) < _loss(train, linear):
+            (linear, unseen), shares = lasso, blend_shares(train, own, lasso[0])
+    by_forest = forest.predict(test.values, runner).reshape(test.n_rows, -1)
+    return centre + scale * blended(train, shares, by_forest, unseen)
+
+
+def _lasso(train: Dataset, test: Dataset, seed: int, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+    """Held-out predictions for the training rows, then predictions for the test rows."""
+    path = quick_path(train, seed, runner, n_folds=3, per_decade=5)
+    best, held_out = path.best(), np.tile(guess_of(train.target, train.weights), (train.n_rows, 1))
+    for fold, (_, rows) in enumerate(path.splits, 1):
+        held_out[rows] = path.model(best, fold).predict(train.take(rows)).reshape(len(rows), -1)
+    return _in_range(held_out, train), _in_range(
+        path.model(best).predict(test).reshape(test.n_rows, -1), train
+    )
+
+
+def _loss(dataset: Dataset, predictions: np.ndarray) -> float:
+    return float(np.square(predictions - truth_of(dataset.target)).sum(1) @ weights_of(dataset))

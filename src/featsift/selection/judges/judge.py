@@ -1,0 +1,155 @@
+"""Trying sets of columns on the same rows, folds and bags, so that their scores can be compared in pairs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.dataset.whitening import LONG_MEMORY, whiten
+from featsift.metrics import Scoring
+from featsift.parallel import Runner
+from featsift.randomness import generator
+from featsift.resampling import Rows, Split
+from featsift.resampling.buckets import t_quantile
+from featsift.results import CurvePoint
+from featsift.selection.judges import built_in
+from featsift.selection.terms import Terms
+from featsift.selection.yardstick import Figure, Marks, Yardstick, guess_of
+
+BENCH_ROWS = (2_000, 30_000)
+BENCH_CELLS = 1 << 23
+N_FOLDS = 5
+N_BUCKETS = 16
+
+
+class Trial(NamedTuple):
+    columns: np.ndarray  # bool
+    score: Figure
+    skill: Figure
+    importance: np.ndarray  # by column; zero unless it was asked for
+
+
+def bench_rows(dataset: Dataset) -> int:
+    """The most rows that a judge's model is fitted on."""
+    width = dataset.values.nnz / dataset.n_rows if dataset.is_sparse else len(dataset.feature_levels)
+    n_classes = len(dataset.target.classes)
+    return int(
+        np.clip(BENCH_CELLS / (width + 2 * n_classes + 1), max(BENCH_ROWS[0], 5 * n_classes), BENCH_ROWS[1])
+    )
+
+
+def inner_splits(rows: Rows, seed: int) -> list[Split]:
+    """Folds that hold out every row once: whole groups, or else whole blocks of time."""
+    groups = rows.time_blocks() if rows.groups is None and rows.time is not None else rows.groups
+    if rows.count < 3 or (groups is not None and rows.count - np.bincount(groups).min() < 2):
+        return [(np.arange(rows.count),) * 2] if rows.count < 3 else inner_splits(Rows(rows.count), seed)
+    return Rows(rows.count, rows.strata, groups).folds(N_FOLDS, generator(seed, "judge's folds"))
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    scoring: Scoring
+    tolerance: float
+    estimator: Any = None
+
+    def bench(self, dataset: Dataset, seed: int, runner: Runner) -> "Bench":
+        """On a bounded sample. A target that wanders in time is judged by its changes."""
+        steady = whiten(dataset, LONG_MEMORY)
+        sample = steady.sample(bench_rows(steady), generator(seed, "judge's rows"))
+        sample.binned(runner)
+        scoring = "r2" if sample.target.filtered else self.scoring
+        # A classifier cannot learn changes, which are numbers.
+        estimator = None if sample.target.task != dataset.target.task else self.estimator
+        yardstick = Yardstick(scoring, sample.target, sample.weights, sample.rows.buckets(N_BUCKETS))
+        return Bench(sample, yardstick, self.tolerance, estimator, seed, runner)
+
+    def predict(
+        self, train: Dataset, test: Dataset, columns: np.ndarray, seed: int, runner: Runner
+    ) -> np.ndarray:
+        """Rows by outputs, from the marked columns."""
+        if not columns.any():
+            return np.tile(guess_of(train.target, train.weights), (test.n_rows, 1))
+        train = train.sample(bench_rows(train), generator(seed, "judge's rows"))
+        train, test = (part.keep_columns(np.flatnonzero(columns)) for part in (train, test))
+        if self.estimator is None:
+            return built_in.predict(train, test, inner_splits(train.rows, seed), seed, runner)
+        from featsift.selection.judges import foreign
+
+        return foreign.predict(self.estimator, train, test, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    dataset: Dataset
+    yardstick: Yardstick
+    tolerance: float
+    estimator: Any
+    seed: int
+    runner: Runner
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        return inner_splits(self.dataset.rows, self.seed)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.create(self.dataset)
+
+    @cached_property
+    def _working(self) -> tuple[Dataset, float, float]:
+        return built_in.working_copy(self.dataset)
+
+    @cached_property
+    def whole_linear_trial(self) -> tuple[np.ndarray, np.ndarray]:
+        return built_in.linear_trial(self._working[0], self.terms, self.splits)
+
+    def trial(self, columns: np.ndarray, weigh: bool = False) -> Trial:
+        """How well the marked columns predict unseen rows, and if `weigh`, how much each is used."""
+        importance, positions = np.zeros(len(columns)), np.flatnonzero(columns)
+        if len(positions) == 0:
+            return Trial(columns, *self.yardstick.guessing, importance)
+        if self.estimator is not None:
+            from featsift.selection.judges import foreign
+
+            predictions, importance[positions] = foreign.trial(
+                self.estimator,
+                self.dataset.keep_columns(positions),
+                self.splits,
+                weigh,
+                self.seed,
+                self.runner,
+            )
+            return Trial(columns, *self.yardstick.marks(predictions), importance)
+        dataset, terms = self._working[0], self.terms.keep(columns[self.terms.column])
+        forest, importance[positions] = built_in.forest_trial(
+            dataset.keep_columns(positions), weigh, self.seed, self.runner
+        )
+        linear, sizes = (
+            self.whole_linear_trial if columns.all() else built_in.linear_trial(dataset, terms, self.splits)
+        )
+        shares = built_in.blend_shares(dataset, forest, linear)
+        # A model that is out of the blend still breaks ties.
+        importance = (shares[0] + 0.01) * importance
+        importance += (shares[1] + 0.01) * np.bincount(terms.column, sizes[-1], len(columns))
+        return Trial(columns, *self._marks(built_in.blended(dataset, shares, forest, linear)), importance)
+
+    def linear_marks(self, allowed: np.ndarray | None = None) -> Marks:
+        """Of the linear model alone. `allowed` marks columns for each fold and then for the whole fit."""
+        dataset = self._working[0]
+        if allowed is None:
+            linear = self.whole_linear_trial[0]
+        else:
+            terms = self.terms.keep(allowed.max(0)[self.terms.column])
+            linear = built_in.linear_trial(dataset, terms, self.splits, allowed[:, terms.column])[0]
+        return self._marks(
+            built_in.blended(dataset, built_in.blend_shares(dataset, linear, linear), linear, linear)
+        )
+
+    def _marks(self, predictions: np.ndarray) -> Marks:
+        return self.yardstick.marks(self._working[1] + self._working[2] * predictions)
+
+    def point(self, n_columns: int, score: Figure) -> CurvePoint:
+        reach = t_quantile(min(self.yardstick.buckets.shape) - 1) * self.yardstick.error(score)
+        return CurvePoint(int(n_columns), score.value, score.value - reach, score.value + reach)
