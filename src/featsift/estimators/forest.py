@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import encode_columns, learn_columns
-from featsift.dataset.containers import Table, as_table
+from featsift.dataset.containers import Table
 from featsift.dataset.dataset import take_rows
 from featsift.dataset.preparing import (
     check_alignment,
@@ -22,27 +22,11 @@ from featsift.dataset.preparing import (
     row_values,
 )
 from featsift.errors import InputError
+from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.forest.fitting import fit_forest
 from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.parallel import Runner
 from featsift.randomness import RandomState, as_seed
-
-
-def checked_table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
-    """scikit-learn's checks of shape and column names, leaving text, dates and gaps to us."""
-    if not hasattr(X, "columns"):
-        X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, estimator=estimator)
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
-    table = as_table(X)
-    if table.n_rows == 0 or not table.names:
-        raise InputError("X has no rows or no columns; check that the right table was given.")
-    return table
-
-
-def accept_raw_tables(tags: Any) -> Any:
-    tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-    tags.target_tags.required = True
-    return tags
 
 
 class _Forest(BaseEstimator):

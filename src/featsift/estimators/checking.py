@@ -1,0 +1,33 @@
+"""What scikit-learn expects of any estimator's input."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
+
+from featsift.dataset.containers import Table, as_table
+from featsift.errors import InputError
+
+
+def checked_table(estimator: BaseEstimator, X: Any, reset: bool, least_rows: int = 1) -> Table:
+    """scikit-learn's checks of shape and column names, leaving text, dates and gaps to us."""
+    if not hasattr(X, "columns"):
+        X = check_array(
+            X,
+            accept_sparse=True,
+            dtype=None,
+            ensure_all_finite=False,
+            ensure_min_samples=least_rows,
+            estimator=estimator,
+        )
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    table = as_table(X)
+    if table.n_rows == 0 or not table.names:
+        raise InputError("X has no rows or no columns; check that the right table was given.")
+    return table
+
+
+def accept_raw_tables(tags: Any) -> Any:
+    tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+    tags.target_tags.required = True
+    return tags
