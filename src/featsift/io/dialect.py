@@ -15,8 +15,9 @@ from featsift.io.encoding import Text, undecodable
 from featsift.meaning.cells import cell_type
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE).fullmatch
+_PADDING = re.compile("(?:^|(?<=[,;\t| ])) +| +$|\0")
 _SAMPLE_LINES = 30
-_SAMPLE_CHARS = 6000
+_SAMPLE_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -80,49 +81,29 @@ def sniff(text: Text, delimiter: str | None) -> Dialect:
 
 def _detect(head: list[str], delimiter: str | None) -> tuple[str, str, str | None]:
     """The delimiter, quote and escape character."""
-    bare = re.split("\r\n|\r|\n", re.sub('"[^"]*"', "_", "".join(head)).rstrip("\r\n"))
-    candidates = [char for char in ",;\t|" if 2 * sum(char in line for line in bare) >= max(1, len(bare))]
-    candidates = [delimiter] if delimiter else candidates
-    if not delimiter and _is_one_column(bare, candidates):
-        return ";" if candidates else ",", '"', None
-    sample = _sample(head, candidates or [" "]).replace("\0", "")
-    # Loading the detector takes longer than reading a small file, so it waits for a choice to make.
-    if len(candidates) == 1 and "'" not in sample and '\\"' not in sample:
-        return candidates[0], '"', None
     from clevercsv import Detector
 
-    found = Detector().detect(sample, delimiters=candidates or [" "])
+    # Only the start of each line, since one may be megabytes long.
+    sample = "".join(_PADDING.sub("", line[:_SAMPLE_WIDTH].rstrip("\r\n")) + "\n" for line in head)
+    # Spaces are in most text, so they are offered only where no usual mark is on most lines.
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in head) > len(head)]
+    found = Detector().detect(sample, delimiters=[delimiter] if delimiter else marks or [" "])
     # Double quotes may first appear after the sample, so they hold unless the sample shows another kind.
     single = found is not None and found.quotechar == "'" and '"' not in sample
     escape = "\\" if found is not None and found.escapechar == "\\" and '\\"' in sample else None
-    chosen = delimiter or (found and found.delimiter) or next(iter(candidates), ",")
+    chosen = delimiter or (found and found.delimiter) or ","
+    if not delimiter and _is_part_of_values(chosen, sample.splitlines()):
+        chosen = ";" if chosen == "," else ","
     return chosen, "'" if single else '"', escape
 
 
-def _is_one_column(bare: list[str], candidates: list[str]) -> bool:
-    """Whether the commas or spaces in these lines belong to the values: `1,5` or `New York`."""
-    if candidates:
-        named = candidates == [","] and not any(char in bare[0] for char in ",;")
-        return named and all(cell_type(line) != "word" for line in bare[1:])
-    words = [line.split() for line in bare]
-    body = words[len(words) // 2 :]
-    if not body or any(len(row) != len(body[0]) for row in body) or len(body[0]) < 2:
-        return True
-    if any(cell_type(" ".join(row)) == "date" for row in body):
-        return True
-    numbers = any(cell_type(word) == "number" for row in body for word in row[:50])
-    headed = all(len(row) >= len(body[0]) - 1 > 1 for row in words)
-    return not (headed or (numbers and len(words[0]) > 1))
-
-
-def _sample(head: list[str], candidates: list[str]) -> str:
-    """Whole lines if they are short, and otherwise the start of each."""
-    if candidates == [" "]:
-        head = [re.sub(" +", " ", line.strip()) + "\n" for line in head]
-    if sum(map(len, head)) > _SAMPLE_CHARS:
-        mark = max(candidates, key=lambda char: min(line.count(char) for line in head))
-        head = [mark.join(line.rstrip("\r\n").split(mark, 20)[:20])[:1000] + "\n" for line in head]
-    return "".join(head)
+def _is_part_of_values(mark: str, sample: list[str]) -> bool:
+    """Whether this is one column, with a name that lacks the mark, of values such as `1,5` or `New York`."""
+    if mark not in ", " or mark in sample[0]:
+        return False
+    return all(cell_type(line) != "word" for line in sample[1:]) or (
+        mark == " " and not all(" " in line for line in sample[len(sample) // 2 :])
+    )
 
 
 def records(content: Content, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
