@@ -15,6 +15,7 @@ from featsift.parallel import Runner
 from featsift.progress import Progress
 from featsift.randomness import RandomState, as_seed
 from featsift.ranking import rank_dataset
+from featsift.ranking.findings import METHODS
 from featsift.ranking.screening import screen
 from featsift.results import Notice, Ranking, Selection
 from featsift.results.records import Task
@@ -23,7 +24,7 @@ from featsift.selection.conclusions import NO_BETTER_THAN_GUESSING, summarise
 from featsift.selection.held_out_table import encode_test
 from featsift.selection.judges import Judge
 from featsift.selection.proof import Proven, proof_splits, prove_by_folds, prove_on_test
-from featsift.selection.strategies import find_strategy
+from featsift.selection.strategies import LASSO_ONLY, find_strategy
 from featsift.selection.twins import find_twins
 from featsift.selection.verdicts import with_verdicts
 from featsift.selection.yardstick import default_metric, metric_name
@@ -87,7 +88,8 @@ def select(
     splits = proof_splits(dataset, cv, seed) if proof and test is None else None
 
     binned = dataset.binned(runner)
-    ranking = rank_dataset(dataset, seed=seed, runner=runner, units=units, light=True)
+    methods = ("lasso",) if strategy in LASSO_ONLY else METHODS
+    ranking = rank_dataset(dataset, seed=seed, runner=runner, methods=methods, units=units, light=True)
     leaks = [name for notice in ranking.warnings if notice.code == "possible_leak" for name in notice.columns]
     suspect = _whole_units(dataset, units, leaks) & ~forced
     is_alone = (np.bincount(units.of_column) == 1)[units.of_column]

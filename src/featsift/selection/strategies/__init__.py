@@ -6,7 +6,9 @@ from featsift.errors import InputError, quoted
 from featsift.selection.evidence import Strategy
 
 # Each is a module of this package, with a function `find_relevant` that is a Strategy.
-STRATEGIES = ("shadow",)
+STRATEGIES = ("shadow", "boruta", "stability", "lasso", "rfe")
+# These grow no forest, and are not slowed by one just to show its scores.
+LASSO_ONLY = ("stability", "lasso")
 
 
 def find_strategy(name: str) -> Strategy:
