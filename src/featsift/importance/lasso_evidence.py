@@ -76,7 +76,7 @@ def _likeness(layout: Layout, model: LinearModel, leaders: Leaders, n_rows: int)
 
 def _credited(layout: Layout, leaders: Leaders, credit: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """Outputs by terms: the effects that these loadings of the leaders pass on through `credit`."""
-    terms = np.flatnonzero(credit.any(axis=0)[layout.unit_of_term])
+    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[layout.unit_of_term])
     effects = np.zeros((len(loadings), len(layout.terms)))
     effects[:, terms] = loadings @ (credit[:, layout.unit_of_term[terms]] * leaders.crosses[:, terms])
     return effects

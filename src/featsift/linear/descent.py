@@ -8,7 +8,7 @@ import numpy as np
 
 from featsift.jit import REORDER_SUMS, kernel
 from featsift.linear.block import Block, add_term
-from featsift.linear.losses import LOGISTIC, MULTINOMIAL
+from featsift.linear.losses import LOGISTIC, MULTINOMIAL, SQUARED
 from featsift.linear.penalty import allowed_gap, penalty_of
 from featsift.linear.problem import (
     GAP,
@@ -68,6 +68,13 @@ def _minimise_model(
     terms, outputs, start, slopes, l1, l2 = (
         array[chosen] for array in (problem.terms, problem.outputs, iterate.coefs, iterate.slopes, l1, l2)
     )
+    if problem.loss != SQUARED:
+        # A rare term's curvature can be nearly nothing where its rows are confidently classified. This pull
+        # toward the start keeps its move to a few log odds, and fades as the slopes reach their penalties.
+        counts = np.r_[np.full(len(block.dense), heights.shape[1]), np.diff(block.starts)][terms]
+        misses = np.abs(np.where(start == 0, np.abs(slopes) - l1, slopes - l1 * np.sign(start) - l2 * start))
+        damping = (0.3 * misses + 0.01 * l1) * np.sqrt(heights.shape[1] / np.maximum(counts, 1))
+        slopes, l2 = slopes + damping * start, l2 + damping
     curvatures = np.empty(len(chosen))
     _own_curvatures(block, terms, outputs, heights * (1 - shares) if len(shares) else heights, curvatures)
 

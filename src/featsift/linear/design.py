@@ -112,7 +112,8 @@ class Design:
             tile = np.clip(tile, terms.low[span], terms.high[span]) if np.isinf(tile).any() else tile
         if (terms.inverse_unit[span] != 1).any():
             tile = tile * terms.inverse_unit[span]
-        np.subtract(tile, terms.shift[span], out=out)
+        # The shift is one of the values, so it is exact in their precision.
+        np.subtract(tile, terms.shift[span].astype(np.result_type(tile, out)), out=out)
 
     def read(self, rows: Any, out: np.ndarray) -> None:
         """The same for all terms, where they are few."""

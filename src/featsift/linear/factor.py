@@ -24,14 +24,14 @@ class Factor(NamedTuple):
 
 
 def empty_factor(size: int, precision: Any = np.float64) -> Factor:
-    """`precision` is that of the curvatures that it will be given."""
+    """For `size` variables, in the precision of the curvatures that it will be given."""
     # Rows of 2**k numbers would all fall on the same cache lines.
     return Factor(
-        np.empty((size, size | 8)),
+        np.empty((size, size | 16), precision),
         np.empty(size, np.int64),
         np.zeros(size, np.bool_),
         np.zeros(1, np.int64),
-        np.empty((3, size)),
+        np.empty((3, size), precision),
         np.zeros(1, np.int32),
         1e-11 if precision == np.float64 else 1e-6,
     )
@@ -75,7 +75,7 @@ def extend(
             for column in range(max(row, old), end):
                 upper[row, column] = curvatures[slots[members[column]]]
             if row >= old:
-                upper[row, row] += damping * (abs(upper[row, row]) + 1e-6) + l2[members[row]]
+                upper[row, row] += damping * (abs(upper[row, row]) + 1e-6) + min(l2[members[row]], 1e30)
         if old:
             trsm((RIGHT, LOWER, TRANSPOSED, PLAIN, added, old, 1.0, (upper, 0), stride, side, stride))
             syrk((LOWER, PLAIN, added, old, -1.0, side, stride, 1.0, corner, stride))
@@ -107,8 +107,8 @@ def step(
         variable = members[position]
         lead = coefs[variable] if coefs[variable] != 0 else slopes[variable]
         signs[position] = 0.0 if l1[variable] == 0 else 1.0 if lead > 0 else -1.0
-        pull[position] = slopes[variable] - l1[variable] * signs[position] - l2[variable] * coefs[variable]
-        pull[position] /= stiffness
+        force = slopes[variable] - l1[variable] * signs[position] - l2[variable] * coefs[variable]
+        pull[position] = force / stiffness
     for row in range(size):
         solved = pull[row] = pull[row] / upper[row, row]
         for column in range(np.uint64(row + 1), np.uint64(size)):
@@ -117,7 +117,7 @@ def step(
     while share < 1:
         share, first_to_stop = 1.0, -1
         for row in range(size - 1, -1, -1):
-            known = 0.0
+            known = upper[row, row] - upper[row, row]  # zero, in the factor's precision
             for column in range(np.uint64(row + 1), np.uint64(size)):
                 known += upper[row, column] * move[column]
             move[row] = (pull[row] - known) / upper[row, row]

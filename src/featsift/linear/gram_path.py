@@ -7,12 +7,14 @@ import numpy as np
 from featsift.linear.factor import empty_factor
 from featsift.linear.fold import FoldPath, Penalties, Scaling, Solution, unstandardised
 from featsift.linear.moments import Moments
-from featsift.linear.quadratic import solve_quadratics
+from featsift.linear.quadratic import MANY_VARIABLES, solve_quadratics
 from featsift.parallel import spans
 
 
 class GramPath(FoldPath):
-    def __init__(self, train: Sequence[Moments], test: Sequence[Moments], gappy: np.ndarray) -> None:
+    def __init__(
+        self, train: Sequence[Moments], test: Sequence[Moments], gappy: np.ndarray, precision: type
+    ) -> None:
         super().__init__()
         total = Moments.total(train)
         weight = total.gram[0, 0]
@@ -25,7 +27,10 @@ class GramPath(FoldPath):
         self.losses_at_zero = total.target_squares / (2 * weight)
         self.test = [(*part.filled(gappy, fill), part.target_squares) for part in test]
         self.coefs, self.slopes = np.zeros((2, *self.pulls.shape))
-        self.factor = empty_factor(len(self.gram))
+        # A large fold is slowed by memory, and gives only a held-out loss, which needs no more digits.
+        if test and len(self.gram) > MANY_VARIABLES:
+            self.gram = self.gram.astype(precision, copy=False)
+        self.factor = empty_factor(len(self.gram), self.gram.dtype)
         guess = np.zeros((1, *self.pulls.shape))
         guess[0, :, 0] = self.pulls[:, 0]
         self.null_loss = self._held_out_losses(guess)[0]
@@ -52,8 +57,12 @@ class GramPath(FoldPath):
     def _held_out_losses(self, solutions: np.ndarray) -> np.ndarray:
         losses = np.zeros(len(solutions))
         raw = unstandardised(solutions, self.scaling)
+        used = np.flatnonzero(raw.any(axis=(0, 1)))
+        flat = raw.reshape(-1, len(self.gram))
         for gram, with_targets, target_squares in self.test:
-            bent = (raw.reshape(-1, len(gram)) @ gram).reshape(raw.shape)
+            bent = (flat[:, used] @ gram[used] if 2 * len(used) < len(gram) else flat @ gram).reshape(
+                raw.shape
+            )
             losses += target_squares.sum() + np.einsum("pot,pot->p", raw, bent - 2 * with_targets)
         return np.maximum(losses, 0) / (2 * sum(gram[0, 0] for gram, _, _ in self.test) or 1)
 

@@ -43,9 +43,8 @@ class Grid:
 
     count: int
     lowest_share: float
-    # If given, stop once the held-out loss has turned, or has gained less than the second number, as a share,
-    # while the penalty fell by the first.
-    patience: tuple[float, float] | None = None
+    stops_early: bool = False  # once the held-out loss has turned or levelled off
+    hurried_from: float = np.inf  # with more coefficients than this, a short level stretch is enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,7 @@ def follow_path(
                 precision = settings.precision if settings.l1_ratio == 1 else np.float64
                 streams = StreamPaths(design, response, splits, precision, runner)
                 return _follow(streams, design, response, splits, alphas, settings, runner)
-        stops_early = isinstance(alphas, Grid) and alphas.patience is not None
+        stops_early = isinstance(alphas, Grid) and alphas.stops_early
         paths = SeparatePaths.create(design, response, splits, stops_early, settings.precision, runner)
         return _follow(paths, design, response, splits, alphas, settings, runner)
 
@@ -136,7 +135,7 @@ def _follow(
     settings: Settings,
     runner: Runner,
 ) -> Path:
-    folds, patience = paths.folds, alphas.patience if isinstance(alphas, Grid) else None
+    folds, search = paths.folds, alphas if isinstance(alphas, Grid) and alphas.stops_early else None
     for fold in folds:
         fold.weigh(None if settings.standardize else design.terms.inverse_unit)
     steepest = float(np.max(np.abs(folds[0].null_slopes) / folds[0].penalty_weights[1:], initial=0)) or 1.0
@@ -153,9 +152,9 @@ def _follow(
         settings.fold_tolerance
     ] * len(splits)
     report, stop = runner.report or (lambda *_: None), 0
-    while stop < len(solved) and not (patience and _has_turned(folds, solved[:stop], *patience)):
+    while stop < len(solved) and not (search and _has_turned(folds, solved[:stop], search.hurried_from)):
         report("Lasso", stop, len(solved))
-        stop = int(np.sum(solved >= (0.55 if patience else 0.01) * solved[stop]))
+        stop = int(np.sum(solved >= (paths.search_fall if search else 0.009) * solved[stop]))
         paths.advance(penalties, stop, tolerances)
     report("Lasso", len(solved), len(solved))
     positions = np.searchsorted(-solved, -alphas)
@@ -178,14 +177,15 @@ def _held_out_losses(folds: Sequence[FoldPath], positions: Sequence[int] | np.nd
     return np.array([[fold.solutions[at].held_out_loss for at in positions] for fold in folds[1:]])
 
 
-def _has_turned(folds: Sequence[FoldPath], alphas: np.ndarray, fall: float, least_gain: float) -> bool:
+def _has_turned(folds: Sequence[FoldPath], alphas: np.ndarray, hurried_from: float) -> bool:
     if len(alphas) < 3:
         return False
     losses = _held_out_losses(folds, range(len(alphas))).mean(axis=0)
     best = np.argmin(losses)
     if alphas[best] > 1.4 * alphas[-1] and losses[-1] > 1.03 * losses[best]:
         return True
-    gain = losses[0] - losses[best]
-    # The first columns to enter may be false starts.
-    earlier = losses[alphas >= (fall if gain > 0.01 * losses[0] else max(fall, 2.5)) * alphas[-1]]
+    # A level stretch need not be the end: columns that matter only as a pair enter late.
+    is_hurried = np.count_nonzero(folds[0].solutions[len(alphas) - 1].coefs) > hurried_from
+    fall, least_gain = (1.5, 0.02) if is_hurried else (3.5, 0.002)
+    earlier, gain = losses[alphas >= fall * alphas[-1]], losses[0] - losses[best]
     return len(earlier) > 0 and earlier.min() - losses[best] <= least_gain * min(gain, losses[best])

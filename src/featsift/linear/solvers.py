@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class SeparatePaths:
 
     folds: list[FoldPath]
     runner: Runner
+    # A search looks at the held-out loss each time the penalty has fallen to this share.
+    search_fall: ClassVar[float] = 0.55
 
     @classmethod
     def create(
@@ -39,7 +42,7 @@ class SeparatePaths:
         if response.loss == "squared" and _suits_gram(design, response, len(splits), stops_early):
             parts = Parts.create(design.n_rows, splits)
             moments, gappy = parts.moments(design, response, runner), np.flatnonzero(design.has_gaps)
-            return cls(list(runner.map(_start_gram_path, parts.splits, moments, gappy)), runner)
+            return cls(list(runner.map(_start_gram_path, parts.splits, moments, gappy, precision)), runner)
         store = Store.create(design, precision, runner)
         trains, tests = zip((np.arange(design.n_rows), np.arange(0)), *splits, strict=True)
         weights = np.array([response.shares(train) for train in trains])
@@ -73,8 +76,8 @@ def _suits_gram(design: Design, response: Response, n_splits: int, stops_early: 
     return n_terms <= n_rows * (0.2 if stops_early and response.n_outputs == 1 else 1.5)
 
 
-def _start_gram_path(split: Split, moments: list[Moments], gappy: np.ndarray) -> FoldPath:
-    return GramPath([moments[at] for at in split[0]], [moments[at] for at in split[1]], gappy)
+def _start_gram_path(split: Split, moments: list[Moments], gappy: np.ndarray, precision: type) -> FoldPath:
+    return GramPath([moments[at] for at in split[0]], [moments[at] for at in split[1]], gappy, precision)
 
 
 def _start_working_path(task: tuple, store: Store, response: Response) -> FoldPath:

@@ -54,6 +54,9 @@ class StreamFold(FoldPath):
 
 
 class StreamPaths:
+    # Going too far costs a stream little, and a further pass much.
+    search_fall = 0.3
+
     def __init__(
         self, design: Design, response: Response, splits: Sequence[Split], dtype: type, runner: Runner
     ) -> None:
@@ -71,7 +74,7 @@ class StreamPaths:
         for at, split in enumerate([(np.arange(design.n_rows),), *splits]):
             for side, rows in enumerate(split):
                 weights[side, at] = response.shares(rows)
-        self.stream, self.length = Stream(design, response, whole, weights, dtype), 4.0
+        self.stream, self.length = Stream(design, response, whole, weights, dtype), 6.0
 
         found = self._measure(np.array([fold.coefs for fold in self.folds]), np.arange(len(self.folds)), 0)
         for fold, slopes, loss in zip(self.folds, found.slopes, found.held_out_losses, strict=True):
@@ -92,7 +95,7 @@ class StreamPaths:
         while (start := len(self.folds[0].solutions)) < stop:
             end = min(start + int(self.length), stop, int(np.sum(sizes >= 0.25 * sizes[start])))
             passes = self._solve_stretch(penalties, slice(start, end), tolerances)
-            growth = 1.5 if passes <= 4 else 1.0 if passes <= 6 else 0.5
+            growth = 1.5 if passes <= 5 else 1.0 if passes <= 7 else 0.5
             self.length = min(max((end - start) * growth, self.length * min(growth, 1), 2), 24)
 
     def _solve_stretch(self, penalties: Penalties, span: slice, tolerances: Sequence[float]) -> int:
@@ -129,7 +132,8 @@ class StreamPaths:
                 objectives[at], held_out_losses[at] = objective, found.held_out_losses[model]
                 gap = duality_gap(coefs[at], slopes[at], l1s[at], l2s[at], loss, misfit)
                 # Near the end the objective is too coarse to show an overshoot, but the gap is not.
-                gaps[at], shares[at] = gap, max(shares[at], 0.6) if gap < gaps[at] else 0.6
+                overshot = count > 2 and gap >= gaps[at]
+                gaps[at], shares[at] = gap, 0.6 if overshot else min(2 * shares[at], 1)
                 is_open[at] = gaps[at] > allowed_gap(objective, tolerances[int(at[0])])
             if not is_open.any():
                 break
@@ -164,5 +168,5 @@ class StreamPaths:
         if curved is not None:
             self.hessian = found.curvature
             # Rounding must not leave it indefinite.
-            self.hessian[np.diag_indices(len(self.hessian))] *= 1 + 10 * np.finfo(self.stream.dtype).eps
+            self.hessian[np.diag_indices(len(self.hessian))] *= 1 + 30 * np.finfo(self.stream.dtype).eps
         return found._replace(slopes=slopes)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.linear.design import Design
-from featsift.linear.fold import Scaling
+from featsift.linear.fold import Scaling, unstandardised
 from featsift.linear.response import Response
 from featsift.parallel import Runner, spans
 
 TASK_ROWS = 16_384
-TILE_ROWS = 1_024
-# A table of up to this many values is standardised once, and a larger one in every pass.
+TILE_ROWS = 2_048
+# A table of up to this many values is read once, and a larger one in every pass.
 MOST_KEPT_CELLS = 1 << 25
 
 
@@ -41,11 +41,24 @@ class Stream:
     def totals(self, coefs: np.ndarray, folds: np.ndarray, curved: int | None, runner: Runner) -> Totals:
         """For (models, outputs, columns) coefficients. The curvature is that of model `curved`."""
         tasks = spans(self.design.n_rows, TASK_ROWS)
-        parts = runner.map(self._sum_span, tasks, coefs.astype(self.dtype), folds, curved)
+        # Standardising the coefficients and the sums is cheaper than standardising the rows.
+        raw = coefs.copy()
+        raw[..., : self.width] = unstandardised(coefs[..., : self.width], self.scaling)
+        parts = runner.map(self._sum_span, tasks, raw.astype(self.dtype), folds, curved)
         total = next(parts)
         for part in parts:
             total = Totals(*map(np.add, total, part))
+        self._standardise(total.slopes)
+        if curved is not None:
+            blocks = total.curvature.reshape(coefs.shape[1], self.width, coefs.shape[1], self.width)
+            self._standardise(blocks)
+            self._standardise(blocks.swapaxes(1, 3))
         return total
+
+    def _standardise(self, sums: np.ndarray) -> None:
+        terms = sums[..., 1 : self.width]
+        terms -= sums[..., :1] * self.scaling.centre
+        terms *= self.scaling.scale
 
     def _sum_span(self, span: slice, coefs: np.ndarray, folds: np.ndarray, curved: int | None) -> Totals:
         n_models, n_outputs, n_columns = coefs.shape
@@ -72,16 +85,14 @@ class Stream:
     def _tile(self, rows: slice) -> np.ndarray:
         if rows.start in self.tiles:
             return self.tiles[rows.start]
-        count, order = rows.stop - rows.start, self.design.order
-        terms = np.empty((count, self.width - 1), order=order)
-        self.design.read(rows, terms)
-        terms -= self.scaling.centre
-        tile = np.empty((count, self.width + len(self.gappy)), self.dtype, order)
+        shape = rows.stop - rows.start, self.width + len(self.gappy)
+        tile: np.ndarray = np.empty(shape, self.dtype, self.design.order)
+        terms = tile[:, 1 : self.width]
         tile[:, 0] = 1
-        np.multiply(terms, self.scaling.scale, out=tile[:, 1 : self.width], casting="same_kind")
+        self.design.read(rows, terms)
         if len(self.gappy):
             tile[:, self.width :] = np.isnan(terms[:, self.gappy])
-            np.copyto(tile, 0, where=np.isnan(tile))
+            np.copyto(terms, self.scaling.fill, "same_kind", where=np.isnan(terms))
         if self.is_kept:
             self.tiles[rows.start] = tile
         return tile
@@ -111,7 +122,8 @@ def _misses(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _curvature(tile: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     def gram(roots: np.ndarray) -> np.ndarray:
-        weighted = (tile[:, None] * roots.T[:, :, None].astype(tile.dtype)).reshape(len(tile), -1)
+        parts = [tile * root[:, None] for root in roots.astype(tile.dtype)]
+        weighted = np.hstack(parts) if len(parts) > 1 else parts[0]
         return weighted.T @ weighted
 
     own = np.sqrt(np.maximum(shares * (1 - shares), 1e-12) * weights)

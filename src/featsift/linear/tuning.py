@@ -26,10 +26,10 @@ def response_of(dataset: Dataset, most_multinomial: int = MOST_MULTINOMIAL) -> R
     return Response.of_numbers(target.values, dataset.weights)
 
 
-def searching_grid(dataset: Dataset, per_decade: int, patience: tuple[float, float] = (4, 0.001)) -> Grid:
+def searching_grid(dataset: Dataset, per_decade: int, hurried_from: float = np.inf) -> Grid:
     """Squared loss goes further down: a precise target can have small effects beside a huge one."""
     decades = 3 if dataset.target.classes else 4
-    return Grid(decades * per_decade + 1, 10.0**-decades, patience)
+    return Grid(decades * per_decade + 1, 10.0**-decades, stops_early=True, hurried_from=hurried_from)
 
 
 def bounded_sample(dataset: Dataset, seed: int) -> Dataset:
@@ -47,11 +47,11 @@ def bounded_sample(dataset: Dataset, seed: int) -> Dataset:
 def quick_path(dataset: Dataset, seed: int, runner: Runner, n_folds: int = 5, per_decade: int = 10) -> Path:
     """Cross-validated on all of `dataset`, on a coarse grid and only as far as the held-out loss falls."""
     design = Design.create(dataset.values, dataset.feature_levels)
-    response, settings, patience = response_of(dataset, MOST_QUICK_MULTINOMIAL), QUICK, (2.5, 0.005)
+    response, settings, hurried_from = response_of(dataset, MOST_QUICK_MULTINOMIAL), QUICK, np.inf
     is_one_pass = response.loss == "squared" and len(design.terms) <= 128
     if design.n_cells * response.n_outputs > COSTLY_CELLS and design.n_rows >= 2_000 and not is_one_pass:
-        n_folds, settings, patience = min(n_folds, 3), HURRIED, (1.5, 0.02)
-    grid = searching_grid(dataset, per_decade, patience)
+        n_folds, settings, hurried_from = min(n_folds, 3), HURRIED, 400.0
+    grid = searching_grid(dataset, per_decade, hurried_from)
     return follow_path(design, response, dataset.splits(n_folds, seed), grid, settings, runner)
 
 

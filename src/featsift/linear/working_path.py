@@ -18,8 +18,13 @@ from featsift.linear.store import Store
 
 # With this few variables, choosing among them costs more than it saves.
 FEW_VARIABLES = 96
+# A stretch ends when the penalty has fallen to this share.
+STRETCH_FALL = 0.38
+# It takes in the variables that are expected to come this near to entering.
+LIKELY_SHARE = 0.68
+LEAST_NEWCOMERS = 128
 STRETCH_CELLS = 1 << 21
-MOST_FACTORED = 3_000
+MOST_FACTORED = 4_000
 MOST_FACTORED_CELLS = 1 << 24
 
 
@@ -46,8 +51,6 @@ class WorkingSetPath(FoldPath):
         # The last two solutions.
         self.variables = self.intercepts = np.arange(len(means)) * self.width
         self.recent = np.array([intercepts, intercepts])
-        # With few rows a variable costs little, and each stretch's upkeep much.
-        self.fall, self.least_newcomers = (0.3, 256) if self.targets.size < 200 else (0.5, 128)
         self.is_stuck = False
 
     def advance(self, penalties: Penalties, stop: int, tolerance: float) -> None:
@@ -56,8 +59,8 @@ class WorkingSetPath(FoldPath):
         reaches, sizes = penalties.reaches(self.response.loss == "squared"), penalties.l1 + penalties.l2
         longest = max(1, STRETCH_CELLS // (n_outputs * max(self.store.n_rows, self.width)))
         while (start := len(self.solutions)) < stop:
-            end = stop if has_all else int(np.count_nonzero(sizes >= self.fall * sizes[start]))
-            span = slice(start, min(end, start + longest))
+            end = stop if has_all else int(np.count_nonzero(sizes >= STRETCH_FALL * sizes[start]))
+            span = slice(start, min(end, start + longest, stop))
             self._adopt(
                 np.arange(n_outputs * self.width) if has_all else self._choose(penalties.l1, span.stop - 1)
             )
@@ -109,8 +112,8 @@ class WorkingSetPath(FoldPath):
         kept = self.variables if self.is_stuck else self.variables[self.recent.any(axis=0)]
         scores = scores.ravel()
         scores[self._among_terms(kept)] = 0
-        likely = np.flatnonzero(scores > (0.8 if len(kept) > 200 else 0.6) * l1[last])
-        most = max(2 * len(kept), self.least_newcomers)
+        likely = np.flatnonzero(scores > LIKELY_SHARE * l1[last])
+        most = max(2 * len(kept), LEAST_NEWCOMERS)
         if len(likely) > most:
             likely = likely[np.argpartition(scores[likely], -most)[-most:]]
         is_chosen = np.zeros(len(self.intercepts) * self.width, bool)
