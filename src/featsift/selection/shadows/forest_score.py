@@ -13,7 +13,7 @@ from featsift.trees import SparseCodes
 
 N_BATCHES = 4
 BATCH_TREES = (12, 40)
-BATCH_ROW_TREES = 40_000
+BATCH_ROW_TREES = 120_000
 DEPTH = 8
 # Draws that follow the scores so far, for each one that is uniform.
 FOCUS = 4

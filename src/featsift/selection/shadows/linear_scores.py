@@ -14,7 +14,8 @@ from featsift.selection.terms import Terms, summing_matrix
 # The Lasso is solved on the most promising terms only, renewed in each pass.
 WORKING_TERMS = 200
 WORKING_CELLS = 1 << 23
-MOST_PASSES = 6
+MOST_PASSES = 8
+CLEAR_EFFECT = 2.0  # in penalties
 # Multiplications that a round may spend on the products of pairs.
 PAIR_BUDGET = 1 << 28
 LEAST_PARTNERS = 8
@@ -97,7 +98,7 @@ def _scaled_lasso(
     for _ in range(MOST_PASSES):
         spread = _spread(residuals, weights)
         urges = (np.abs(slopes) / (rate * spread)).max(0)
-        if spread.mean() > 0.93 * before or urges.max() < 1:
+        if spread.mean() > 0.97 * before or (len(active) == 0 and urges.max() < 1):
             break
         before, urges[active] = spread.mean(), np.inf
         working = np.sort(_largest(urges, min(most, int((urges > 0.8).sum()))))
@@ -106,7 +107,9 @@ def _scaled_lasso(
         start = np.zeros((len(targets), len(working)))
         start[:, np.searchsorted(working, active)] = coefs
         design = StandardDesign(_dense_block(block), working, len(both), weights)
-        fit = design.fit(targets, rate * spread, start, tolerance=0.02)
+        # An effect that is already clear is shrunk less, so that less of it is left in the residuals as noise.
+        penalties = rate * spread * (1 - np.abs(start) / (CLEAR_EFFECT * rate * spread)).clip(0.1)
+        fit = design.fit(targets, penalties, start, tolerance=0.02)
         used = fit.coefs.any(0)
         active, vectors, coefs, residuals = working[used], block[1:][used], fit.coefs[:, used], fit.residuals
         slopes = both.products(residuals * weights)
