@@ -149,6 +149,9 @@ class Rows:
         place = (np.arange(self.count) - starts[own] + 0.5) / sizes[own]
         if self.time is not None:
             place = (place + rng.uniform(0.1, 0.9)) % 1
+        else:
+            # A group that drew itself would otherwise keep its own link.
+            place = (place + (donor == own) * rng.uniform(0.1, 0.9)) % 1
         donors = np.empty(self.count, np.int64)
         donors[order] = order[starts[donor] + (place * sizes[donor]).astype(np.int64)]
         return donors
