@@ -48,8 +48,10 @@ def summarise(
             f"Nothing is kept: no signal was found in {total}. Either there is none, or it is too faint "
             f"to tell from chance in {n_rows:,} rows."
         )
-    carry = {0: "None shows", 1: "1 carries"}.get(int(n_relevant), f"{n_relevant:,} carry")
-    sentences = [f"Keep {kept.sum():,} of {total}. {carry} clear signal."]
+    carry = {0: "none shows", 1: "1 carries"}.get(int(n_relevant), f"{n_relevant:,} carry")
+    sentences = [
+        f"Of {total}, {carry} clear signal and {kept.sum():,} {'is' if kept.sum() == 1 else 'are'} kept."
+    ]
     if n_faint > 0:
         sentences.append(
             f"For {n_faint:,} of the kept columns there is no evidence one by one, but the model is worse "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsift.selection.terms import Terms
+from featsift.selection.terms import Terms, summing_matrix
 
 MOST_ROWS = 4_000
 MOST_DIRECTIONS = 1_200
@@ -45,14 +45,21 @@ class Overlap:
         owners, free = self.owners[used], free.copy()
         # The ridge keeps columns from predicting each other by chance where rows are few.
         ridge = 1e-3 + (len(owners) / self.n_rows) ** 2
-        precision = np.linalg.inv(self.gram[np.ix_(used, used)] + ridge * np.eye(len(owners)))
+        gram = self.gram[np.ix_(used, used)]
+        precision = np.linalg.inv(gram + ridge * np.eye(len(owners)))
         counts = np.bincount(owners, minlength=self.n_units)
+        units, positions = np.unique(owners, return_inverse=True)
+        # Units by terms: the share of the term that the unit predicts alone.
+        likeness = summing_matrix(positions, len(units)) @ np.square(gram)
+        likeness[positions, np.arange(len(owners))] = 0
         while free.any():
-            unique = np.bincount(owners, 1 / precision.diagonal().clip(1e-9), self.n_units) / counts.clip(1)
+            # A linear model can rebuild a term from many others; a tree needs one that is like it.
+            left = np.sqrt((1 + ridge - likeness.max(0, initial=0)) / precision.diagonal().clip(1e-9))
+            unique = np.bincount(owners, left, self.n_units) / counts.clip(1)
             worth = importance * np.where((counts > 0) & (importance > 0), unique, 1)
             # Of equals, the later goes first.
             unit = int(self.n_units - 1 - np.argmin(np.where(free, worth.astype(np.float32), np.inf)[::-1]))
             yield unit
-            free[unit] = False
+            free[unit], likeness[units == unit] = False, 0
             for term in np.flatnonzero(owners == unit):
                 precision -= np.outer(precision[term], precision[term] / precision[term, term])

@@ -23,9 +23,10 @@ from featsift.selection.terms import Terms, indicators
 from featsift.selection.yardstick import guess_of, truth_of
 
 TREES = (64, 160)
-ROW_TREES = 140_000
+ROW_TREES = 200_000
 TASK_TREES = 16
-CANDIDATE_SHARE = 0.6
+CANDIDATE_SHARE = {"classification": 0.42, "regression": 0.6}
+LEAF_ROWS = {"classification": 2, "regression": 3}
 MOST_LINEAR_CLASSES = 30
 # With fewer rows than this for each term, ridge regression may be far behind the Lasso.
 ROWS_PER_TERM = 10
@@ -46,9 +47,11 @@ def weights_of(dataset: Dataset) -> np.ndarray:
 def _settings(dataset: Dataset, boost: int = 1) -> ForestSettings:
     settings = importance_settings(dataset, boost * int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
     # With few candidates a copy of a strong column would help, only by being drawn more often.
-    n_columns = len(dataset.columns)
-    n_candidates = min(ceil(CANDIDATE_SHARE * n_columns), max(12, round(2 * sqrt(n_columns))))
-    return replace(settings, max_features=n_candidates, min_samples_leaf=min(settings.min_samples_leaf, 3))
+    n_columns, task = len(dataset.columns), dataset.target.task
+    n_candidates = min(ceil(CANDIDATE_SHARE[task] * n_columns), max(12, round(2 * sqrt(n_columns))))
+    return replace(
+        settings, max_features=n_candidates, min_samples_leaf=min(settings.min_samples_leaf, LEAF_ROWS[task])
+    )
 
 
 def forest_trial(dataset: Dataset, weigh: bool, seed: int, runner: Runner) -> tuple[np.ndarray, np.ndarray]:

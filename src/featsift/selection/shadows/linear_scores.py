@@ -20,6 +20,8 @@ CLEAR_EFFECT = 2.0  # in penalties
 PAIR_BUDGET = 1 << 28
 LEAST_PARTNERS = 8
 PAIR_OUTPUTS = 3
+N_LEADERS = 16
+LEAST_KINSHIP = 0.25  # a squared correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +132,18 @@ def chi_square_score(squares: np.ndarray, owners: np.ndarray, n_owners: int, n_o
     roots = np.cbrt(np.bincount(owners, squares, n_owners) / freedom)
     z = (roots - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom))
     return z * np.abs(z)
+
+
+def inherited_scores(both: Shadowed, scores: np.ndarray) -> np.ndarray:
+    """For each term, a small part of the score of a leading term that it clearly correlates with.
+
+    A forest that has settled on some of a set of related columns never tries the others.
+    """
+    is_dense = np.arange(len(both)) % len(both.terms) < len(both.terms.dense)
+    leaders = _largest(scores * is_dense, min(N_LEADERS, len(both)))
+    shared = np.square(both.products(both.gather(leaders)) / both.terms.n_rows).clip(0, 1)
+    shared *= shared > max(LEAST_KINSHIP, 4 * log(10 * len(both)) / both.terms.n_rows)
+    return (np.square(shared) * (scores * is_dense)[leaders, None] / 2).max(0)
 
 
 def pair_scores(both: Shadowed, residuals: np.ndarray, promise: np.ndarray) -> np.ndarray:

@@ -11,7 +11,13 @@ from featsift.randomness import generator
 from featsift.resampling import Rows
 from featsift.selection.given import Given
 from featsift.selection.shadows.forest_score import forest_score
-from featsift.selection.shadows.linear_scores import Shadowed, chi_square_score, lasso_effects, pair_scores
+from featsift.selection.shadows.linear_scores import (
+    Shadowed,
+    chi_square_score,
+    inherited_scores,
+    lasso_effects,
+    pair_scores,
+)
 from featsift.selection.terms import Terms, indicators, standardised_rows, summing_matrix, tamed
 
 FOREST_ROWS = 30_000
@@ -116,6 +122,10 @@ def score_round(
 
     both = Shadowed(source.terms, donors)
     z, residuals = lasso_effects(both, outputs, weights)
+    # Related rows make unrelated columns correlate, and so do forced columns that are not taken out of all.
+    if dataset.rows.independent and not source.given:
+        inherited = inherited_scores(both, forest[owners])
+        np.maximum.at(forest, owners[inherited > 0], inherited[inherited > 0])
     promise = (
         np.square(z).mean(0)
         + (forest / (np.median(np.abs(forest)) + 1e-3 * np.abs(forest).max() + 1e-300))[owners]
