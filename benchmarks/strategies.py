@@ -70,7 +70,14 @@ def main():
         accuracy = " against ".join(
             f"{len(own & effects)} true, {len(own - effects)} false" for own in chosen
         )
-        print_ratio(f"{strategy}, {shape[0]:,} x {shape[1]:,}", ours, peer, theirs, 5, accuracy)
+        print_ratio(
+            f"{strategy}, {shape[0]:,} x {shape[1]:,}",
+            ours,
+            peer,
+            theirs,
+            2 if strategy == "stability" else 5,
+            accuracy,
+        )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import pytest
 from simulations import random_walks, subjects
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFECV
-from sklearn.linear_model import LassoCV, Ridge
+from sklearn.linear_model import Lasso, LassoCV, Ridge
 
 import featsift as fs
 
@@ -31,12 +31,20 @@ def test_boruta_agrees_with_borutapy():
 
 
 def test_lasso_agrees_with_lassocv_at_one_standard_error():
-    X, y = clear_case(60)
-    reference = LassoCV(cv=5).fit(X, y)
-    losses, errors = reference.mse_path_.mean(1), reference.mse_path_.std(1) / 2
-    alpha = reference.alphas_[losses <= losses.min() + errors[losses.argmin()]].max()
-    support = LassoCV(alphas=[alpha]).fit(X, y).coef_ != 0
-    assert fs.select(X, y, strategy="lasso", proof=False).kept == names(support) == CLEAR
+    """The chosen penalty varies with the folds, for both, and with it a few faint extras."""
+    sizes = []
+    for seed in range(10):
+        X, y = clear_case(60, seed)
+        reference = LassoCV(cv=5).fit(X, y)
+        losses, errors = reference.mse_path_.mean(1), reference.mse_path_.std(1) / 2
+        alpha = reference.alphas_[losses <= losses.min() + errors[losses.argmin()]].max()
+        ours, theirs = (
+            fs.select(X, y, strategy="lasso", proof=False).kept,
+            names(Lasso(alpha).fit(X, y).coef_),
+        )
+        assert set(CLEAR) <= set(ours) & set(theirs)
+        sizes.append([len(ours), len(theirs)])
+    assert abs(np.subtract(*np.mean(sizes, axis=0))) < 1
 
 
 @pytest.mark.parametrize("estimator", [None, Ridge()])

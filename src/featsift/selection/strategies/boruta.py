@@ -1,4 +1,4 @@
-"""Boruta (Kursa and Rudnicki): a column is relevant if it beats the best shadow more often than a coin would."""
+"""Boruta (Kursa and Rudnicki): a relevant column beats the best shadow more often than not."""
 
 from itertools import compress
 from math import sqrt
@@ -46,7 +46,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
         if not undecided.any():
             break
     if names := list(compress(dataset.names, undecided[units])):
-        message = f"After {MOST_ROUNDS} rounds Boruta is undecided about {quoted(names)}; they are not counted as relevant."
+        message = f"After {MOST_ROUNDS} rounds Boruta is undecided about {quoted(names)}: not relevant."
         notices.append(Notice("undecided", message, names))
     strength = confirmed + hits / rounds + 0.01 * importance / (np.abs(importance).max() or 1)
     return Evidence(confirmed[units], p_values.clip(LEAST_Q, 1)[units], strength[units], notices)

@@ -26,7 +26,7 @@ PENALTIES_PER_DECADE = 10
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
-    """Shah and Samworth: the columns that are among the first to enter the Lasso in most halves of the rows."""
+    """Shah and Samworth: the columns that enter the Lasso early in most halves of the rows."""
     table, notices = working_table(dataset, question, STABILITY_ROWS, seed)
     path, layout, z = cross_validated(table, question, seed, runner)
     free, units = free_units(question), question.unit_of_column
@@ -50,8 +50,8 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     order, q_values = np.argsort(shares), np.empty(len(shares))
     q_values[order] = np.minimum.accumulate((bounds / as_stable)[order]).clip(LEAST_Q, 1)
     message = (
-        f"Stability selection made {n_picks:,} picks among {n_free:,} in each of {2 * N_PAIRS} fits, with a cutoff of "
-        f"{CUTOFF}: at most {n_picks**2 / n_free / (2 * CUTOFF - 1):.2f} false picks are expected."
+        f"Stability selection made {n_picks:,} picks among {n_free:,} in each of {2 * N_PAIRS} fits. With a "
+        f"cutoff of {CUTOFF}, at most {n_picks**2 / n_free / (2 * CUTOFF - 1):.2f} false picks are expected."
     )
     notices.append(Notice("stability_bound", message))
     return Evidence(shares[units] >= CUTOFF, q_values[units], shares[units], notices, is_final=True)
