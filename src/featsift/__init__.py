@@ -25,7 +25,18 @@ __all__ = ["InputError", "__version__"]
 __all__ += list(_MODULE_OF)
 
 if TYPE_CHECKING:
-    pass
+    from featsift.estimators.forest import ForestClassifier as ForestClassifier
+    from featsift.estimators.forest import ForestRegressor as ForestRegressor
+    from featsift.estimators.selector import FeatureSelector as FeatureSelector
+    from featsift.importance.gini import gini_importance as gini_importance
+    from featsift.importance.lasso import lasso_importance as lasso_importance
+    from featsift.importance.lasso import lasso_path as lasso_path
+    from featsift.importance.mda import mda_importance as mda_importance
+    from featsift.importance.permutation import permutation_importance as permutation_importance
+    from featsift.io import read_table as read_table
+    from featsift.ranking import rank as rank
+    from featsift.results import load_result as load_result
+    from featsift.selection import select as select
 
 
 def __getattr__(name: str) -> Any:
