@@ -111,23 +111,27 @@ def _rank_values(
     missing_code: int,
     codes: np.ndarray,
 ) -> None:
+    lows = np.empty(256, np.uint32)
     for feature in range(len(starts) - 1):
         first, n_cuts = cut_starts[feature], cut_starts[feature + 1] - cut_starts[feature]
-        categorical, missing_value = is_categorical[feature], missing_values[feature]
-        for cell in range(starts[feature], starts[feature + 1]):
-            value = values[np.uint64(cell)]
-            is_missing = (value != value) | (value == missing_value)
-            if categorical:
-                value = np.trunc(value)
-            # A binary search whose steps do not depend on the value, so that none is mispredicted.
-            low, size = first, n_cuts
+        for start in range(starts[feature], starts[feature + 1], len(lows)):
+            count = len(lows) if start + len(lows) < starts[feature + 1] else starts[feature + 1] - start
+            for at in range(count):
+                lows[at] = first
+            # Binary searches in step, with no branch to mispredict. A level is a value's whole part.
+            size, is_level = n_cuts, is_categorical[feature]
             while size > 1:
                 half = size >> 1
-                low += half & -np.int64(cuts[np.uint64(low + half - 1)] < value)
+                for at in range(count):
+                    value = values[np.uint64(start + at)]
+                    cut = cuts[np.uint64(lows[at] + half - 1)]
+                    lows[at] += half * (cut < (np.trunc(value) if is_level else value))
                 size -= half
-            if categorical:
-                code = low - first + 1 if n_cuts and cuts[low] == value else 0
-                codes[cell] = n_cuts + 1 if is_missing else code
-            else:
-                code = low - first + (cuts[np.uint64(low)] < value)
-                codes[np.uint64(cell)] = missing_code if is_missing else code
+            for at in range(count):
+                value, low = values[np.uint64(start + at)], lows[at]
+                if is_level:
+                    code, gap = low - first + 1 if n_cuts and cuts[low] == np.trunc(value) else 0, n_cuts + 1
+                else:
+                    code, gap = low - first + (cuts[low] < value), missing_code
+                is_missing = (value != value) | (value == missing_values[feature])
+                codes[np.uint64(start + at)] = gap if is_missing else code

@@ -17,7 +17,7 @@ from featsift.metrics.kinds import FromCounts, Metric, OfAllRows, RowMean
 Scoring = str | Callable[..., Any]
 
 
-def _by_area(area: probabilities.Area, by_size: bool = False) -> OfAllRows:
+def _by_area(area: int, by_size: bool = False) -> OfAllRows:
     mean = partial(probabilities.mean_area, area=area, by_size=by_size)
     return OfAllRows("ranks", mean, partial(probabilities.class_areas, area=area))
 
@@ -48,10 +48,10 @@ METRICS: dict[str, Metric] = {
     },
     "neg_log_loss": RowMean("probabilities", probabilities.log_losses),
     "neg_brier_score": RowMean("probabilities", probabilities.brier_losses),
-    "roc_auc": _by_area(probabilities.roc_area),
-    "roc_auc_ovr": _by_area(probabilities.roc_area),
-    "roc_auc_ovr_weighted": _by_area(probabilities.roc_area, by_size=True),
-    "average_precision": _by_area(probabilities.precision_area),
+    "roc_auc": _by_area(probabilities.ROC),
+    "roc_auc_ovr": _by_area(probabilities.ROC),
+    "roc_auc_ovr_weighted": _by_area(probabilities.ROC, by_size=True),
+    "average_precision": _by_area(probabilities.PRECISION_RECALL),
 }
 
 

@@ -1,12 +1,12 @@
 """Scores of probabilities and of ranks."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from featsift.jit import kernel
 from featsift.metrics.kinds import Weights, row_mean
 
-Area = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# The curves whose areas are known.
+ROC, PRECISION_RECALL = 0, 1
 
 
 def log_losses(y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
@@ -25,7 +25,7 @@ def brier_losses(y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarr
 
 
 def mean_area(
-    y: np.ndarray, predicted: np.ndarray, weights: Weights, area: Area, by_size: bool = False
+    y: np.ndarray, predicted: np.ndarray, weights: Weights, area: int, by_size: bool = False
 ) -> np.ndarray:
     """Each class against the rest, over those that some but not all of the rows have; NaN if none does."""
     if predicted.shape[-1] <= 2:
@@ -35,39 +35,49 @@ def mean_area(
     return row_mean(areas, sizes[sizes > 0] if by_size else None)
 
 
-def class_areas(y: np.ndarray, predicted: np.ndarray, weights: Weights, area: Area) -> np.ndarray:
+def class_areas(y: np.ndarray, predicted: np.ndarray, weights: Weights, area: int) -> np.ndarray:
     two = predicted.shape[-1] <= 2
     scores = [-predicted[..., -1], predicted[..., -1]] if two else np.moveaxis(predicted, -1, 0)
     return np.stack([_area_of_class(area, y == at, own, weights) for at, own in enumerate(scores)], axis=-1)
 
 
-def _area_of_class(area: Area, members: np.ndarray, scores: np.ndarray, weights: Weights) -> np.ndarray:
-    weights = np.ones(len(members)) if weights is None else weights
-    inside, outside = weights * members, weights * ~members
-    if not (inside.any() and outside.any()):
-        return np.full(scores.shape[:-1], np.nan)
-    return area(*_curve(scores, inside, outside))
+def _area_of_class(area: int, members: np.ndarray, scores: np.ndarray, weights: Weights) -> np.ndarray:
+    sets, sides = scores.reshape(-1, len(members)), []
+    for side in members, ~members:
+        own = sets.compress(side if weights is None else side & (weights > 0), axis=1).astype(float, copy=False)
+        own_weights = np.empty((0, 0)) if weights is None else weights[side & (weights > 0)][np.argsort(own)]
+        own.sort()
+        sides += [own, own_weights]
+    areas = np.full((len(sets), 2), np.nan)
+    if sides[0].size and sides[2].size:
+        _areas(sides[0], sides[1], sides[2], sides[3], areas)
+    return areas[:, area].reshape(scores.shape[:-1])
 
 
-def _curve(scores: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Running weights of true and false positives from the top score down, stepping once for each tie."""
-    falling = -scores
-    order = np.argsort(falling, axis=-1)
-    falling.sort(axis=-1)
-    true, false = np.cumsum(inside[order], axis=-1), np.cumsum(outside[order], axis=-1)
-    tied = falling[..., :-1] == falling[..., 1:]
-    if tied.any():
-        for running in true, false:
-            running[..., :-1] *= ~tied
-            np.maximum.accumulate(running, axis=-1, out=running)
-    return true, false
-
-
-def roc_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
-    strips = (np.diff(false) * (true[..., 1:] + true[..., :-1])).sum(axis=-1) + false[..., 0] * true[..., 0]
-    return strips / (2 * true[..., -1] * false[..., -1])
-
-
-def precision_area(true: np.ndarray, false: np.ndarray) -> np.ndarray:
-    precision = true / np.maximum(true + false, np.finfo(float).tiny)
-    return (np.diff(true, prepend=0) * precision).sum(axis=-1) / true[..., -1]
+@kernel
+def _areas(
+    inside: np.ndarray, inside_weights: np.ndarray, outside: np.ndarray, outside_weights: np.ndarray, areas: np.ndarray
+) -> None:
+    """Merge each set's sorted scores of the class and of the rest from the top down, a tie at a time."""
+    weighted = len(inside_weights) > 0
+    for at in range(len(inside)):
+        member, other = inside.shape[1] - 1, outside.shape[1] - 1
+        if np.isnan(inside[at, member]) or np.isnan(outside[at, other]):
+            continue
+        true = false = misordered = precision = 0.0
+        while member >= 0:
+            score, gained, tied = inside[at, np.uint64(member)], 0.0, 0.0
+            while member >= 0 and inside[at, np.uint64(member)] == score:
+                gained += inside_weights[at, member] if weighted else 1.0
+                member -= 1
+            while other >= 0 and outside[at, np.uint64(other)] >= score:
+                weight = outside_weights[at, other] if weighted else 1.0
+                false += weight
+                tied += weight * (outside[at, np.uint64(other)] == score)
+                other -= 1
+            true += gained
+            misordered += gained * (false - tied / 2)
+            precision += gained * true / (true + false)
+        for rest in range(other + 1):
+            false += outside_weights[at, rest] if weighted else 1.0
+        areas[at, ROC], areas[at, PRECISION_RECALL] = 1 - misordered / (true * false), precision / true

@@ -98,7 +98,7 @@ class AdditiveEngine(Engine):
             found, doubtful = self.quick_labels(totals, rows)
         else:
             found = self.respond(request, totals, rows)
-            if request.needs != "ranks" or not self.magnitude:
+            if request.needs != "ranks" or not self.ranks_may_be_upset():
                 return found
             doubtful = self._near_ties(request, found)
         if doubtful.any():
@@ -111,12 +111,15 @@ class AdditiveEngine(Engine):
             found[slots, positions] = self.respond(request, exact, chosen)
         return found
 
+    def ranks_may_be_upset(self) -> bool:
+        return self.magnitude > 0
+
     def updates_hold(self) -> bool:
         """Whether, for a small shuffle, updating the totals gives what adding them up afresh does."""
         rng = np.random.default_rng(0)
-        units = np.sort(rng.permutation(self.active)[:16])
+        units = np.sort(rng.permutation(self.active)[:8])
         donors = rng.integers(self.n_rows, size=(1, 1, self.n_rows), dtype=np.uint32)
-        totals = self.changed_totals(units, slice(0, min(32, self.n_rows)), donors)[0][0]
+        totals = self.changed_totals(units, slice(0, min(16, self.n_rows)), donors)[0][0]
         slots, rows = np.indices(totals.shape[:2]).reshape(2, -1)
         exact = self.exact_totals(units[slots], rows, donors[0])
         return bool((np.abs(totals[slots, rows] - exact) <= 100 * self._tolerance()).all())

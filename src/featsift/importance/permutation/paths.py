@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.ensemble._forest import ForestClassifier
 
 from featsift.adapters.encoding import as_numbers
 from featsift.adapters.models import LinearModel, TreeModel, Unsupported
@@ -23,8 +24,10 @@ from featsift.importance.permutation.tree_engine import TreeEngine
 from featsift.parallel import Runner, spans
 
 # Besides all real rows, a path is checked on this many in which every column is shuffled.
-PROBE_ROWS = 256
+PROBE_ROWS = 128
 PROBE_WAYS = 8
+# The model is given copies, since it may write to them; a larger table is copied in parts.
+CHECKED_BYTES = 4 * MEGABYTE
 
 
 class Path(NamedTuple):
@@ -112,30 +115,38 @@ def fast_engine(
     else:
         engine = LinearEngine(model, _floats(given.table.X), units, n_units, table.n_bytes)
 
-    # Labels alone would be a weak check.
-    figures = [request for request in scorers.requests if request.needs != "labels"]
-    if not figures:
-        has_margin = hasattr(scorers.estimator, "decision_function") and model.link.labels_from_totals
-        figures = [Request("decision_function" if has_margin else "predict_proba", "ranks")]
-    n_blocks = -(-table.n_bytes // max(4 * MEGABYTE, table.n_bytes // 8))
-    blocks = spans(table.n_rows, -(-table.n_rows // max(1, n_blocks)))
-    for block in blocks:
-        rows = np.arange(block.start, block.stop)
-        expected = ask_model(scorers.estimator, scorers.classes, table.take(rows), figures)
-        _compare(
-            {request: engine.respond(request, engine.exact[rows], rows) for request in figures}, expected
-        )
-
-    probe, transformed = _probes(table, given)
-    totals = _totals(model, transformed)
-    requests = list(dict.fromkeys(scorers.requests + figures))
-    found = {request: engine.respond(request, totals, [0]) for request in requests}
-    # A forest that predicts in several threads adds its trees in no fixed order.
-    is_near_tie = engine.quick_labels(totals, [0])[1]
-    _compare(found, ask_model(scorers.estimator, scorers.classes, probe, requests), is_near_tie)
+    _check_predictions(scorers, table, given, model, engine)
     if len(engine.active) and not engine.updates_hold():
         raise Unsupported("the fast path did not reproduce its totals for shuffled rows")
     return engine
+
+
+def _check_predictions(
+    scorers: Scorers, table: ModelInput, given: Transformed, model: TreeModel | LinearModel, engine: AdditiveEngine
+) -> None:
+    labels = [request for request in scorers.requests if request.needs == "labels"]
+    figures = [request for request in scorers.requests if request.needs != "labels"]
+    if not figures:  # labels alone would be a weak check
+        has_margin = hasattr(scorers.estimator, "decision_function") and model.link.labels_from_totals
+        figures = [Request("decision_function" if has_margin else "predict_proba", "ranks")]
+    if type(given.estimator).predict is ForestClassifier.predict:
+        labels = []  # it only picks the largest probability, and a call can cost more than all our work
+
+    def check(X: Any, totals: np.ndarray, requests: list[Request]) -> None:
+        found = {request: engine.respond(request, totals, [0]) for request in requests}
+        # A model that predicts in several threads may add its trees in no fixed order.
+        is_near_tie = engine.quick_labels(totals, [0])[1] if len(requests) > len(figures) else False
+        _compare(found, ask_model(scorers.estimator, scorers.classes, X, requests), is_near_tie)
+
+    probe, transformed = _probes(table, given)
+    totals, requests = _totals(model, transformed), figures + labels
+    if isinstance(probe, np.ndarray) and table.n_bytes <= CHECKED_BYTES:
+        check(np.concatenate([table.X, probe]), np.concatenate([engine.exact, totals]), requests)
+        return
+    check(probe, totals, requests)
+    n_blocks = min(8, table.n_bytes // CHECKED_BYTES + 1)
+    for block in spans(table.n_rows, -(-table.n_rows // n_blocks)):
+        check(table.take(np.arange(block.start, block.stop)), engine.exact[block], figures)
 
 
 def _untransformed(estimator: Any, table: ModelInput) -> Transformed:

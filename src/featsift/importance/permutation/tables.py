@@ -92,7 +92,7 @@ class _Array(ModelInput):
             copy[:, column] = values
 
     def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
-        return np.ascontiguousarray(np.take_along_axis(self.X, rows.T[:, way_of_column], axis=0))
+        return np.ascontiguousarray(self.X[rows.T[:, way_of_column], np.arange(self.n_columns)])
 
 
 class _Sparse(ModelInput):

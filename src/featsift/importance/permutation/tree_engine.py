@@ -4,7 +4,7 @@ import numpy as np
 
 from featsift.adapters.bags import unpacked
 from featsift.adapters.models import TreeModel
-from featsift.importance.permutation.additive_engine import AdditiveEngine
+from featsift.importance.permutation.additive_engine import FLOAT32_RANKED_ROWS, AdditiveEngine
 from featsift.parallel import Runner, spans
 from featsift.routing.reroute import Shuffled, add_leaf_changes, gather_codes
 from featsift.routing.walk import sum_leaves
@@ -77,6 +77,10 @@ class TreeEngine(AdditiveEngine):
             gather_codes(self.codes, self.unit_of_feature, unit, own, donors[unit % len(donors), own], mixed)
             parts.append(self.add_up(mixed, np.arange(len(own), dtype=np.uint32), own, self.exact.dtype))
         return np.concatenate(parts)
+
+    def ranks_may_be_upset(self) -> bool:
+        # Sums of float32 leaves are exact in float64, so rows in the same leaves stay tied unaided.
+        return self.magnitude > 0 and (self.exact.dtype == np.float64 or self.n_rows <= FLOAT32_RANKED_ROWS)
 
     def add_up(self, codes: Codes, positions: np.ndarray, rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """The totals of the table's `rows`, which are at `positions` in `codes`."""
