@@ -44,7 +44,9 @@ def class_areas(y: np.ndarray, predicted: np.ndarray, weights: Weights, area: in
 def _area_of_class(area: int, members: np.ndarray, scores: np.ndarray, weights: Weights) -> np.ndarray:
     sets, sides = scores.reshape(-1, len(members)), []
     for side in members, ~members:
-        own = sets.compress(side if weights is None else side & (weights > 0), axis=1).astype(float, copy=False)
+        own = sets.compress(side if weights is None else side & (weights > 0), axis=1).astype(
+            float, copy=False
+        )
         own_weights = np.empty((0, 0)) if weights is None else weights[side & (weights > 0)][np.argsort(own)]
         own.sort()
         sides += [own, own_weights]
@@ -56,7 +58,11 @@ def _area_of_class(area: int, members: np.ndarray, scores: np.ndarray, weights: 
 
 @kernel
 def _areas(
-    inside: np.ndarray, inside_weights: np.ndarray, outside: np.ndarray, outside_weights: np.ndarray, areas: np.ndarray
+    inside: np.ndarray,
+    inside_weights: np.ndarray,
+    outside: np.ndarray,
+    outside_weights: np.ndarray,
+    areas: np.ndarray,
 ) -> None:
     """Merge each set's sorted scores of the class and of the rest from the top down, a tie at a time."""
     weighted = len(inside_weights) > 0

@@ -29,6 +29,7 @@ class AdditiveEngine(Engine):
     exact: np.ndarray  # (rows, outputs): the model's own totals, in its own precision
     divisors: np.ndarray | None = None  # (rows, 1)
     magnitude: float  # a bound on any partial sum; 0 where sums never round
+    most_block_rows = 2048
     active: np.ndarray  # the units that the model uses
 
     @abstractmethod
@@ -68,7 +69,9 @@ class AdditiveEngine(Engine):
         n_rounds = -(-n_repeats // int(np.clip(most_repeats, 1, LANES)))
         at_once = -(-n_repeats // n_rounds)
         cells = tile_bytes // (8 * n_outputs * at_once)
-        block = int(np.clip(cells // max(1, len(self.active)), 16, 2048)) if by_blocks else n_rows
+        block = (
+            int(np.clip(cells // max(1, len(self.active)), 16, self.most_block_rows)) if by_blocks else n_rows
+        )
         n_units = max(1, cells // min(block, n_rows))
         if not by_blocks:
             n_units = min(n_units, max(1, -(-len(self.active) // runner.n_threads)))

@@ -122,7 +122,11 @@ def fast_engine(
 
 
 def _check_predictions(
-    scorers: Scorers, table: ModelInput, given: Transformed, model: TreeModel | LinearModel, engine: AdditiveEngine
+    scorers: Scorers,
+    table: ModelInput,
+    given: Transformed,
+    model: TreeModel | LinearModel,
+    engine: AdditiveEngine,
 ) -> None:
     labels = [request for request in scorers.requests if request.needs == "labels"]
     figures = [request for request in scorers.requests if request.needs != "labels"]

@@ -17,6 +17,7 @@ GATHERED_CODES = 2**19
 
 class TreeEngine(AdditiveEngine):
     path = "trees"
+    most_block_rows = 512  # a row is much work, and threads need tasks to share
 
     def __init__(
         self,
@@ -44,11 +45,11 @@ class TreeEngine(AdditiveEngine):
         self.active = np.setdiff1d(self.unit_of_feature[self.tested], [-1])
         self.depth = _depth(model.trees)
         self.magnitude = _magnitude(model)
-        blocks = spans(n_rows, SUMMED_ROWS)
-        self.exact = np.concatenate(list(runner.map(_sum_block, blocks, self, model.start.dtype)))
+        blocks = spans(n_rows, min(SUMMED_ROWS, -(-n_rows // runner.n_threads)))
+        self.exact = np.concatenate(list(runner.local.map(_sum_block, blocks, self, model.start.dtype)))
         self.precise = self.exact
         if self.exact.dtype != np.float64:
-            self.precise = np.concatenate(list(runner.map(_sum_block, blocks, self, np.float64)))
+            self.precise = np.concatenate(list(runner.local.map(_sum_block, blocks, self, np.float64)))
         if in_bag is not None:
             n_trees = sum((~unpacked(bits, n_rows) for bits in in_bag), np.zeros(n_rows))
             self.divisors = n_trees[:, None]
