@@ -63,7 +63,8 @@ def test_groups_trade_whole_series_and_time_is_shifted():
     seen = []
     model = LinearRegression().fit(frame, frame["visit"])
     swapped = permutation_importance(model, frame, frame["visit"], groups=np.arange(180) // 6, random_state=0)
-    assert swapped.values[0] == 0  # every group has the same visits, in the same order
+    # Every group has the same visits in the same order, so only one that draws itself changes.
+    assert swapped.values[0] < 0.5 < 1.5 < permutation_importance(model, frame, frame["visit"]).values[0]
 
     def record(model, X, y):
         seen.append(X["day"].to_numpy().copy())
@@ -90,14 +91,14 @@ def test_cv_refits_and_scores_each_fold_on_its_unseen_rows(table):
 
 def test_cv_with_groups_gives_a_groups_fingerprint_no_credit():
     rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(60), 10)
-    X = np.c_[rng.normal(size=60)[groups], rng.normal(size=600)]
-    y = 2 * rng.normal(size=60)[groups] + X[:, 1]
-    model = RandomForestRegressor(10, random_state=0)
+    groups = np.repeat(np.arange(400), 10)
+    X = rng.normal(size=(400, 1))[groups]
+    y = rng.normal(size=400)[groups] + 0.1 * rng.normal(size=4000)
+    model = RandomForestRegressor(5, random_state=0)
     leaky, honest = (
         permutation_importance(model, X, y, cv=3, groups=ids, random_state=0) for ids in (None, groups)
     )
-    assert leaky.values[0] > 0.3 > 0.1 > honest.values[0]
+    assert honest.low[0] < 0 < honest.high[0] < leaky.low[0]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -201,6 +202,12 @@ def test_the_result_reads_like_scikit_learns_and_like_ours(table):
     assert result["importances"].shape == (5, 5)
     assert result.to_frame()["name"].tolist() == list("abcde")
     assert steps[0][1] == 0 and steps[-1][1] == steps[-1][2]
+
+
+@pytest.mark.parametrize(("model", "path"), [(RandomForestRegressor(9), "trees"), (Ridge(), "linear")])
+def test_a_target_of_1e9_plus_small_differences(model, path, table, same_as_scikit_learn):
+    X, y, X_test, y_test = table()
+    same_as_scikit_learn(model.fit(X, y + 1e9), X_test, y_test + 1e9, path)
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e300])

@@ -30,7 +30,7 @@ def row_mean(values: np.ndarray, weights: Weights) -> np.ndarray:
 def safe_scale(y: np.ndarray) -> float:
     """A divisor that keeps squares from overflowing or vanishing; 1 for an ordinary target."""
     largest = float(np.abs(y).max())
-    return 1.0 if largest == 0 or 1e-50 < largest < 1e50 else largest
+    return largest if 0 < largest < 1e-50 or 1e50 < largest < np.inf else 1.0
 
 
 def negated(mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:

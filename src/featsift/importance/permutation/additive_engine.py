@@ -7,6 +7,7 @@ model's own order.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -101,9 +102,12 @@ class AdditiveEngine(Engine):
             found, doubtful = self.quick_labels(totals, rows)
         else:
             found = self.respond(request, totals, rows)
-            if request.needs != "ranks" or not self.ranks_may_be_upset():
+            if request.needs == "values" and self._is_far_from_zero:
+                doubtful = touched
+            elif request.needs == "ranks" and self.ranks_may_be_upset():
+                doubtful = self._near_ties(request, found)
+            else:
                 return found
-            doubtful = self._near_ties(request, found)
         if doubtful.any():
             slots, positions = np.nonzero(doubtful)
             chosen, moved = rows.start + positions, touched[slots, positions]
@@ -113,6 +117,11 @@ class AdditiveEngine(Engine):
             found = found.copy() if found is totals else found
             found[slots, positions] = self.respond(request, exact, chosen)
         return found
+
+    @cached_property
+    def _is_far_from_zero(self) -> bool:
+        """As for a target of 1e9 plus small differences, in which the totals' last bits show."""
+        return self.exact.dtype == np.float64 and self.magnitude > 1e6 * np.ptp(self.exact, axis=0).min()
 
     def ranks_may_be_upset(self) -> bool:
         return self.magnitude > 0

@@ -60,7 +60,7 @@ def choose_path(
 ) -> Path:
     n_units = int(unit_of_column.max()) + 1
     general = partial(GeneralEngine, n_units=n_units, requests=scorers.requests, n_jobs=n_jobs)
-    reason, given = "the scorer takes the model and the table themselves", None
+    reason, given = "its score is not known to depend on its predictions alone", None
     if scorers.parts is not None:
         # Whatever fails here, from a library's new format to a model that refuses a shuffled row, costs
         # only speed. A fault in the user's own input is raised again by the general path.
