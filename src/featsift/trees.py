@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from featsift.jit import kernel
+from featsift.jit import inner_kernel, kernel
 
 # The four fields of a node.
 FEATURE = 0  # LEAF in a leaf
@@ -65,17 +65,14 @@ def _code_at(codes: Any, feature: Any, row: Any) -> Any:
     return lambda codes, feature, row: _sparse_code_at(codes, feature, row)
 
 
-@kernel
+@inner_kernel
 def _sparse_code_at(codes: SparseCodes, feature: int, row: int) -> int:
-    low, end = codes.starts[feature], codes.starts[feature + 1]
-    high = end
-    while low < high:
-        middle = (low + high) >> 1
-        if codes.rows[middle] < row:
-            low = middle + 1
-        else:
-            high = middle
-    return codes.codes[low] if low < end and codes.rows[low] == row else codes.zero_codes[feature]
+    low, count = codes.starts[feature], codes.starts[feature + 1] - codes.starts[feature]
+    while count > 1:
+        half = count >> 1
+        low += half & ((np.int64(codes.rows[np.uint64(low + half)]) - np.int64(row) - 1) >> 63)
+        count -= half
+    return codes.codes[low] if count and codes.rows[low] == row else codes.zero_codes[feature]
 
 
 @kernel(inline="always")

@@ -4,6 +4,7 @@ import numpy as np
 from numba import uint32
 
 from featsift.jit import kernel
+from featsift.routing.walk import BLOCK_ROWS
 from featsift.trees import FEATURE, LEAF, LEFT, Trees
 
 
@@ -66,13 +67,21 @@ def add_corrected_gini(
             centres[left], centres[right] = left_centre / weight, right_centre / weight
             parents[left] = parents[right] = node
             units[left] = units[right] = unit_of_feature[nodes[node, FEATURE]]
-    for at in range(len(rows)):
-        row, node = rows[at], uint32(leaves[at])
-        output, target = (uint32(0), targets[row]) if n_outputs == 1 else (uint32(targets[row]), 1.0)
-        share, bucket = weights[row] / unseen[0, n_outputs], uint32(bucket_of_row[row])
-        value = values[node, output]
-        while node:
-            parent = parents[node]
-            above = values[parent, output]
-            sums[bucket, units[node]] += share * ((value - above) * target - centres[node])
-            node, value = parent, above
+    # A block of rows climbs in step, so that no row waits on its own memory reads.
+    climbers, reached = np.empty(BLOCK_ROWS, np.uint32), np.empty(BLOCK_ROWS, np.uint32)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        count = 0
+        for at in range(start, start + BLOCK_ROWS if start + BLOCK_ROWS < len(rows) else len(rows)):
+            climbers[count], reached[count] = rows[at], leaves[at]
+            count += leaves[at] != 0
+        while count:
+            kept, scale = 0, 1 / unseen[0, n_outputs]
+            for at in range(count):
+                row, node = climbers[at], reached[at]
+                parent, target = parents[node], targets[row]
+                output, target = (uint32(0), target) if n_outputs == 1 else (uint32(target), 1.0)
+                part = (values[node, output] - values[parent, output]) * target - centres[node]
+                sums[uint32(bucket_of_row[row]), units[node]] += scale * weights[row] * part
+                climbers[uint32(kept)], reached[uint32(kept)] = row, parent
+                kept += parent != 0
+            count = kept

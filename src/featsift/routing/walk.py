@@ -7,10 +7,23 @@ depends on the data, so the processor overlaps the rows' memory reads.
 import numpy as np
 
 from featsift.jit import inner_kernel, kernel
-from featsift.trees import FEATURE, LEAF, Codes, Trees, child_of
+from featsift.trees import (
+    FEATURE,
+    LEAF,
+    LEFT,
+    MISSING_GO_LEFT,
+    RULE,
+    SUBSET,
+    THRESHOLD,
+    Codes,
+    Trees,
+    child_of,
+    code_at,
+)
 
 # Rows in a work list: few enough for the list to stay in the fastest cache.
 BLOCK_ROWS = 512
+CROWD = 24
 
 # The three fields of a move.
 POSITION = 0
@@ -21,11 +34,60 @@ NEW_LEAF = 2
 @kernel
 def find_leaves(trees: Trees, root: int, codes: Codes, rows: np.ndarray, leaves: np.ndarray) -> None:
     """Set `leaves[i]` (int32) to the leaf that `rows[i]` (uint32) reaches from `root`."""
-    walking = np.empty(BLOCK_ROWS, np.uint32)
-    for start in range(0, len(rows), BLOCK_ROWS):
-        count = _start_block(trees, root, start, len(rows), leaves, walking)
-        while count:
+    # While many rows share a node, they are parted together, which reads the node only once.
+    nodes, n_rows = trees.nodes, len(rows)
+    sides, pending = np.empty((2, n_rows), np.uint64), np.empty((64, 4), np.int64)
+    walking, count, n_pending = np.empty(BLOCK_ROWS + CROWD, np.uint32), 0, 1
+    for position in range(n_rows):
+        sides[0, position] = np.uint64(position) << np.uint64(32) | np.uint64(rows[position])
+    pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = root, 0, n_rows, 0
+    while n_pending:
+        n_pending -= 1
+        node, start, end, side = (
+            pending[n_pending, 0],
+            pending[n_pending, 1],
+            pending[n_pending, 2],
+            pending[n_pending, 3],
+        )
+        if end - start >= CROWD and nodes[node, FEATURE] != LEAF:
+            middle = start + _part(trees, node, codes, sides[side, start:end], sides[1 - side, start:end])
+            # The smaller part is taken first, which keeps the stack short.
+            for turn in range(2):
+                right = (2 * middle < start + end) != (turn == 1)
+                pending[n_pending, 0], pending[n_pending, 3] = nodes[node, LEFT] + right, 1 - side
+                pending[n_pending, 1], pending[n_pending, 2] = (middle, end) if right else (start, middle)
+                n_pending += 1
+            continue
+        is_walking = nodes[node, FEATURE] != LEAF
+        for at in range(start, end):
+            whose = sides[side, np.uint64(at)] >> np.uint64(32)
+            leaves[whose], walking[np.uint64(count)] = node, whose
+            count += is_walking
+        while count >= BLOCK_ROWS:
             count = _step(trees, codes, rows, leaves, walking, count)
+    while count:
+        count = _step(trees, codes, rows, leaves, walking, count)
+
+
+@inner_kernel
+def _part(trees: Trees, node: int, codes: Codes, entries: np.ndarray, parted: np.ndarray) -> int:
+    """Copy entries (a position, then a row) with those that go left first. Returns how many do."""
+    nodes, n_left, last = trees.nodes, 0, len(entries) - 1
+    feature, threshold, left = nodes[node, FEATURE], nodes[node, THRESHOLD], nodes[node, LEFT]
+    missing = trees.missing_code if nodes[node, RULE] == MISSING_GO_LEFT else -1
+    is_subset = nodes[node, RULE] >= SUBSET
+    for at in range(len(entries)):
+        entry = entries[at]
+        if is_subset:
+            goes_left = (
+                child_of(nodes, trees.subsets, trees.missing_code, node, codes, np.uint32(entry)) == left
+            )
+        else:
+            code = np.int64(code_at(codes, feature, np.uint32(entry)))
+            goes_left = (code <= threshold) | (code == missing)
+        parted[np.uint64(n_left)] = parted[np.uint64(last - at + n_left)] = entry
+        n_left += goes_left
+    return n_left
 
 
 @kernel
