@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from featsift.errors import InputError
+from featsift.memory import Memory, memory_budget
 from featsift.progress import Progress, ProgressCallback, progress_callback
 
 Result = TypeVar("Result")
@@ -24,11 +25,20 @@ class Runner:
     n_threads: int = 1
     client: Any = None
     report: ProgressCallback | None = None
+    memory: int | None = None  # in bytes
 
     @classmethod
-    def create(cls, n_jobs: int | None = None, client: Any = None, progress: Progress = None) -> "Runner":
+    def create(
+        cls, n_jobs: int | None = None, client: Any = None, progress: Progress = None, memory: Memory = None
+    ) -> "Runner":
         """From the options that every public function takes."""
-        return cls(thread_count(n_jobs), client, progress_callback(progress))
+        budget = None if memory is None else memory_budget(memory)
+        return cls(thread_count(n_jobs), client, progress_callback(progress), budget)
+
+    @property
+    def budget(self) -> int:
+        """The bytes that a table's encoded form may fill before it goes to scratch files."""
+        return self.memory or memory_budget(None)
 
     @property
     def local(self) -> "Runner":

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.containers import Table, as_labels, is_sparse
+from featsift.dataset.source import Source
+from featsift.dataset.value_counts import add_counts, count_values, typical_cells
 from featsift.errors import InputError
 from featsift.meaning import Meaning, infer_meaning
 from featsift.results.records import Kind
@@ -42,14 +44,48 @@ class Column:
 
 
 def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:
+    if isinstance(table, Source):
+        return _learn_in_parts(table, positions)
     return [
         Column(table.names[at]) if table.is_number[at] else _learn_column(table.names[at], table.series(at))
         for at in positions
     ]
 
 
+def _learn_in_parts(source: Source, positions: Sequence[int]) -> list[Column]:
+    """From the counts of values in the whole table, so that a level may first appear in the last part."""
+    others = [at for at in positions if not source.is_number[at]]
+    totals: dict[int, pl.DataFrame] = {}
+    texts: set[int] = set()
+    for found in source.map(_count_part, None, others, stage="Finding categories") if others else ():
+        for at, (counts, is_text) in zip(others, found, strict=True):
+            totals[at] = add_counts(totals.get(at), counts)
+            texts.update([at] * is_text)
+    learnt = {
+        at: _learn_values(
+            source.names[at],
+            counts["value"],
+            infer_meaning(typical_cells(counts)) if at in texts else None,
+            counts["count"],
+        )
+        for at, counts in totals.items()
+    }
+    return [learnt.get(at) or Column(source.names[at]) for at in positions]
+
+
+def _count_part(table: Table, _: None) -> list[tuple[pl.DataFrame, bool]]:
+    columns = map(table.series, range(len(table.names)))
+    return [(count_values(series), series.dtype == pl.String) for series in columns]
+
+
 def _learn_column(name: str, series: pl.Series) -> Column:
-    meaning = infer_meaning(series) if series.dtype == pl.String else None
+    return _learn_values(name, series, infer_meaning(series) if series.dtype == pl.String else None)
+
+
+def _learn_values(
+    name: str, series: pl.Series, meaning: Meaning | None, repeats: pl.Series | None = None
+) -> Column:
+    """Each value stands for one row, or for as many as `repeats` says."""
     if meaning:
         series = meaning.convert(series)
     if series.dtype in (pl.Date, pl.Datetime):
@@ -61,10 +97,11 @@ def _learn_column(name: str, series: pl.Series) -> Column:
         return Column(name, "datetime", parts=tuple(varying), meaning=meaning)
     if series.dtype.is_numeric() or series.dtype in (pl.Duration, pl.Time, pl.Null):
         return Column(name, meaning=meaning)
-    labels = as_labels(series).drop_nulls().rename("label")
-    levels = labels.unique()
+    labels = as_labels(series).rename("label")
+    levels = labels.unique().drop_nulls()
     if len(levels) > MAX_LEVELS:
-        counts = labels.value_counts().sort("count", "label", descending=[True, False])
+        counts = labels.to_frame().with_columns(count=1 if repeats is None else repeats).drop_nulls()
+        counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
         frequent = counts["label"].filter(counts["label"] != RARE_LEVELS).head(MAX_LEVELS - 1)
         return Column(name, "categorical", (*frequent.sort(), RARE_LEVELS), meaning=meaning)
     return Column(name, "categorical", tuple(levels.sort()), meaning=meaning)

@@ -22,12 +22,13 @@ class Table(ABC):
     is_number: list[bool]
     library = "polars"  # in which results are returned
     index: Any = None  # pandas only
+    has_sparse = False
 
     @abstractmethod
     def series(self, position: int) -> pl.Series: ...
 
     @abstractmethod
-    def numbers(self, positions: list[int]) -> Any:
+    def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
         """Those numeric columns as a matrix, with NaN for missing. It may be the caller's own memory."""
 
 
@@ -60,6 +61,8 @@ def _wrap(X: Any) -> Table:
         return _Matrix(X)
     if _is_pandas(X, "DataFrame"):
         return _Pandas(X)
+    if is_dask(X):
+        return _wrap(X.compute())
     if isinstance(X, pl.LazyFrame):
         return _Polars(X.collect())
     if isinstance(X, pl.DataFrame):
@@ -93,6 +96,10 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def _is_pandas(value: Any, *classes: str) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, tuple(getattr(pandas, name) for name in classes))
@@ -106,6 +113,8 @@ def as_series(values: Any, role: str) -> pl.Series:
     """One value for each row, from any container."""
     if isinstance(values, pl.Series):
         return values
+    if is_dask(values):
+        return as_series(values.compute(), role)
     if _is_pandas(values, "Series", "Index", "Categorical"):
         return _from_pandas(sys.modules["pandas"].Series(values))
     if hasattr(values, "columns"):
@@ -200,7 +209,7 @@ class _Matrix(Table):
             if not matrix.has_canonical_format:
                 matrix = matrix.copy()
                 matrix.sum_duplicates()
-        self._matrix = matrix
+        self._matrix, self.has_sparse = matrix, is_sparse(matrix)
         self._labels = pl.DataFrame() if labels is None else labels
         self.names = [*(names or (f"x{position}" for position in range(self._width))), *self._labels.columns]
         self.is_number = [True] * self._width + [False] * self._labels.width
@@ -210,8 +219,9 @@ class _Matrix(Table):
             return self._labels.to_series(position - self._width)
         return as_series(self._matrix[:, [position]], "X").rename(self.names[position])
 
-    def numbers(self, positions: list[int]) -> Any:
-        matrix = self._matrix if positions == list(range(self._width)) else self._matrix[:, positions]
+    def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
+        matrix = self._matrix if rows == slice(None) else self._matrix[rows]
+        matrix = matrix if positions == list(range(self._width)) else matrix[:, positions]
         return matrix.astype(float_type([matrix.dtype]), copy=False)
 
 
@@ -227,11 +237,12 @@ class _Polars(Table):
     def series(self, position: int) -> pl.Series:
         return self._columns[position]
 
-    def numbers(self, positions: list[int]) -> Any:
+    def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
         small = all(dtype in self._SMALL for dtype in {self._dtypes[position] for position in positions})
-        matrix = np.empty((self.n_rows, len(positions)), np.float32 if small else np.float64, order="F")
+        n_rows = len(range(self.n_rows)[rows])
+        matrix = np.empty((n_rows, len(positions)), np.float32 if small else np.float64, order="F")
         for at, position in enumerate(positions):
-            column = self._columns[position]
+            column = self._columns[position] if n_rows == self.n_rows else self._columns[position][rows]
             exotic = self._dtypes[position] in (pl.Decimal, pl.Int128)
             matrix[:, at] = (column.cast(pl.Float64) if exotic else column).to_numpy()
         return matrix
@@ -245,12 +256,14 @@ class _Pandas(Table):
         self.names = [str(name) for name in frame.columns]
         self._dtypes = list(frame.dtypes)
         self.is_number = [dtype.kind in "iuf" for dtype in self._dtypes]
+        self.has_sparse = any(getattr(dtype, "fill_value", None) == 0 for dtype in set(self._dtypes))
 
     def series(self, position: int) -> pl.Series:
         return _from_pandas(self._frame.iloc[:, position])
 
-    def numbers(self, positions: list[int]) -> Any:
-        frame = self._frame if positions == list(range(len(self.names))) else self._frame.iloc[:, positions]
+    def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
+        frame = self._frame.iloc[rows]
+        frame = frame if positions == list(range(len(self.names))) else frame.iloc[:, positions]
         dtypes = {self._dtypes[position] for position in positions}
         if all(isinstance(dtype, np.dtype) for dtype in dtypes):
             return frame.to_numpy(float_type(list(dtypes)))

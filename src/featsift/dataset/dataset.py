@@ -11,6 +11,9 @@ import numpy as np
 from featsift.dataset.binning import Binned, bin_features
 from featsift.dataset.columns import Column
 from featsift.dataset.containers import is_sparse
+from featsift.dataset.long_codes import LongBinned
+from featsift.dataset.long_values import LongValues
+from featsift.dataset.long_values import take_rows as take_rows
 from featsift.dataset.target import Target
 from featsift.errors import InputError
 from featsift.parallel import Runner, spans
@@ -29,6 +32,7 @@ class Dataset:
     columns: list[Column]
     # Rows by features: float32 or float64, dense in any order or SciPy CSC. NaN is missing, and there
     # may be infinities. Categories are level numbers. It may be the caller's memory: never write to it.
+    # In a long table it is `LongValues`, which reads the rows when they are asked for.
     values: Any
     target: Target
     weights: np.ndarray | None  # positive, with a mean of about 1
@@ -48,6 +52,10 @@ class Dataset:
     @property
     def is_sparse(self) -> bool:
         return is_sparse(self.values)
+
+    @property
+    def is_long(self) -> bool:
+        return isinstance(self.values, LongValues)
 
     @cached_property
     def names(self) -> list[str]:
@@ -80,6 +88,8 @@ class Dataset:
                 np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1
             )
             counts = np.bincount(gaps, minlength=self.values.shape[1])
+        elif self.is_long:
+            counts = self.values.summary.n_missing
         else:
             blocks = spans(self.n_rows, max(1, 2**22 // self.values.shape[1]))
             counts = sum(np.isnan(self.values[rows]).sum(0) for rows in blocks)
@@ -87,27 +97,40 @@ class Dataset:
 
     def binned(self, runner: Runner | None = None) -> Binned:
         """The one-byte codes that trees use. They are made once, and inherited by subsets."""
-        if self._binned is None:
+        if self._binned is None and self.is_long:
+            self._binned = LongBinned.encode(self.values, self.values.source.runner)
+        elif self._binned is None:
             self._binned = bin_features(self.values, self.feature_levels, runner or Runner())
         return self._binned
 
     def take(self, rows: np.ndarray) -> "Dataset":
+        """Of a long table, many rows are a view; a few cost a pass over it, unless they are held."""
+        return self._with_rows(rows, self.values.take(rows) if self.is_long else take_rows(self.values, rows))
+
+    def _with_rows(self, rows: np.ndarray, values: Any) -> "Dataset":
+        related = self.rows.take(rows)
+        if related.is_held is not None and not isinstance(values, LongValues):
+            related = replace(related, is_held=None)
         return replace(
             self,
-            values=take_rows(self.values, rows),
+            values=values,
             target=self.target.take(rows),
             weights=None if self.weights is None else self.weights[rows],
-            rows=self.rows.take(rows),
+            rows=related,
             input_rows=rows if self.input_rows is None else self.input_rows[rows],
             _binned=None if self._binned is None else self._binned.take(rows),
         )
 
     def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
-        """Itself if it has at most `most` rows; otherwise about that many, with rare classes kept."""
-        if self.n_rows <= most:
+        """All rows if they are at most `most`; otherwise about that many, with rare classes kept.
+
+        Its `values` are always a real matrix. A long table gives rows that it holds, even if those are
+        somewhat fewer, and is read again only for a much larger sample.
+        """
+        if self.n_rows <= most and not self.is_long:
             return self
-        rows, factors = self.rows.sample(most, rng)
-        sample = self.take(rows)
+        rows, factors = self.rows.sample(most, rng, prefer_held=True)
+        sample = self._with_rows(rows, take_rows(self.values, rows))
         if factors is not None:
             weights = factors if sample.weights is None else factors * sample.weights
             sample.weights = weights / weights.mean()
@@ -121,7 +144,7 @@ class Dataset:
         return replace(
             self,
             columns=[self.columns[column] for column in np.unique(np.asarray(columns, np.int64))],
-            values=self.values[:, features],
+            values=self.values.keep_features(features) if self.is_long else self.values[:, features],
             _binned=None if self._binned is None else self._binned.keep_features(features),
         )
 
@@ -155,12 +178,3 @@ class Dataset:
                 "cv must be a number of folds, a splitter, or pairs of row positions."
             ) from error
         return [(train[train >= 0], test[test >= 0]) for train, test in found]
-
-
-def take_rows(values: Any, rows: np.ndarray) -> Any:
-    """Keeping the memory order, which is several times faster."""
-    if is_sparse(values):
-        taken = values[rows]
-        taken.sort_indices()
-        return taken
-    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]

@@ -1,17 +1,22 @@
 """From what the user passed to a checked Dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from featsift.dataset.columns import encode_columns, learn_columns
+from featsift.dataset.columns import Column, encode_columns, learn_columns
 from featsift.dataset.containers import Table, as_labels, as_series, as_table, pandas_index
-from featsift.dataset.dataset import Dataset, take_rows
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.long_values import LongValues, held_rows, take_rows
+from featsift.dataset.source import MemorySource, Source
 from featsift.dataset.target import encode_target, interpret_target
 from featsift.errors import InputError, find_column
 from featsift.meaning import infer_meaning
+from featsift.parallel import Runner
+from featsift.randomness import generator
 from featsift.resampling import Rows
 from featsift.results.records import Exclusion, Notice, Task
 
@@ -27,9 +32,17 @@ def prepare(
     groups: Any = None,
     time: Any = None,
     drop: Sequence[Any] = (),
+    runner: Runner | None = None,
 ) -> Dataset:
-    """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X."""
+    """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X.
+
+    With a `runner`, a long table is read in parts and never copied: its `values` are `LongValues`.
+    """
     table = as_table(X)
+    if isinstance(table, Source):
+        table = table.run_by(runner or Runner())
+        is_small = table.n_rows <= held_rows(len(table.names)) and fits_easily(table, table.runner.budget)
+        table = table.collect() if table.n_rows and (runner is None or is_small) else table
     if y is None:
         raise InputError("There is no target; give y, or the name of its column.")
     if table.n_rows == 0:
@@ -56,20 +69,21 @@ def prepare(
     weights = checked_weights(given["weight"]) if "weight" in given else None
     kept, notices = _usable_rows(labels, weights, target_name)
     columns = learn_columns(table, positions)
-    values = encode_columns(table, positions, columns)
     if kept is not None:
-        values, labels = take_rows(values, kept), labels.gather(kept)
+        labels = labels.gather(kept)
         weights = None if weights is None else weights[kept]
         given = {role: series.gather(kept) for role, series in given.items()}
     target = encode_target(labels, target_name, task)
+    strata = target.values if target.classes else None
+    rows = related_rows(len(labels), strata, given.get("group"), given.get("time"))
+    del given, labels
+    values, rows = _features(table, positions, columns, kept, rows, runner)
     return Dataset(
         columns=columns,
         values=values,
         target=target,
         weights=normalised_weights(weights),
-        rows=related_rows(
-            len(labels), target.values if target.classes else None, given.get("group"), given.get("time")
-        ),
+        rows=rows,
         input_rows=kept,
         n_input_rows=table.n_rows,
         notices=notices,
@@ -78,6 +92,35 @@ def prepare(
         carried=[name for name, role in used.items() if role != "target"],
         frame_library=table.library,
     )
+
+
+def fits_easily(table: Table, budget: int) -> bool:
+    """Whether there is room for the table as it is read, for its features, and for work on them."""
+    return 8 * table.n_rows * len(table.names) <= budget // 4
+
+
+def _features(
+    table: Table,
+    positions: list[int],
+    columns: list[Column],
+    kept: np.ndarray | None,
+    rows: Rows,
+    runner: Runner | None,
+) -> tuple[Any, Rows]:
+    """The values of the `kept` rows, and `rows` with the mark of those that are held."""
+    most = held_rows(len(columns))
+    if not isinstance(table, Source):
+        if runner is None or table.has_sparse or rows.count <= most:
+            values = encode_columns(table, positions, columns)
+            return values if kept is None else take_rows(values, kept), rows
+        table = MemorySource(table).run_by(runner)
+    held = rows.sample(most, generator(0, "held rows"))[0]
+    long = LongValues.read(table, positions, columns, kept, held)
+    if rows.count <= most:
+        return long.held.values.view(0, rows.count), rows
+    is_held = np.zeros(rows.count, bool)
+    is_held[held] = True
+    return long, replace(rows, is_held=is_held)
 
 
 def row_values(table: Table, values: Any, role: str) -> pl.Series:

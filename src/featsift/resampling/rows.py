@@ -14,6 +14,8 @@ Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 TIME_BLOCKS = 20
 # A group takes its shuffled values from one of about this many groups nearest to it in size.
 SWAP_POOL = 10
+# Past this many rows, arrays with an entry for each are kept narrow.
+MANY_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Rows:
     strata: np.ndarray | None = None  # the class
     groups: np.ndarray | None = None
     time: np.ndarray | None = None  # tied times share a number
+    is_held: np.ndarray | None = None  # in a long table, marks the sample whose exact values are at hand
 
     @property
     def independent(self) -> bool:
@@ -32,7 +35,7 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         strata = None if self.strata is None else self.strata[rows]
         groups, time = (None if ids is None else dense_ranks(ids[rows]) for ids in (self.groups, self.time))
-        return Rows(len(rows), strata, groups, time)
+        return Rows(len(rows), strata, groups, time, None if self.is_held is None else self.is_held[rows])
 
     def time_blocks(self, count: int = TIME_BLOCKS) -> np.ndarray:
         """Contiguous blocks of about equal size that never part tied times."""
@@ -54,9 +57,9 @@ class Rows:
         if len(units) == 0:
             # Scattered by the golden ratio, so that a period in the rows' order cannot match it.
             count = min(most, self.count)
-            positions = np.arange(self.count)
-            turn = (positions // count * 0.6180339887 % 1 * count).astype(np.int64)
-            return Buckets(((positions + turn) % count).astype(np.int32), (count,))
+            turns = (np.arange(-(-self.count // count)) * 0.6180339887 % 1 * count).astype(np.int32)
+            of_row = np.add.outer(turns, np.arange(count, dtype=np.int32)).ravel()[: self.count]
+            return Buckets(np.remainder(of_row, count, out=of_row), (count,))
         limit = most if len(units) == 1 else int(np.sqrt(most))
         shape = tuple(int(min(size, limit)) for size in n_units)
         merged = [
@@ -75,6 +78,17 @@ class Rows:
 
     def _dealt_folds(self, count: int, rng: np.random.Generator) -> list[Split]:
         """Deal rows or groups to the folds in turn, class by class and the largest groups first."""
+        if self.groups is None and self.count > MANY_ROWS:
+            folds, dealt = np.empty(self.count, np.min_scalar_type(count)), 0
+            for members in self._class_members or [np.arange(self.count)]:
+                turns = np.roll(np.arange(count, dtype=folds.dtype), -dealt)
+                folds[members] = rng.permuted(np.tile(turns, -(-len(members) // count))[: len(members)])
+                dealt += len(members)
+        else:
+            folds = self._folds_of_groups(count, rng)
+        return [(_marked(folds != fold), _marked(folds == fold)) for fold in range(count)]
+
+    def _folds_of_groups(self, count: int, rng: np.random.Generator) -> np.ndarray:
         groups = np.arange(self.count) if self.groups is None else self.groups
         sizes = np.bincount(groups)
         classes = np.zeros(len(sizes), np.int64)
@@ -83,8 +97,7 @@ class Rows:
         order = np.lexsort((rng.random(len(sizes)), -sizes, classes))
         fold_of_group = np.empty(len(sizes), np.int32)
         fold_of_group[order] = np.arange(len(sizes)) % count
-        folds = fold_of_group[groups]
-        return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
+        return fold_of_group[groups]
 
     def _forward_folds(self, count: int, rng: np.random.Generator) -> list[Split]:
         """The later half of the rows, cut into `count` periods."""
@@ -96,22 +109,46 @@ class Rows:
                 present = np.unique(self.groups[test])
                 unseen = np.isin(self.groups, rng.choice(present, -(-len(present) // 3), replace=False))
                 train, test = train & ~unseen, test & unseen
-            splits.append((np.flatnonzero(train), np.flatnonzero(test)))
+            splits.append((_marked(train), _marked(test)))
         return splits
 
-    def sample(self, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+    def draw(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `most` rows in random order, whatever their class; in a long table, ones that are held."""
+        among = self.count if self.is_held is None or not len(self._held) else self._held
+        return rng.choice(among, min(most, among if isinstance(among, int) else len(among)), replace=False)
+
+    def sample(
+        self, most: int, rng: np.random.Generator, prefer_held: bool = False
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         """About `most` ascending rows from the whole table, and the weights that undo any imbalance.
 
-        Rare classes are sampled more heavily, so that none is lost.
+        Rare classes are sampled more heavily, so that none is lost. `prefer_held` draws among the held
+        rows, if they are at least half as many as are wanted.
         """
+        if prefer_held and self.is_held is not None and 2 * len(self._held) >= min(most, self.count):
+            return self._sample_held(most, rng)
         if self.count <= most:
             return np.arange(self.count), None
         members = self._class_members
         if members is None:
             return np.sort(rng.choice(self.count, most, replace=False, shuffle=False)), None
         sizes = np.array([len(rows) for rows in members])
+        return self._by_class(members, sizes, most, rng)
+
+    def _sample_held(self, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+        held, most = self._held, min(most, len(self._held))
+        if self.strata is None:
+            return np.sort(rng.choice(held, most, replace=False, shuffle=False)), None
+        members = [held[rows] for rows in _members(self.strata[held])]
+        sizes = self._class_sizes
+        return self._by_class(members, sizes, most, rng) if len(members) == len(sizes) else self.sample(most, rng)
+
+    def _by_class(
+        self, members: list[np.ndarray], sizes: np.ndarray, most: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """From these members of each class, whose whole `sizes` the weights restore."""
         even = np.round(sizes * (most / self.count)).astype(np.int64)
-        taken = np.maximum(even, np.minimum(sizes, max(1, most // (10 * len(sizes)))))
+        taken = np.maximum(even, max(1, most // (10 * len(sizes)))).clip(max=[len(rows) for rows in members])
         picks = [
             rng.choice(rows, size, replace=False, shuffle=False)
             for rows, size in zip(members, taken, strict=True)
@@ -122,10 +159,18 @@ class Rows:
 
     @cached_property
     def _class_members(self) -> list[np.ndarray] | None:
-        if self.strata is None:
-            return None
-        order = np.argsort(self.strata, kind="stable").astype(np.uint32)
-        return [rows for rows in np.split(order, np.cumsum(np.bincount(self.strata))) if len(rows)]
+        return None if self.strata is None else _members(self.strata)
+
+    @cached_property
+    def _class_sizes(self) -> np.ndarray:
+        assert self.strata is not None
+        sizes = np.bincount(self.strata)
+        return sizes[sizes > 0]
+
+    @cached_property
+    def _held(self) -> np.ndarray:
+        assert self.is_held is not None
+        return np.flatnonzero(self.is_held)
 
     def shuffle(self, rng: np.random.Generator) -> np.ndarray:
         """A donor for each row, such that a column keeps its own structure but not its link to others.
@@ -157,5 +202,22 @@ class Rows:
         return donors
 
 
+def _members(classes: np.ndarray) -> list[np.ndarray]:
+    """The ascending rows of each class that has any."""
+    ends = np.cumsum(np.bincount(classes))
+    order = np.argsort(classes.astype(np.min_scalar_type(len(ends))), kind="stable").astype(np.uint32)
+    return [rows for rows in np.split(order, ends) if len(rows)]
+
+
+def _marked(marks: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(marks)
+    return rows.astype(np.int32) if MANY_ROWS < len(marks) < 2**31 else rows
+
+
 def dense_ranks(values: np.ndarray) -> np.ndarray:
+    if len(values) > MANY_ROWS and values.dtype.kind == "i" and 0 <= values.min() <= values.max() < 2**26:
+        # Marking the values that occur needs no sort.
+        occurs = np.zeros(values.max() + 1, bool)
+        occurs[values] = True
+        return (np.cumsum(occurs, dtype=np.int32) - 1)[values]
     return np.unique(values, return_inverse=True)[1].astype(np.int32)

@@ -1,0 +1,55 @@
+"""What one pass can tell about each feature of a long table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """An entry for each feature. With no finite value, `low` is above `high`."""
+
+    low: np.ndarray  # of the finite values
+    high: np.ndarray
+    n_odd: np.ndarray  # (3, features): the missing values, and those at minus and plus infinity
+    level_counts: list[np.ndarray]  # the last is of missing values; empty for a quantity
+
+    @classmethod
+    def of_block(cls, block: np.ndarray, feature_levels: np.ndarray) -> "Summary":
+        low, high = block.min(axis=0, initial=np.inf), block.max(axis=0, initial=-np.inf)
+        n_odd = np.zeros((3, block.shape[1]), np.int64)
+        ragged = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
+        if len(ragged):
+            values = block[:, ragged]
+            n_odd[:, ragged] = [test(values).sum(axis=0) for test in (np.isnan, np.isneginf, np.isposinf)]
+            values[np.isinf(values)] = np.nan
+            low[ragged] = np.fmin.reduce(values, initial=np.inf)
+            high[ragged] = np.fmax.reduce(values, initial=-np.inf)
+        counts = [
+            np.bincount(np.fmin(block[:, at], levels).astype(np.int32), minlength=levels + 1)
+            if levels
+            else np.zeros(0, np.int64)
+            for at, levels in enumerate(feature_levels.tolist())
+        ]
+        return cls(low.astype(np.float64), high.astype(np.float64), n_odd, counts)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.n_odd + other.n_odd,
+            [mine + theirs for mine, theirs in zip(self.level_counts, other.level_counts, strict=True)],
+        )
+
+    def keep_features(self, features: np.ndarray) -> "Summary":
+        counts = [self.level_counts[feature] for feature in features]
+        return Summary(self.low[features], self.high[features], self.n_odd[:, features], counts)
+
+    @property
+    def n_missing(self) -> np.ndarray:
+        return self.n_odd[0]
+
+    @property
+    def is_flat(self) -> np.ndarray:
+        """Whether every row has the same value, or every row has none."""
+        return (self.low <= self.high) * 1 + (self.low < self.high) + (self.n_odd > 0).sum(axis=0) == 1
