@@ -19,6 +19,7 @@ _MODULE_OF = {
     "permutation_importance": "importance.permutation",
     "rank": "ranking",
     "read_table": "io",
+    "scan_table": "source.opening",
     "select": "selection",
 }
 __all__ = ["InputError", "__version__"]

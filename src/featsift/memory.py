@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 import weakref
 from contextlib import suppress
 from numbers import Real
@@ -70,6 +71,7 @@ class Store:
 
     def __init__(self, capacity: int, on_disk: bool) -> None:
         self.on_disk, self.size, self.token = on_disk, 0, os.urandom(16).hex()
+        self._appending = threading.Lock()
         if not on_disk:
             self._bytes = np.empty(capacity, np.uint8)
             return
@@ -83,16 +85,18 @@ class Store:
 
     def append(self, content: Any) -> slice:
         """From bytes or a C-ordered array. Returns where it went."""
-        rest, start = np.frombuffer(content, np.uint8), self.size
-        self.size += len(rest)
-        if not self.on_disk:
-            self._bytes[start : self.size] = rest
-        try:
-            while self.on_disk and len(rest):
-                rest = rest[self._file.write(rest.data) :]
-        except OSError as error:
-            raise _no_scratch(error.strerror or error) from error
-        return slice(start, self.size)
+        rest = np.frombuffer(content, np.uint8)
+        with self._appending:
+            span = slice(self.size, self.size + len(rest))
+            if not self.on_disk:
+                self._bytes[span] = rest
+            try:
+                while self.on_disk and len(rest):
+                    rest = rest[self._file.write(rest.data) :]
+            except OSError as error:
+                raise _no_scratch(error.strerror or error) from error
+            self.size = span.stop
+        return span
 
     def view(self, span: slice = slice(None)) -> np.ndarray:
         """Not a copy. Mapped pages count as the process's memory until the view is dropped."""

@@ -41,8 +41,8 @@ def prepare(
     table = as_table(X)
     if isinstance(table, Source):
         table = table.run_by(runner or Runner())
-        is_small = table.n_rows <= held_rows(len(table.names)) and fits_easily(table, table.runner.budget)
-        table = table.collect() if table.n_rows and (runner is None or is_small) else table
+        if table.n_rows and (runner is None or is_small(*table.shape, runner.budget)):
+            table = table.collect()
     if y is None:
         raise InputError("There is no target; give y, or the name of its column.")
     if table.n_rows == 0:
@@ -94,9 +94,9 @@ def prepare(
     )
 
 
-def fits_easily(table: Table, budget: int) -> bool:
-    """Whether there is room for the table as it is read, for its features, and for work on them."""
-    return 8 * table.n_rows * len(table.names) <= budget // 4
+def is_small(n_rows: int, n_columns: int, budget: int) -> bool:
+    """Whether every row would be held anyway, and there is room for a copy and for work on it."""
+    return n_rows <= held_rows(n_columns) and 8 * n_rows * n_columns <= budget // 4
 
 
 def _features(

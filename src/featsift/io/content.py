@@ -85,7 +85,7 @@ def open_content(path: Path | None) -> Content:
             raise InputError("Nothing is piped to standard input. Pipe a table in, or name a file.")
         return Content.gather(_chunks_of(sys.stdin.buffer))
     if path.is_dir():
-        raise InputError(f"{str(path)!r} is a folder. Name a file in it.")
+        raise InputError(f"{str(path)!r} is a folder. Name a file in it, or use scan_table.")
     if not path.exists():
         raise InputError(f"The file {str(path)!r} does not exist. Check its name and folder.")
     if path.is_file() and path.stat().st_size:
@@ -112,9 +112,13 @@ def open_packed(packing: str, file: Any, mode: str) -> IO[bytes]:
     )
 
 
+def packing_of(head: bytes) -> str | None:
+    return next((name for magic, name in _PACKINGS.items() if head.startswith(magic)), None)
+
+
 def unpack(content: Content) -> tuple[Content, str | None]:
     """The content without its packing, and the packing's name. A workbook stays as it is."""
-    packing = next((name for magic, name in _PACKINGS.items() if content.view[: len(magic)] == magic), None)
+    packing = packing_of(content.view[:16])
     if packing is None:
         return content, None
     try:

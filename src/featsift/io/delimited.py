@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -12,9 +13,9 @@ from featsift.io.dialect import Dialect, records
 from featsift.io.encoding import encoding_name
 from featsift.io.layout import HEAD_ROWS, Layout, find_layout
 from featsift.io.options import DELIMITER_NAMES, ReadOptions
-from featsift.io.parsing import find_plain_numbers, parse_rows
+from featsift.io.parsing import Body, PlainNumbers, find_plain_numbers, parse_rows
 from featsift.io.table_file import Cells
-from featsift.io.trimming import trim, without_rows
+from featsift.io.trimming import Trimmed, trim, without_rows
 from featsift.meaning import Conventions
 from featsift.results import Notice
 
@@ -22,10 +23,41 @@ _HEAD_CELLS = 400_000
 _CHECKED_FOR_SHORT_ROWS = 16 << 20
 
 
+@dataclass(frozen=True)
+class Head:
+    """What a file's first rows say about the rest."""
+
+    layout: Layout
+    names: list[str]
+    first_line: int  # of the data
+    plain: PlainNumbers
+    facts: list[str]
+
+
 def read_delimited(
     content: Content, dialect: Dialect, options: ReadOptions, keep_text: Collection[str]
 ) -> Cells:
     """`keep_text` names further columns that must not be parsed as numbers."""
+    head = find_head(content, dialect, options, keep_text)
+    body, trimmed = read_rows(content, dialect, head)
+    return Cells(
+        trimmed.frame,
+        head.facts + trimmed.facts,
+        partial(text_as_typed, body, dialect, trimmed.left_out),
+        dialect=dialect,
+        conventions=conventions_of(dialect, head),
+        notices=trimmed.notices,
+    )
+
+
+def find_head(
+    content: Content,
+    dialect: Dialect,
+    options: ReadOptions,
+    keep_text: Collection[str],
+    names: list[str] | None = None,
+) -> Head:
+    """`names` stand in for the file's own."""
     line_numbers, rows = _head(content, dialect, options.header)
     header = options.header
     if header is not None and not isinstance(header, bool):
@@ -37,7 +69,7 @@ def read_delimited(
     if not sample:
         raise InputError("The file has a header but no rows. If that one line is data, pass --header no.")
     first_line = line_numbers[layout.first_data]
-    names = layout.names(_width(layout, sample))
+    names = names or layout.names(_width(layout, sample))
     facts = [
         _form_name(dialect, len(names)),
         encoding_name(dialect.encoding),
@@ -46,12 +78,16 @@ def read_delimited(
 
     chosen = options.for_columns(names, strict=False)
     plain = find_plain_numbers(sample, names, options.decimal, {*chosen.categorical, *keep_text})
+    return Head(layout, names, first_line, plain, facts)
+
+
+def read_rows(content: Content, dialect: Dialect, head: Head, has_foot: bool = True) -> tuple[Body, Trimmed]:
+    layout, names, first_line, plain = head.layout, head.names, head.first_line, head.plain
     body, frame = parse_rows(content, dialect, first_line, names, plain)
-    trimmed = trim(frame, layout)
+    trimmed = trim(frame, layout, has_foot)
     if trimmed.blank_rows and plain.markers:
         # A row of NA is a row, and once parsed it looks like an empty one.
-        trimmed = trim(body.read_text(names), layout)
-    facts += trimmed.facts
+        trimmed = trim(body.read_text(names), layout, has_foot)
     notices = layout.notices + trimmed.notices
     if (
         trimmed.frame.width
@@ -60,14 +96,16 @@ def read_delimited(
     ):
         width = names.index(trimmed.frame.columns[-1]) + 1
         notices += _short_rows(content, dialect, first_line, width, set(trimmed.left_out))
-    left_out = trimmed.left_out
+    return body, replace(trimmed, notices=notices)
 
-    def as_typed(columns: Sequence[str]) -> pl.DataFrame:
-        text = without_rows(body.read_text(columns), left_out)
-        return text.with_columns(pl.all().str.strip_chars_start(" ")) if dialect.padded else text
 
-    conventions = Conventions(plain.decimal, likely_decimal="," if dialect.delimiter == ";" else ".")
-    return Cells(trimmed.frame, facts, as_typed, dialect=dialect, conventions=conventions, notices=notices)
+def text_as_typed(body: Body, dialect: Dialect, left_out: list[int], columns: Sequence[str]) -> pl.DataFrame:
+    text = without_rows(body.read_text(columns), left_out)
+    return text.with_columns(pl.all().str.strip_chars_start(" ")) if dialect.padded else text
+
+
+def conventions_of(dialect: Dialect, head: Head) -> Conventions:
+    return Conventions(head.plain.decimal, likely_decimal="," if dialect.delimiter == ";" else ".")
 
 
 def header_facts(layout: Layout, numbers: Sequence[int], unit: str, usual: int = 1) -> list[str]:

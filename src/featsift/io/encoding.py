@@ -50,9 +50,14 @@ def undecodable(encoding: str, line: int) -> InputError:
     )
 
 
+def is_wide(head: bytes) -> bool:
+    """Whether text that starts so is UTF-16 or UTF-32."""
+    return 20 * head.count(0) > len(head) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
 def _detect(content: Content) -> tuple[str, list[Notice]]:
     head = content.view[:_SAMPLE_BYTES]
-    wide = 20 * head.count(0) > len(head) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    wide = is_wide(head)
     telling = head if wide else b"" if head.startswith(codecs.BOM_UTF8) else _fields_beyond_ascii(content)
     if not telling:
         return "utf-8", []

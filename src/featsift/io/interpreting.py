@@ -28,10 +28,16 @@ class Interpreted:
     inexact: frozenset[str]
     facts: list[str]
     notices: list[Notice]
+    readings: dict[str, Reading]
 
 
-def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] | None) -> Interpreted:
-    """`known` holds meanings that were learnt from another part of the same table."""
+def interpret(
+    cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] | None, is_part: bool = False
+) -> Interpreted:
+    """`known` holds meanings that were learnt from another part of the same table.
+
+    `is_part` says that these rows are one of many runs: text stays text, and no codes are looked for.
+    """
     chosen = options.for_columns(cells.frame.columns, strict=known is None)
     columns = {
         name: _prepare(unnamed(column), name, chosen).alias(name)
@@ -58,12 +64,12 @@ def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] |
                 raise InputError(
                     f"{name!r} holds no numbers, only text such as {examples}. Leave out --numeric."
                 )
-        if column.dtype == pl.String and name in settled:
+        if column.dtype == pl.String and name in (chosen.categorical if is_part else settled):
             column = column.cast(pl.Categorical)
         columns[name] = _without_missing_numbers(unnamed(column), chosen.missing_in(name)).alias(name)
 
-    notices = _stray_notices(readings) + _guess_notices(readings, cells)
-    notices += missing_code_notices(list(columns.values()))
+    notices = stray_notices(readings) + _guess_notices(readings, cells)
+    notices += [] if is_part else missing_code_notices(list(columns.values()))
     inexact = frozenset(
         name
         for name, reading in readings.items()
@@ -72,7 +78,7 @@ def interpret(cells: Cells, options: ReadOptions, known: Mapping[str, Meaning] |
         or (isinstance(reading.meaning.format, DateFormat) and reading.meaning.format.guessed)
     )
     meanings = {name: reading.meaning for name, reading in readings.items()}
-    return Interpreted(pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices)
+    return Interpreted(pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices, readings)
 
 
 def _prepare(column: pl.Series, name: str, chosen: ColumnOptions) -> pl.Series:
@@ -113,7 +119,7 @@ def _as_number(marker: str) -> int | float | None:
     return int(marker) if marker.lstrip("-").isdecimal() and abs(number) < 2**63 else number
 
 
-def _stray_notices(readings: Mapping[str, Reading]) -> list[Notice]:
+def stray_notices(readings: Mapping[str, Reading]) -> list[Notice]:
     names = [name for name, reading in readings.items() if reading.n_strays]
     notices = []
     for name in names[:_MOST_STRAY_NOTICES]:

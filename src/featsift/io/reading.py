@@ -90,11 +90,11 @@ def read_file(
         if options.categorical:
             labels = cells.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
             cells = replace(cells, labels=labels)
-        return TableFile(cells, _describe(name, cells.shape, [*packed, "svmlight"]), [], source)
+        return TableFile(cells, describe_table(name, cells.shape, [*packed, "svmlight"]), [], source)
     if not cells.frame.height or not cells.frame.width:
         raise InputError(f"There are no rows in {name}. Check that it was saved or exported in full.")
     read = interpret(cells, options, None if like is None else like.meanings)
-    description = _describe(name, read.frame.shape, [*packed, *cells.facts, *read.facts])
+    description = describe_table(name, read.frame.shape, [*packed, *cells.facts, *read.facts])
     notices = cells.notices + read.notices
     return TableFile(
         read.frame, description, notices, source, read.meanings, cells.without_frame(), read.inexact
@@ -152,7 +152,15 @@ def _read_cells(
     return replace(cells, notices=text.notices + cells.notices)
 
 
-def _describe(name: str, shape: tuple[int, int], facts: list[str]) -> str:
+def is_delimited(head: bytes, options: ReadOptions) -> bool:
+    """Whether a file that starts with these bytes, once unpacked, is read as CSV or its kin."""
+    if head.startswith(_WORKBOOK_MAGIC) or _NOT_TABLES(head) or (head.startswith((*_TYPED_MAGIC,)) and b"\0" in head):
+        return False
+    lines = head.decode(errors="replace").splitlines(keepends=True)[:10]
+    return bool(options.delimiter) or not (_JSON(head) or looks_like_svmlight(lines))
+
+
+def describe_table(name: str, shape: tuple[int, int], facts: list[str]) -> str:
     rows, columns = (
         f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in zip(shape, ("row", "column"), strict=True)
     )

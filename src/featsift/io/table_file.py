@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,3 +53,5 @@ class TableFile:
     meanings: dict[str, Meaning] = field(default_factory=dict)
     cells: Cells | None = field(default=None, repr=False)
     inexact: frozenset[str] = frozenset()
+    # For a table that is too large to hold: the named columns of each run of rows, as a file of its own.
+    parts: "Callable[[Sequence[str]], Iterator[TableFile]] | None" = field(default=None, repr=False)

@@ -45,7 +45,7 @@ def without_rows(frame: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
     return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(sorted(rows), False))
 
 
-def trim(frame: pl.DataFrame, layout: Layout) -> Trimmed:
+def trim(frame: pl.DataFrame, layout: Layout, has_foot: bool = True) -> Trimmed:
     """Drop empty rows, repeats of the header, totals and footnotes, and unnamed empty or index columns."""
     names = frame.columns
     # Plain names keep polars from taking one for a pattern.
@@ -53,7 +53,7 @@ def trim(frame: pl.DataFrame, layout: Layout) -> Trimmed:
     frame.columns = [str(at) for at in range(frame.width)]
     blank = _blank_rows(frame)
     repeated = _repeated_headers(frame, layout)
-    footer = _footer(frame, {*blank, *repeated})
+    footer = _footer(frame, {*blank, *repeated}) if has_foot else {}
     notices = []
     if repeated:
         message = f"The header is repeated in {len(repeated):,} of the rows, which were left out."

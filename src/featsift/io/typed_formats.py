@@ -43,7 +43,7 @@ def read_typed(content: Content, form: str) -> Cells:
         ) from error
     nested = {column.name: column for column in frame.get_columns() if column.dtype.is_nested()}
     stored_height = frame.height
-    frame = _flatten(frame)
+    frame = flatten(_unwrap(frame))
     limits.check_columns(frame.width)
     stored = {column.name: column for column in frame.get_columns()}
     stored |= nested if frame.height == stored_height else {}
@@ -63,8 +63,7 @@ def _check_json_size(content: Content) -> None:
         limits.check_cells(records, len(keys), len(content))
 
 
-def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
-    """Nested records become columns such as `address.city`, and lists become their JSON text."""
+def _unwrap(frame: pl.DataFrame) -> pl.DataFrame:
     if frame.height == 1 and frame.width:
         # {"data": [{...}, ...]} wraps its records.
         wrapped = [c for c in frame if isinstance(c.dtype, pl.List) and isinstance(c.dtype.inner, pl.Struct)]
@@ -75,6 +74,11 @@ def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
                 "The file holds one nested object, not a record for each row. "
                 'Save it as an array of records; in pandas, pass orient="records".'
             )
+    return frame
+
+
+def flatten(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested records become columns such as `address.city`, and lists become their JSON text."""
     pending, columns = frame.get_columns()[::-1], []
     while pending:
         column = pending.pop()

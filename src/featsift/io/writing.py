@@ -6,6 +6,7 @@ import codecs
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,12 +64,20 @@ def write_columns(
     """
     form = output_form(out_path)
     check_output(out_path, source.path)
-    table = source.table
-    names = _find_all(names, table)
+    names = _find_all(names, source.table)
+    parts = iter([source]) if source.parts is None else source.parts(names)
     if form == "svmlight":
-        _write_text(_svmlight(table, names, target), out_path, Dialect())
+        lines = (line for part in parts for line in _svmlight(part.table, names, target))
+        _write_text(lines, out_path, Dialect())
         return
-    cells = source.cells
+    frames = (_as_written(part, names, form) for part in parts)
+    first, cells = next(frames), source.cells
+    dialect = cells.dialect if cells and cells.dialect else _plain_dialect(first)
+    _write(first, out_path, form, dialect, None if source.parts is None else frames)
+
+
+def _as_written(source: TableFile, names: list[str], form: str) -> pl.DataFrame:
+    table, cells = source.table, source.cells
     if not isinstance(table, pl.DataFrame) or cells is None:
         frame = table[names] if isinstance(table, pl.DataFrame) else _dense(table, names)
     elif cells.stores_types or form in ("csv", "tsv"):
@@ -78,7 +87,7 @@ def write_columns(
     else:
         inexact = [name for name in names if name in source.inexact]
         frame = table[names].with_columns(cells.as_typed(inexact).get_columns() if inexact else [])
-    _write(frame, out_path, form, cells.dialect if cells and cells.dialect else _plain_dialect(frame))
+    return frame
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -118,21 +127,34 @@ def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[s
     return list(dict.fromkeys(found))
 
 
-def _write(frame: pl.DataFrame, path: str | os.PathLike[str], form: str, dialect: Dialect) -> None:
+def _write(
+    frame: pl.DataFrame,
+    path: str | os.PathLike[str],
+    form: str,
+    dialect: Dialect,
+    more: Iterator[pl.DataFrame] | None = None,
+) -> None:
+    """`more` holds further rows, which are written as they come."""
+    frames = chain([frame], more or ())
     if form in ("csv", "tsv"):
         dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
-        _write_text(_csv(frame, dialect), path, dialect)
+        _write_text((text for at, part in enumerate(frames) for text in _csv(part, dialect, at == 0)), path, dialect)
     elif form == "jsonl":
-        _write_text((batch.write_ndjson() for batch in _batches(frame)), path, Dialect())
+        _write_text((batch.write_ndjson() for part in frames for batch in _batches(part)), path, Dialect())
     elif form == "json":
-        _write_text([frame.write_json()], path, Dialect())
+        records = ("," * (at > 0) + part.write_json()[1:-1] for at, part in enumerate(frames))
+        _write_text(chain(["["], records, ["]"]), path, Dialect())
     else:
         write = {"parquet": pl.DataFrame.write_parquet, "arrow": pl.DataFrame.write_ipc, "xlsx": write_xlsx}[
             form
         ]
         with replacing(path) as scratch, scratch.open("wb") as file:
             try:
-                write(frame, file)  # type: ignore[operator]
+                if more is None or form == "xlsx":
+                    write(frame if more is None else pl.concat(frames), file)  # type: ignore[operator]
+                else:
+                    rows = pl.io.plugins.register_io_source(lambda *_: frames, schema=frame.schema)
+                    (rows.sink_parquet if form == "parquet" else rows.sink_ipc)(file)
             except pl.exceptions.ComputeError as error:
                 # polars reports a full disk in this way.
                 raise OSError(str(error)) from error
@@ -156,9 +178,9 @@ def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     return frame.iter_slices(max(1, _CELLS_PER_BATCH // frame.width))
 
 
-def _csv(frame: pl.DataFrame, dialect: Dialect) -> Iterator[str]:
+def _csv(frame: pl.DataFrame, dialect: Dialect, is_first: bool) -> Iterator[str]:
     """Quotes are always double: every program reads those."""
-    if dialect.sep_line:
+    if dialect.sep_line and is_first:
         yield f"sep={dialect.delimiter}{dialect.line_end}"
     plain = [
         column.dt.to_string("iso")
@@ -171,7 +193,7 @@ def _csv(frame: pl.DataFrame, dialect: Dialect) -> Iterator[str]:
     frame = pl.DataFrame(plain)
     for at, batch in enumerate([frame.clear(), *_batches(frame)]):
         yield batch.write_csv(
-            include_header=at == 0,
+            include_header=is_first and at == 0,
             separator=dialect.delimiter if dialect.delimiter.isascii() else ",",
             line_terminator=dialect.line_end,
             # An empty field would vanish between spaces, or alone on its line.

@@ -1,0 +1,84 @@
+"""The files that a folder or a pattern stands for."""
+
+import glob
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from featsift.errors import InputError
+from featsift.io.content import PACKED_SUFFIXES
+
+_PARQUET = {".parquet", ".pq", ".parq"}
+_TEXT = {".csv", ".tsv", ".tab", ".psv"}
+# These count only in a folder that has no others. Dask names its CSV files 0.part, 1.part...
+_MAYBE_TEXT = {".txt", ".data", ".dat", ".part", ""}
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def names_many(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a folder or a pattern. A file's own name never counts as a pattern."""
+    place = Path(path).expanduser()
+    return place.is_dir() or (not place.exists() and any(char in str(path) for char in "*?["))
+
+
+def list_files(path: str | os.PathLike[str]) -> list[Path]:
+    """In the order of their names, with numbers compared as numbers."""
+    place = Path(path).expanduser()
+    matches = [place] if place.is_dir() else [Path(name) for name in glob.glob(str(place), recursive=True)]
+    files = {match for match in matches if match.is_file() and not match.name.startswith("_")}
+    # With **, a pattern has already said which files it wants from the folders that it matches.
+    folders = [match for match in matches if match.is_dir() and "**" not in place.name]
+    inside = [file for folder in folders for file in _files_in(folder)]
+    tables = [file for file in inside if _suffix(file) in _PARQUET | _TEXT]
+    files.update(tables or (file for file in inside if _suffix(file) in _MAYBE_TEXT))
+    found = sorted((file.absolute() for file in files if file.stat().st_size), key=_natural)
+    if not found:
+        raise InputError(f"There is no Parquet or CSV file in {str(path)!r}. Check the name.")
+    return found
+
+
+def is_parquet(file: Path) -> bool:
+    with file.open("rb") as stream:
+        head = stream.read(4096)
+    return file.suffix.lower() in _PARQUET or (head.startswith(b"PAR1") and b"\0" in head)
+
+
+def partition_keys(path: str | os.PathLike[str], files: list[Path]) -> pl.DataFrame:
+    """A row for each file, and a column for each key of folders such as `year=2024` below `path`."""
+    top = Path(path).expanduser().absolute().parts
+    depth = next((at for at, name in enumerate(top) if any(char in name for char in "*?[")), len(top))
+    rows = [
+        dict(map(unquote, name.split("=", 1)) for name in file.parts[depth:-1] if "=" in name[1:])  # type: ignore[misc]
+        for file in files
+    ]
+    columns = []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        values = pl.Series(key, [None if row.get(key) == _NO_VALUE else row.get(key) for row in rows], pl.String)
+        numbers = values.cast(pl.Int64, strict=False)
+        columns.append(numbers if numbers.cast(pl.String).equals(values) else values)
+    return pl.DataFrame(columns)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Writers keep their own notes under names that start with a dot or an underscore."""
+    found = []
+    for entry in folder.iterdir():
+        if entry.name.startswith((".", "_")) and "=" not in entry.name:
+            continue
+        if entry.is_dir() and not entry.is_symlink():
+            found += _files_in(entry)
+        elif entry.is_file() and not entry.name.lower().startswith(("readme", "licen")):
+            found.append(entry)
+    return found
+
+
+def _suffix(file: Path) -> str:
+    return (file.with_suffix("") if file.suffix.lower() in PACKED_SUFFIXES else file).suffix.lower()
+
+
+def _natural(file: Path) -> tuple[list, str]:
+    pieces = re.split(r"([0-9]+)", str(file))
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], str(file)

@@ -1,0 +1,45 @@
+"""From anything that users pass as a table to a Dataset."""
+
+import os
+from typing import Any
+
+import polars as pl
+
+from featsift.dataset import Dataset, prepare
+from featsift.dataset.containers import HandedOver, is_dask
+from featsift.parallel import Runner
+from featsift.results import Notice
+from featsift.source.frames import DaskSource, lazy_source
+
+
+def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any) -> Dataset:
+    """`prepare`, with `X` also a path, a LazyFrame or a Dask DataFrame, none of which need fit in memory.
+
+    `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes.
+    """
+    table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
+    dataset = prepare(table, y, runner=runner, **roles)
+    dataset.notices += notices
+    if dataset.is_long:
+        message = (
+            f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
+            f"{len(dataset.values.held.rows):,}, taken from the whole table."
+        )
+        dataset.notices.append(Notice("rows_sampled", message))
+        if for_trees:
+            dataset.binned(runner)
+    return dataset
+
+
+def as_source(X: Any, runner: Runner) -> tuple[Any, list[Notice]]:
+    """Other tables stay as they are."""
+    if isinstance(X, str | os.PathLike):
+        from featsift.source.opening import open_table
+
+        file = open_table(X, None, runner)
+        return file.table, file.notices
+    if isinstance(X, pl.LazyFrame):
+        return lazy_source(X, runner), []
+    if is_dask(X) and hasattr(X, "columns"):
+        return DaskSource(X, runner), []
+    return X, []
