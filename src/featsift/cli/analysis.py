@@ -16,6 +16,7 @@ from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading,
 from featsift.dataset.containers import HandedOver
 from featsift.errors import InputError
 from featsift.io import TableFile, find_target, write_table
+from featsift.parallel import Runner
 from featsift.report.text import printable
 from featsift.results import Analysis, Notice
 
@@ -34,6 +35,7 @@ class Job:
     out: str | None
     test_path: str | None = None
     reader_notices: list[Notice] = field(default_factory=list)
+    runner: Runner = field(default_factory=Runner)
 
     def rank(self, **options: Any) -> None:
         def write_scores(result: Analysis, out: str) -> str:
@@ -68,10 +70,14 @@ class Job:
                 "--target is given more than once. Run one target at a time, and --drop the rest."
             )
         check_outputs([self.path, self.test_path], table=self.out, page=self.output.report)
+        running = self.running
+        self.runner = Runner.create(running.n_jobs, running.client, console.progress, running.memory)
+        # One connection serves both the reading and the analysis.
+        running.client = self.runner.client
         return self._read_part(self.path, console)
 
     def _read_part(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
-        file = read(path, self.reading, console, like)
+        file = read(path, self.reading, self.runner, console, like)
         where = "" if like is None else "In the test file: "
         notices = [replace(notice, message=where + notice.message) for notice in file.notices]
         # Said before the long work, as they may call for another option.

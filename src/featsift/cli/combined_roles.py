@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from featsift.dataset.source import Source
 from featsift.errors import InputError, find_column, quoted
 
 _ROLES = {"sample_weight": "weight", "groups": "group", "time": "time"}
@@ -19,7 +20,7 @@ def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
         if len(names) == 1:
             options[keyword] = names[0]
         elif names:
-            if not isinstance(table, pl.DataFrame) or "test" in options:
+            if not isinstance(table, pl.DataFrame | Source) or "test" in options:
                 raise InputError(
                     f"--{role} cannot repeat with svmlight or --test. Combine its columns first."
                 )

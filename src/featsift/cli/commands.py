@@ -7,6 +7,7 @@ import typer
 from featsift.cli.option_groups import SectionedCommand, option, with_option_groups
 from featsift.cli.options import (
     OUTPUT,
+    MemorySize,
     Names,
     Output,
     Problem,
@@ -165,6 +166,7 @@ def apply(
     file: TableArgument,
     *,
     reading: Reading,
+    memory: MemorySize = None,
     out: Annotated[
         str, option(OUTPUT, "--output -o", "OUT", "The table to write; its extension is its format.")
     ],
@@ -176,7 +178,7 @@ def apply(
     """
     from featsift.cli.stored import apply_result
 
-    apply_result(result, file, reading, out, quiet)
+    apply_result(result, file, reading, memory, out, quiet)
 
 
 @_command("report result.json -o result.html", "report result.json --top 10")

@@ -9,15 +9,20 @@ from pathlib import Path
 from featsift.cli.console import Console
 from featsift.cli.options import Reading
 from featsift.errors import InputError, find_column, quoted
-from featsift.io import ReadOptions, TableFile, output_form, read_file, write_columns
+from featsift.io import ReadOptions, TableFile, output_form, write_columns
 from featsift.io.atomic import check_output
+from featsift.parallel import Runner
 from featsift.report.text import counted, listed
 from featsift.results import Selection
+from featsift.source.listing import list_files, names_many
+from featsift.source.opening import open_table
 
 
 def check_outputs(inputs: list[str | None], table: str | None = None, page: str | None = None) -> None:
     """Refuse now what would otherwise fail after the long work."""
     sources = [os.path.expanduser(path) if path != "-" else "/dev/stdin" for path in inputs if path]
+    if table or page:
+        sources += [str(file) for path in sources if names_many(path) for file in list_files(path)]
     for path in table, page:
         if path in ("", "-"):
             raise InputError(f"{path!r} is not a file name. Name a file to write.")
@@ -29,11 +34,13 @@ def check_outputs(inputs: list[str | None], table: str | None = None, page: str 
             raise InputError(f"-o and --report both name {table!r}. Give each its own file.")
 
 
-def read(path: str, reading: Reading, console: Console, like: TableFile | None = None) -> TableFile:
+def read(
+    path: str, reading: Reading, runner: Runner, console: Console, like: TableFile | None = None
+) -> TableFile:
     if path == "-" and sys.stdin.isatty():
         raise InputError("Nothing is piped to standard input. Pipe a table in, or name its file.")
     with console.stage("Reading"):
-        file = read_file(path, ReadOptions(**vars(reading)), like)
+        file = open_table(path, ReadOptions(**vars(reading)), runner, like)
     console.say(file.description)
     return file
 

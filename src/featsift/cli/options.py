@@ -16,7 +16,9 @@ Names = list[str] | None
 TableArgument = Annotated[
     str,
     typer.Argument(
-        metavar="FILE", help="A table: CSV, Excel, Parquet, Arrow, JSON or svmlight; - is standard input."
+        metavar="FILE",
+        help="A table: CSV, Excel, Parquet, Arrow, JSON or svmlight; a folder or quoted pattern "
+        "of Parquet or CSV files; or - for standard input.",
     ),
 ]
 ResultArgument = Annotated[str, typer.Argument(metavar="RESULT.json", help="What --json printed.")]
@@ -26,6 +28,9 @@ Target = Annotated[
 Top = Annotated[
     int | None,
     _output("--top", "N", "Rows of the table to show; 0 is all. By default 20, or all in a pipe.", min=0),
+]
+MemorySize = Annotated[
+    str | None, _running("--memory", "SIZE", "Stream tables past this, such as 2GB. By default, half of all.")
 ]
 Quiet = Annotated[bool, _output("--quiet -q", None, "Print no progress or notices.")]
 
@@ -83,10 +88,14 @@ class Running:
     n_jobs: Annotated[
         int | None, _running("--jobs -j", "N", "Threads. By default, every core that the process may use.")
     ] = None
+    memory: MemorySize = None
+    client: Annotated[
+        str | None, _running("--scheduler", "ADDRESS", "Run on a Dask cluster, such as tcp://head:8786.")
+    ] = None
 
 
 # These change how fast the answer comes and never what it is, so a result does not record them.
-NOT_RECORDED = {"n_jobs"}
+NOT_RECORDED = {"n_jobs", "memory", "client"}
 
 
 @dataclass

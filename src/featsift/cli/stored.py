@@ -4,10 +4,13 @@ from featsift.cli.console import opened_console
 from featsift.cli.files import check_outputs, read, write_kept
 from featsift.cli.options import Reading
 from featsift.errors import InputError
+from featsift.parallel import Runner
 from featsift.results import Selection, load_result
 
 
-def apply_result(result_path: str, path: str, reading: Reading, out: str, quiet: bool) -> None:
+def apply_result(
+    result_path: str, path: str, reading: Reading, memory: str | None, out: str, quiet: bool
+) -> None:
     with opened_console(quiet) as console:
         check_outputs([result_path, path], table=out)
         result = load_result(result_path)
@@ -15,7 +18,7 @@ def apply_result(result_path: str, path: str, reading: Reading, out: str, quiet:
             raise InputError(
                 f"{result_path} is a ranking, which keeps nothing. Use `featsift select --json`."
             )
-        file = read(path, reading, console)
+        file = read(path, reading, Runner.create(progress=console.progress, memory=memory), console)
         console.notify(file.notices)
         console.say(write_kept(result, file, out, console))
 

@@ -121,7 +121,7 @@ def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Col
     if any(plain):
         numbers = table.numbers(np.compress(plain, positions).tolist())
         values[:, starts[plain]] = numbers.toarray() if is_sparse(numbers) else numbers
-    for at in np.flatnonzero(np.logical_not(plain)):
+    for at in np.flatnonzero(np.logical_not(plain)).tolist():
         for feature, series in enumerate(_features(table.series(positions[at]), columns[at]), starts[at]):
             values[:, feature] = series.cast(pl.Float64).to_numpy()
     return values

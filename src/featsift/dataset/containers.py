@@ -83,9 +83,8 @@ def _wrap(X: Any) -> Table:
 
 def _as_array(values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(
-            np.ma.getmaskarray(values), np.nan if values.dtype.kind in "iuf" else None, values.data
-        )
+        gap: Any = np.nan if values.dtype.kind in "iuf" else None
+        return np.where(np.ma.getmaskarray(values), gap, values.data)
     array = np.asarray(values)
     # NumPy turns a list that mixes text with numbers or gaps into text throughout.
     return np.asarray(values, object) if array.dtype.kind in "US" else array

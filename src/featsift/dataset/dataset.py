@@ -92,7 +92,7 @@ class Dataset:
             counts = self.values.summary.n_missing
         else:
             blocks = spans(self.n_rows, max(1, 2**22 // self.values.shape[1]))
-            counts = sum(np.isnan(self.values[rows]).sum(0) for rows in blocks)
+            counts = np.sum([np.isnan(self.values[rows]).sum(0) for rows in blocks], axis=0)
         return counts[self.first_feature] / self.n_rows
 
     def binned(self, runner: Runner | None = None) -> Binned:
@@ -135,6 +135,14 @@ class Dataset:
             weights = factors if sample.weights is None else factors * sample.weights
             sample.weights = weights / weights.mean()
         return sample
+
+    def loaded(self) -> "Dataset":
+        """With `values` as a real matrix, which for a long table may not fit in memory."""
+        return self._with_rows(np.arange(self.n_rows), np.asarray(self.values)) if self.is_long else self
+
+    def held(self) -> "Dataset":
+        """Itself; or of a long table, all the rows whose values are at hand, with no weights to undo that."""
+        return self if self.rows.is_held is None else self.take(np.flatnonzero(self.rows.is_held))
 
     def keep_columns(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
         """Only those columns, in input order."""

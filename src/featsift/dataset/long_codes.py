@@ -31,7 +31,7 @@ class LongBinned(Binned):
         return cls(bins, len(values), stored, None, np.arange(width))
 
     @cached_property
-    def codes(self) -> np.ndarray:  # type: ignore[override]
+    def codes(self) -> np.ndarray:
         return self._gather(self._at)
 
     def feature_codes(self, feature: int) -> np.ndarray:

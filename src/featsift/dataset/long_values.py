@@ -87,7 +87,9 @@ class LongValues:
 
     @cached_property
     def feature_levels(self) -> np.ndarray:
-        return np.array([n for column in self.columns for n in column.feature_levels], np.int32)[self.features]
+        return np.array([n for column in self.columns for n in column.feature_levels], np.int32)[
+            self.features
+        ]
 
     @property
     def summary(self) -> Summary:
@@ -144,7 +146,11 @@ class LongValues:
         edges = (starts if self.rows is None else np.searchsorted(self.rows, starts)).tolist()
         spans = {part: slice(*edges[part : part + 2]) for part in np.flatnonzero(np.diff(edges)).tolist()}
         items = {
-            part: (None if self.rows is None else self.rows[span], int(starts[part]), item_of and item_of(span))
+            part: (
+                None if self.rows is None else self.rows[span],
+                int(starts[part]),
+                item_of and item_of(span),
+            )
             for part, span in spans.items()
         }
         widths = [len(column.feature_levels) for column in self.columns]

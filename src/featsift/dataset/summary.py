@@ -50,6 +50,10 @@ class Summary:
         return self.n_odd[0]
 
     @property
+    def is_ragged(self) -> np.ndarray:
+        return self.n_odd.sum(axis=0) > 0
+
+    @property
     def is_flat(self) -> np.ndarray:
         """Whether every row has the same value, or every row has none."""
         return (self.low <= self.high) * 1 + (self.low < self.high) + (self.n_odd > 0).sum(axis=0) == 1

@@ -9,12 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.long_values import held_rows
 from featsift.dataset.target import Target
+from featsift.randomness import generator
+from featsift.resampling.rows import dense_ranks
 from featsift.results.records import Notice
 
 MAX_ORDER = 10
 # Holding out blocks of time copes with a memory that is shorter than this share of the series.
 LONG_MEMORY = 1 / 100
+# A long table is filtered in this many runs of times.
+N_STRETCHES = 100
 
 
 def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
@@ -32,9 +37,12 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     if len(lags) == 0 or (1 - lags.sum()) * least_memory * (time.max() + 1) > 1:
         return dataset
 
-    def filtered(values: np.ndarray) -> np.ndarray:
-        return values - np.convolve(_means_by_time(values, time), np.append(0, lags))[time]
-
+    changes, has_past, notices = _filtered(numbers, time, lags), time >= len(lags), dataset.notices
+    if dataset.is_long:
+        rows, has_past = _stretches(time, held_rows(len(dataset.columns)), len(lags))
+        message = f"Changes over time were judged on runs of {has_past.sum():,} of the {len(time):,} rows."
+        dataset, changes = dataset.take(rows).loaded(), changes[rows]
+        time, notices = dense_ranks(time[rows]), [*notices, Notice("rows_sampled", message)]
     columns, values = dataset.columns, dataset.values
     if not dataset.is_sparse:
         columns = [
@@ -45,7 +53,7 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         values = np.asfortranarray(values[:, order])
         with np.errstate(invalid="ignore", over="ignore"):
             for feature in np.flatnonzero(np.diff(order, prepend=-1) == 0):
-                values[:, feature] = filtered(values[:, feature].astype(np.float64))
+                values[:, feature] = _filtered(values[:, feature].astype(np.float64), time, lags)
     message = (
         f"{dataset.target.name!r} follows its own past closely, and unrelated columns that also wander would "
         "seem to predict it. Columns are judged by how well they explain its changes."
@@ -54,11 +62,26 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         dataset,
         columns=columns,
         values=values,
-        target=Target(dataset.target.name, "regression", filtered(numbers), filtered=True),
+        target=Target(dataset.target.name, "regression", changes, filtered=True),
         rows=replace(dataset.rows, strata=None),
-        notices=[*dataset.notices, Notice("target_filtered", message)],
+        notices=[*notices, Notice("target_filtered", message)],
         _binned=None,
-    ).take(np.flatnonzero(time >= len(lags)))
+    ).take(np.flatnonzero(has_past))
+
+
+def _filtered(values: np.ndarray, time: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    return values - np.convolve(_means_by_time(values, time), np.append(0, lags))[time]
+
+
+def _stretches(time: np.ndarray, most: int, n_lags: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `most` rows from evenly spaced runs of times, and which have their past within the run."""
+    n_times = int(time.max()) + 1
+    period = max(1, n_times // N_STRETCHES)
+    length = max(-(-period * most // len(time)), 10 * n_lags)
+    rows = np.flatnonzero(time % period < length)
+    if len(rows) > most:
+        rows = np.sort(generator(0, "stretches").choice(rows, most, replace=False, shuffle=False))
+    return rows, (time[rows] % period if length < period else time[rows]) >= n_lags
 
 
 def _as_numbers(target: Target, time: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def find_clusters(dataset: Dataset, runner: Runner, seed: int) -> np.ndarray:
         return np.zeros(count, np.int32)
     rng = generator(seed, "clusters")
     most = SPARSE_SAMPLE_ROWS if dataset.is_sparse else int(np.clip(SAMPLE_CELLS // count, *SAMPLE_ROWS))
-    values = take_rows(dataset.values, rng.choice(dataset.n_rows, min(most, dataset.n_rows), replace=False))
+    values = take_rows(dataset.values, dataset.rows.draw(most, rng))
     if values.shape[1] > count:
         values = values[:, dataset.first_feature]
     leader_of, weakest = np.arange(count), np.ones(count)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, Units
+from featsift.dataset.containers import is_sparse
 from featsift.dataset.dataset import take_rows
 from featsift.importance.association import Associations
 from featsift.importance.predictors import Lookup, Prediction, Predictors
@@ -161,9 +162,9 @@ def conditional_donors(conditioning: Conditioning, unit: int, rng: np.random.Gen
 
 def sample_rows(values: Any, rows: Rows, rng: np.random.Generator) -> tuple[Any, np.ndarray | None]:
     """A bounded sample in random order, and the group or period of each of its rows."""
-    wide = WIDE_SAMPLE_ROWS if isinstance(values, np.ndarray) else SPARSE_SAMPLE_ROWS
+    wide = SPARSE_SAMPLE_ROWS if is_sparse(values) else WIDE_SAMPLE_ROWS
     most = SAMPLE_ROWS if values.shape[1] <= NARROW else wide
-    taken = rng.choice(rows.count, min(most, rows.count), replace=False)
+    taken = rows.draw(most, rng)
     related = rows.time_blocks() if rows.groups is None and rows.time is not None else rows.groups
     return take_rows(values, taken), None if related is None else related[taken]
 

@@ -30,14 +30,46 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
     With `clusters`, rows are compared on each cluster's coarsest column: a blurred copy of a column does
     not make equal rows different.
     """
-    least = max(2, LEAST_SHARE * dataset.n_rows)
     features = np.arange(dataset.values.shape[1]) if clusters is None else _coarsest(dataset, clusters)
+    originals = (_long_originals if dataset.is_long else _originals)(dataset, features)
+    rows = None if originals is None else _tied(dataset.rows, originals, max(2, LEAST_SHARE * dataset.n_rows))
+    if rows is None:
+        return dataset
+    n_copies = np.count_nonzero(originals != np.arange(dataset.n_rows))
+    message = (
+        f"{n_copies:,} of the {dataset.n_rows:,} rows repeat another row, more than chance explains. "
+        "Copies are kept together when rows are held out, so that they do not make noise look important."
+    )
+    return replace(dataset, rows=rows, notices=[*dataset.notices, Notice("duplicate_rows", message)])
+
+
+def _long_originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None:
+    """The held rows decide: copies too scattered to meet in them do not meet in a tree's sample either."""
+    held = dataset.held()
+    originals = _originals(held, features)
+    if originals is None:
+        return None
+    untied = np.bincount(originals)[originals] == 1
+    alike, sizes = np.unique(_row_hashes(held.values, None, features)[untied], return_counts=True)
+    hashes = np.concatenate([part for _, part in dataset.values.map_batches(_row_hashes, None, features)])
+    _, firsts, patterns = np.unique(hashes, return_index=True, return_inverse=True)
+    return np.where(np.isin(hashes, alike[sizes > 1]), np.arange(dataset.n_rows), firsts[patterns])
+
+
+def _row_hashes(values: np.ndarray, _: None, features: np.ndarray) -> np.ndarray:
+    parts = (features[span] for span in spans(len(features), FEATURES_AT_ONCE))
+    return np.sum([_hash(dense_features(values, part), part[:, None]).sum(0) for part in parts], axis=0)
+
+
+def _originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None:
+    """For each row, the first of its copies; None if there are too few, or chance explains them."""
+    least = max(2, LEAST_SHARE * dataset.n_rows)
     patterns = _equal_rows(dataset.values, features, least)
     if patterns is None:
-        return dataset
+        return None
     _, firsts, sizes = np.unique(patterns, return_index=True, return_counts=True)
     if (sizes[sizes <= max(5, COMMON_SHARE * dataset.n_rows)] - 1).sum() < least:
-        return dataset
+        return None
     expected = dataset.n_rows * np.exp(_log_chances(take_rows(dataset.values, firsts)[:, features], sizes))
     rare = (expected <= np.maximum(1, (sizes - 1) / EXCESS)) & (
         sizes <= max(5, COMMON_SHARE * dataset.n_rows)
@@ -46,19 +78,12 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
     copies = np.flatnonzero(originals != np.arange(dataset.n_rows))
     by_chance = expected[rare].sum() / 2
     if len(copies) < max(least, EXCESS * by_chance + 3 * np.sqrt(by_chance)):
-        return dataset
+        return None
     target = dataset.target.values
     differ_by_chance = 1 - np.square(np.unique(target, return_counts=True)[1] / len(target)).sum()
     if np.mean(target[copies] != target[originals[copies]]) > MOST_DISAGREEMENT * differ_by_chance:
-        return dataset
-    rows = _tied(dataset.rows, originals, least)
-    if rows is None:
-        return dataset
-    message = (
-        f"{len(copies):,} of the {dataset.n_rows:,} rows repeat another row, more than chance explains. "
-        "Copies are kept together when rows are held out, so that they do not make noise look important."
-    )
-    return replace(dataset, rows=rows, notices=[*dataset.notices, Notice("duplicate_rows", message)])
+        return None
+    return originals
 
 
 def _coarsest(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:

@@ -98,7 +98,7 @@ def importance_settings(
         # Leaves of a few rows are steadier, but must leave room for the rarest class.
         rarest = np.bincount(dataset.target.values).min() if dataset.target.classes else n_rows
         min_samples_leaf = int(np.clip(min(n_rows // 20, rarest // 4), 1, 5))
-    if max_depth is None and not isinstance(dataset.binned().codes, np.ndarray):
+    if max_depth is None and dataset.is_sparse and not isinstance(dataset.binned().codes, np.ndarray):
         # A split on a sparse column peels off a few rows, so depth, and time, would grow with the rows.
         max_depth = 64
     return ForestSettings(n_estimators, max_features, max_depth, min_samples_leaf=min_samples_leaf)

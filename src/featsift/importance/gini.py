@@ -3,17 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from featsift.dataset import FeatureGroups, Units, prepare
+from featsift.dataset import FeatureGroups, Units
 from featsift.forest.settings import MaxFeatures
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import importance_settings, run_forest
 from featsift.importance.shared_scores import as_importance
 from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.memory import Memory
 from featsift.parallel import Runner
 from featsift.progress import Progress
 from featsift.randomness import RandomState, as_seed
 from featsift.results import Importance
 from featsift.results.records import Task
+from featsift.source import load
 
 
 def gini_importance(
@@ -34,6 +36,7 @@ def gini_importance(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> Importance:
     """How much each column's splits lower the impurity in a random forest.
@@ -42,7 +45,7 @@ def gini_importance(
     values it has. `corrected=False` gives the textbook figure, from fully grown trees, summing to 1.
     With `estimator`, the trees are those of a forest already fitted on these rows.
     """
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
     if estimator is not None:
         from featsift.importance.gini_imported import imported_gini
 
@@ -50,7 +53,7 @@ def gini_importance(
             estimator, X, y, corrected=corrected, sample_weight=sample_weight, groups=groups, time=time,
             feature_groups=feature_groups, runner=runner,
         )  # fmt: skip
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
     if not corrected:
         dataset.binned(runner)

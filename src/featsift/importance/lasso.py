@@ -5,23 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units, prepare
+from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.importance.lasso_evidence import weigh_evidence
 from featsift.importance.lasso_layout import Layout
 from featsift.importance.lasso_results import LassoImportance, LassoPath, Naming
 from featsift.importance.lasso_scores import curve_of, held_out_curve, unit_of
-from featsift.linear.design import Design
+from featsift.linear.design import Design, suits_one_pass
 from featsift.linear.path import Grid, Path, Settings, follow_path
 from featsift.linear.tuning import response_of, searching_grid
+from featsift.memory import Memory
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.progress import Progress
 from featsift.randomness import RandomState, as_seed, generator
 from featsift.results.records import Notice, Task
+from featsift.source import load
 
 # As in scikit-learn's LassoCV.
 PENALTIES_PER_DECADE = 33
 MOST_ROWS_TIMES_CLASSES = 20_000_000
+# Of a streamed table, for the solvers that pass over the rows many times.
+MOST_LOADED_CELLS = 1 << 27
 MOST_PATH_CELLS = 500_000_000
 
 
@@ -42,6 +46,7 @@ def lasso_importance(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> LassoImportance:
     """Score each column by the size of its part in a Lasso, or with `l1_ratio` under 1 an elastic net.
@@ -52,9 +57,11 @@ def lasso_importance(
     coefficients per standard deviation; `.coef` is always in the columns' own units. The solver stops when
     the duality gap is `tol` of the objective.
     """
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    runner = Runner.create(n_jobs, client, progress, memory)
+    dataset = load(
+        X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
+    )
     units = None if feature_groups is None else Units.create(dataset.names, feature_groups)
-    runner = Runner.create(n_jobs, client, progress)
     settings = _settings(l1_ratio, standardize, tol)
     return importance_of_dataset(dataset, alpha, settings, as_seed(random_state), runner, cv, units)
 
@@ -130,6 +137,7 @@ def lasso_path(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> LassoPath:
     """The coefficients at every penalty, and with `cv` (a count or a splitter) each one's held-out loss.
@@ -137,7 +145,10 @@ def lasso_path(
     `alphas` is an array, kept in its order, or a count. A count falls evenly on a log scale from the least
     penalty that leaves every column out, to a thousandth of it (a hundredth, with more terms than rows).
     """
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    runner = Runner.create(n_jobs, client, progress, memory)
+    dataset = load(
+        X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
+    )
     settings, seed = _settings(l1_ratio, standardize, tol), as_seed(random_state)
     dataset, notices = _bounded(dataset, seed)
     design, response = Design.create(dataset.values, dataset.feature_levels), response_of(dataset)
@@ -148,7 +159,7 @@ def lasso_path(
             f"The coefficients at {count:,} penalties would not fit in memory; give fewer alphas."
         )
     splits = [] if cv is None else dataset.splits(cv, seed)
-    path = follow_path(design, response, splits, grid, settings, Runner.create(n_jobs, client, progress))
+    path = follow_path(design, response, splits, grid, settings, runner)
 
     naming = Naming(dataset, design.terms)
     intercepts, coefs, term_coefs = naming.coefficients(path.model(np.arange(count)))
@@ -197,6 +208,13 @@ def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:
 def _bounded(dataset: Dataset, seed: int) -> tuple[Dataset, list[Notice]]:
     """Solvers hold several numbers for each row and class."""
     n_classes = len(dataset.target.classes)
+    if dataset.is_long and (n_classes or not suits_one_pass(dataset.feature_levels)):
+        most = min(
+            MOST_LOADED_CELLS // len(dataset.feature_levels), MOST_ROWS_TIMES_CLASSES // max(1, n_classes)
+        )
+        sample = dataset.sample(most, generator(seed, "lasso rows"))
+        message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
+        return sample, dataset.notices + [Notice("rows_sampled", message)] * (sample.n_rows < dataset.n_rows)
     if n_classes <= 20 or dataset.n_rows * n_classes <= MOST_ROWS_TIMES_CLASSES:
         return dataset, list(dataset.notices)
     sample = dataset.sample(MOST_ROWS_TIMES_CLASSES // n_classes, generator(seed, "lasso rows"))

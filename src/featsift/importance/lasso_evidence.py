@@ -193,7 +193,7 @@ def _independent_share(path: Path, layout: Layout, model: LinearModel) -> np.nda
         (np.bincount(owners, minlength=layout.n_units) == layout.n_terms) & (layout.n_terms > 1)
     )
     if len(groups):
-        _, block = next(standard_blocks(path.design, model.scaling))
+        _, block = next(standard_blocks(path.design.at_hand(), model.scaling))
         by_owner = np.split(loose[np.argsort(owners)], np.cumsum(np.bincount(owners)))
         for unit in groups:
             members = block.dense[1 + by_owner[unit][:200]]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.importance.lasso_layout import Layout
-from featsift.linear.design import DENSE_SHARE
+from featsift.linear.design import DENSE_SHARE, Design
 from featsift.linear.losses import predictions_of
 from featsift.linear.model import LinearModel, standard_blocks
 from featsift.linear.path import Path
@@ -73,31 +73,14 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
     buckets = None if rows.independent else rows.buckets(n_buckets)
     bucketed = np.argsort(-noise)[: max(1, min(BUCKETED_OUTPUTS, MOST_CELLS // (n_buckets * (n_terms + 1))))]
     zeros = ((-layout.terms.shift - model.scaling.fill) * model.scaling.scale)[: layout.terms.n_dense, None]
+    by_row = weights, residuals, errors, heights, bend, None if buckets is None else buckets.of_row
     totals: dict[str, np.ndarray] = {}
-    for span, block in standard_blocks(path.design, model.scaling):
-        weight, squared = weights[span], block.squared()
-        profiles = block.combine_sparsely(directions)
-        found = {
-            "slopes": block.correlate(residuals[:, span] * weight),
-            "counts": np.r_[np.count_nonzero(block.dense[1:] != zeros, axis=1), np.diff(block.starts)],
-            "crosses": block.correlate(profiles * weight),
-        }
-        if model.loss != "squared":
-            found["bent crosses"] = block.correlate(np.vstack([profiles * bend[span], bend[span]]))
-        for name, vectors in {
-            "curvatures": heights[:, span] * weight,
-            "variances": heights[:, span] * weight**2,
-            "robust": np.square(errors[:, span] * weight),
-        }.items():
-            found[name] = np.array([block.correlate(vectors), squared.correlate(vectors)])
-        if buckets is not None:
-            vectors = np.vstack([errors[bucketed, span] * weight, weight])
-            owners = buckets.of_row[span] + buckets.count * np.arange(len(vectors))[:, None]
-            at = owners.ravel(), np.tile(np.arange(len(weight)), len(vectors))
-            spread = sparse.csr_array((vectors.ravel(), at), (buckets.count * len(vectors), len(weight)))
-            found["buckets"] = np.hstack([spread @ block.dense.T, (spread @ block.sparse_part().T).toarray()])
-        for name, part in found.items():
-            totals[name] = np.add(totals[name], part, out=part) if name in totals else part
+    for found in path.design.map_parts(
+        _sum_part,
+        lambda span: [None if array is None else array[..., span] for array in by_row],
+        model, directions, zeros, bucketed, 0 if buckets is None else buckets.count,
+    ):  # fmt: skip
+        _add(totals, found)
 
     # The intercept is fitted too, so every term counts about its own mean.
     centres = totals["curvatures"][0, :, 1:] / totals["curvatures"][0, :, :1]
@@ -136,6 +119,48 @@ def sum_over_rows(path: Path, index: int, layout: Layout, rows: Rows) -> Sums:
         used_share,
         can_refit,
     )
+
+
+def _sum_part(
+    design: Design,
+    by_row: list,
+    model: LinearModel,
+    directions: sparse.csr_array,
+    zeros: np.ndarray,
+    bucketed: np.ndarray,
+    n_buckets: int,
+) -> dict[str, np.ndarray]:
+    weights, residuals, errors, heights, bend, of_row = by_row
+    totals: dict[str, np.ndarray] = {}
+    for span, block in standard_blocks(design, model.scaling):
+        weight, squared = weights[span], block.squared()
+        profiles = block.combine_sparsely(directions)
+        found = {
+            "slopes": block.correlate(residuals[:, span] * weight),
+            "counts": np.r_[np.count_nonzero(block.dense[1:] != zeros, axis=1), np.diff(block.starts)],
+            "crosses": block.correlate(profiles * weight),
+        }
+        if model.loss != "squared":
+            found["bent crosses"] = block.correlate(np.vstack([profiles * bend[span], bend[span]]))
+        for name, vectors in {
+            "curvatures": heights[:, span] * weight,
+            "variances": heights[:, span] * weight**2,
+            "robust": np.square(errors[:, span] * weight),
+        }.items():
+            found[name] = np.array([block.correlate(vectors), squared.correlate(vectors)])
+        if of_row is not None:
+            vectors = np.vstack([errors[bucketed, span] * weight, weight])
+            owners = of_row[span] + n_buckets * np.arange(len(vectors))[:, None]
+            at = owners.ravel(), np.tile(np.arange(len(weight)), len(vectors))
+            spread = sparse.csr_array((vectors.ravel(), at), (n_buckets * len(vectors), len(weight)))
+            found["buckets"] = np.hstack([spread @ block.dense.T, (spread @ block.sparse_part().T).toarray()])
+        _add(totals, found)
+    return totals
+
+
+def _add(totals: dict[str, np.ndarray], found: dict[str, np.ndarray]) -> None:
+    for name, part in found.items():
+        totals[name] = np.add(totals[name], part, out=part) if name in totals else part
 
 
 def _leading_directions(

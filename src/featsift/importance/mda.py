@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units, prepare
+from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.importance.clusters import find_clusters
@@ -13,11 +13,13 @@ from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
 from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
+from featsift.memory import Memory
 from featsift.parallel import Runner
 from featsift.progress import Progress
 from featsift.randomness import RandomState, as_seed
 from featsift.results import Importance
 from featsift.results.records import Task
+from featsift.source import load
 
 SCORED_REPEATS = 5
 
@@ -43,6 +45,7 @@ def mda_importance(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> Importance:
     """Score a forest on rows that it has not seen, shuffle one column, and score it again.
@@ -54,8 +57,8 @@ def mda_importance(
     """
     if n_repeats is not None and not (isinstance(n_repeats, Integral) and n_repeats >= 1):
         raise InputError(f"n_repeats is {n_repeats!r}; give a whole number from 1 up.")
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time)
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
+    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda_scored import scored_mda

@@ -78,7 +78,9 @@ def interpret(
         or (isinstance(reading.meaning.format, DateFormat) and reading.meaning.format.guessed)
     )
     meanings = {name: reading.meaning for name, reading in readings.items()}
-    return Interpreted(pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices, readings)
+    return Interpreted(
+        pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices, readings
+    )
 
 
 def _prepare(column: pl.Series, name: str, chosen: ColumnOptions) -> pl.Series:

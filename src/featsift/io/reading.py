@@ -154,7 +154,11 @@ def _read_cells(
 
 def is_delimited(head: bytes, options: ReadOptions) -> bool:
     """Whether a file that starts with these bytes, once unpacked, is read as CSV or its kin."""
-    if head.startswith(_WORKBOOK_MAGIC) or _NOT_TABLES(head) or (head.startswith((*_TYPED_MAGIC,)) and b"\0" in head):
+    if (
+        head.startswith(_WORKBOOK_MAGIC)
+        or _NOT_TABLES(head)
+        or (head.startswith((*_TYPED_MAGIC,)) and b"\0" in head)
+    ):
         return False
     lines = head.decode(errors="replace").splitlines(keepends=True)[:10]
     return bool(options.delimiter) or not (_JSON(head) or looks_like_svmlight(lines))

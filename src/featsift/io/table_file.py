@@ -54,4 +54,4 @@ class TableFile:
     cells: Cells | None = field(default=None, repr=False)
     inexact: frozenset[str] = frozenset()
     # For a table that is too large to hold: the named columns of each run of rows, as a file of its own.
-    parts: "Callable[[Sequence[str]], Iterator[TableFile]] | None" = field(default=None, repr=False)
+    parts: Callable[[Sequence[str]], Iterator[TableFile]] | None = field(default=None, repr=False)

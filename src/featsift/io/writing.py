@@ -138,7 +138,9 @@ def _write(
     frames = chain([frame], more or ())
     if form in ("csv", "tsv"):
         dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
-        _write_text((text for at, part in enumerate(frames) for text in _csv(part, dialect, at == 0)), path, dialect)
+        _write_text(
+            (text for at, part in enumerate(frames) for text in _csv(part, dialect, at == 0)), path, dialect
+        )
     elif form == "jsonl":
         _write_text((batch.write_ndjson() for part in frames for batch in _batches(part)), path, Dialect())
     elif form == "json":

@@ -4,6 +4,7 @@ Terms are read in working units, `value * inverse_unit - shift`, in which no sum
 its digits. Dense terms are read from the table when needed; rare levels and sparse columns stay sparse.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset.dataset import take_rows
+from featsift.dataset.long_values import LongValues
 from featsift.parallel import spans
 
 QUANTITY = -1
@@ -46,7 +48,8 @@ class Terms:
 @dataclass(frozen=True, eq=False)
 class Design:
     terms: Terms
-    source: np.ndarray  # holds the features of the dense terms; it may be the caller's memory
+    # Holds the features of the dense terms; it may be the caller's memory. For `LongValues`, see `map_parts`.
+    source: Any
     source_column: np.ndarray  # for each dense term
     sparse: Any  # CSC, rows by sparse terms, in working units with NaN for gaps
     is_ragged: np.ndarray  # for each dense term: whether it may have gaps or infinities
@@ -69,6 +72,28 @@ class Design:
     @property
     def n_rows(self) -> int:
         return len(self.source)
+
+    @property
+    def is_long(self) -> bool:
+        return isinstance(self.source, LongValues)
+
+    def at_hand(self) -> "Design":
+        """Itself; or of a long table, a sample that needs no reading."""
+        return Design.of_terms(self.terms, self.source.sampled(10_000)) if self.is_long else self
+
+    def map_parts(
+        self, task: Callable[..., Any], item_of: Callable[[slice], Any] | None, *shared: Any
+    ) -> Iterator[Any]:
+        """Yield `task(design of some rows, item_of(their span), *shared)`, for all rows in order.
+
+        A long table is read again, a batch at a time. Any other is one part.
+        """
+        if not self.is_long:
+            return iter([task(self, item_of and item_of(slice(0, self.n_rows)), *shared)])
+        passed = self.source.map_batches(
+            _on_batch, item_of, self.terms, self.is_ragged, task, shared, stage="Lasso"
+        )
+        return (result for _, result in passed)
 
     @property
     def n_cells(self) -> int:
@@ -125,6 +150,17 @@ class Design:
         return spans(self.n_rows, max(64, cells // max(1, self.terms.n_dense)))
 
 
+def _on_batch(
+    values: np.ndarray, item: Any, terms: Terms, is_ragged: np.ndarray, task: Any, shared: tuple
+) -> Any:
+    return task(replace(Design.of_terms(terms, values), is_ragged=is_ragged), item, *shared)
+
+
+def suits_one_pass(feature_levels: np.ndarray) -> bool:
+    """Whether a long table's terms are few enough to be all dense, with a Gram matrix for each fold."""
+    return bool(len(feature_levels) <= 1_000 and feature_levels.sum() <= 256)
+
+
 def inverse_units(magnitudes: np.ndarray) -> np.ndarray:
     """Powers of two, which scale without rounding; 1 for everyday magnitudes."""
     exponents = np.frexp(magnitudes)[1].clip(-1000, 1000)
@@ -134,18 +170,22 @@ def inverse_units(magnitudes: np.ndarray) -> np.ndarray:
 def _learn_terms(values: Any, feature_levels: np.ndarray) -> tuple[Terms, np.ndarray]:
     n_rows, n_features = values.shape
     low, high, is_ragged = _finite_range(values)
+    is_long = isinstance(values, LongValues)
     is_full = np.diff(values.indptr) > DENSE_SHARE * n_rows if sparse.issparse(values) else True
     features = [np.flatnonzero(feature_levels == 0)]
     levels = [np.full(len(features[0]), QUANTITY)]
     is_dense = [np.broadcast_to(is_full, n_features)[features[0]]]
     for category in np.flatnonzero(feature_levels).tolist():
-        counts = np.bincount(_level_codes(values, category, feature_levels[category]))
+        if is_long:
+            counts = values.summary.level_counts[category]
+        else:
+            counts = np.bincount(_level_codes(values, category, feature_levels[category]))
         present = np.flatnonzero(counts)
         # Of two levels one says it all, and its sign then means something.
         present = present[1:] if len(present) == 2 else present
         features.append(np.full(len(present), category))
         levels.append(present)
-        is_dense.append(counts[present] > DENSE_SHARE * n_rows)
+        is_dense.append((counts[present] > DENSE_SHARE * n_rows) | is_long)
     feature, level, dense = (np.concatenate(parts) for parts in (features, levels, is_dense))
     order = np.argsort(~dense, kind="stable")
     feature, level, n_dense = feature[order], level[order], int(dense.sum())
@@ -175,6 +215,8 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             is_ragged[filled] = ~np.logical_and.reduceat(is_finite, starts)
         zero = np.where(counts < n_rows, 0, np.nan)
         low, high = np.fmin(low, zero), np.fmax(high, zero)
+    elif isinstance(values, LongValues):
+        low, high, is_ragged = values.summary.low, values.summary.high, values.summary.is_ragged
     else:
         by_column = values.flags.f_contiguous
         size = max(1, TILE_CELLS // n_rows) if by_column else max(16, TILE_CELLS // n_features)
@@ -194,6 +236,7 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _typical(values: Any, features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The median of a few rows: near the bulk of the values, however wild the extremes."""
+    values = values.sampled(9) if isinstance(values, LongValues) else values
     rows = np.linspace(0, values.shape[0] - 1, 9).astype(np.int64)
     few = values[:, features][rows].toarray() if sparse.issparse(values) else values[rows][:, features]
     few = np.sort(few.T.astype(np.float64, order="C"))

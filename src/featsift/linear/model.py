@@ -34,7 +34,7 @@ class LinearModel:
 
     def scores(self, design: Design) -> np.ndarray:
         """Outputs by rows, in working units."""
-        return np.hstack([block.combine(self.coefs) for _, block in standard_blocks(design, self.scaling)])
+        return np.hstack([part for parts in design.map_parts(_block_scores, None, self) for part in parts])
 
     def predict(self, dataset: Dataset) -> np.ndarray:
         """For a Dataset with the same columns: a value for each row, or rows by classes of probabilities."""
@@ -46,6 +46,10 @@ class LinearModel:
         # Squared loss on many classes can leave the range of probabilities.
         predictions = np.maximum(predictions, 0.01 / len(predictions) if self.loss == "squared" else 0)
         return (predictions / predictions.sum(axis=0)).T
+
+
+def _block_scores(design: Design, _: None, model: LinearModel) -> list[np.ndarray]:
+    return [block.combine(model.coefs) for _, block in standard_blocks(design, model.scaling)]
 
 
 def standard_blocks(design: Design, scaling: Scaling) -> Iterator[tuple[slice, Block]]:

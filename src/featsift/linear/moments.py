@@ -1,10 +1,12 @@
 """Sums of products over sets of rows. They add up, so a table is read once, a block at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.dataset.long_values import within
+from featsift.dataset.stored_rows import is_ascending
 from featsift.linear.design import TILE_CELLS, Design
 from featsift.linear.fold import Scaling, scales_of
 from featsift.linear.response import Response
@@ -113,17 +115,35 @@ class Parts:
         return cls(rows, [(np.array([0]), np.arange(0)), *pairs])
 
     def moments(self, design: Design, response: Response, runner: Runner) -> list[Moments]:
+        found: dict[int, Moments] = {}
+        for sums in (
+            self._batch_sums(design, response) if design.is_long else self._run_sums(design, response, runner)
+        ):
+            for at, moments in sums.items():
+                found[at] = found[at].add(moments) if at in found else moments
+        return [found[at] for at in range(len(self.rows))]
+
+    def _batch_sums(self, design: Design, response: Response) -> Iterator[dict[int, Moments]]:
+        ordered = [rows if is_ascending(rows) else np.sort(rows) for rows in self.rows]
+
+        def batch(span: slice) -> tuple[dict[int, np.ndarray], Response]:
+            pieces = {at: some for at, rows in enumerate(ordered) if len(some := within(rows, span))}
+            return pieces, replace(response, values=response.values[span], weights=response.weights[span])
+
+        return design.map_parts(_moments_of_batch, batch)
+
+    def _run_sums(self, design: Design, response: Response, runner: Runner) -> Iterator[dict[int, Moments]]:
         # A task takes all parts of a run of rows, which then stays in the cache.
         ends = np.arange(TASK_ROWS, design.n_rows, TASK_ROWS)
         pieces = [np.split(rows, np.searchsorted(rows, ends)) for rows in self.rows]
         tasks = [{at: rows for at, rows in enumerate(run) if len(rows)} for run in zip(*pieces, strict=True)]
         if len(tasks) == 1:
             tasks = [{at: rows} for at, rows in tasks[0].items()]
-        found: dict[int, Moments] = {}
-        for sums in runner.map(_moments_of_pieces, tasks, design, response):
-            for at, moments in sums.items():
-                found[at] = found[at].add(moments) if at in found else moments
-        return [found[at] for at in range(len(self.rows))]
+        return runner.map(_moments_of_pieces, tasks, design, response)
+
+
+def _moments_of_batch(design: Design, batch: tuple[dict[int, np.ndarray], Response]) -> dict[int, Moments]:
+    return _moments_of_pieces(batch[0], design, batch[1])
 
 
 def _moments_of_pieces(

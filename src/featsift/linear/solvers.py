@@ -39,7 +39,9 @@ class SeparatePaths:
         precision: type,
         runner: Runner,
     ) -> "SeparatePaths":
-        if response.loss == "squared" and _suits_gram(design, response, len(splits), stops_early):
+        if response.loss == "squared" and (
+            design.is_long or _suits_gram(design, response, len(splits), stops_early)
+        ):
             parts = Parts.create(design.n_rows, splits)
             moments, gappy = parts.moments(design, response, runner), np.flatnonzero(design.has_gaps)
             return cls(list(runner.map(_start_gram_path, parts.splits, moments, gappy, precision)), runner)

@@ -53,7 +53,7 @@ def _sample(dataset: Dataset, rng: np.random.Generator) -> _Sample:
     ]
     count = len(dataset.columns)
     columns = np.array([*range(min(count, MOST_COLUMNS)), *telling[:MOST_COLUMNS]])
-    rows = np.sort(rng.choice(dataset.n_rows, min(SAMPLE_ROWS, dataset.n_rows), replace=False))
+    rows = np.sort(dataset.rows.draw(SAMPLE_ROWS, rng))
     features = dataset.first_feature[columns]
     block = dense_features(take_rows(dataset.values, rows), features)
     witnesses = np.flatnonzero(dataset.feature_levels[features] <= 2)[:MOST_WITNESSES]

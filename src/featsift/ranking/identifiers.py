@@ -26,6 +26,10 @@ LEAST_ROWS_SHUFFLED = 30
 def find_constants(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position. Gaps among equal values are information."""
     values = dataset.values
+    if dataset.is_long:
+        summary = values.summary.keep_features(dataset.first_feature)
+        is_empty = summary.n_missing == dataset.n_rows
+        return {int(at): EMPTY if is_empty[at] else CONSTANT for at in np.flatnonzero(summary.is_flat)}
     if dataset.is_sparse:
         listed = np.diff(values.indptr)
         owners = np.repeat(np.arange(len(listed)), listed)
@@ -52,6 +56,8 @@ def find_identifiers(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position."""
     found = {}
     for at in np.flatnonzero(_may_be_unique(dataset)).tolist():
+        if dataset.is_long and not _worth_reading(dataset, at):
+            continue
         column, values = dataset.columns[at], dataset.feature(dataset.first_feature[at])
         if column.kind == "categorical":
             reason = _text_reason(values, column.levels)
@@ -70,9 +76,22 @@ def _may_be_unique(dataset: Dataset) -> np.ndarray:
         hopeful &= np.diff(dataset.values.indptr)[features] >= dataset.n_rows / 2
     numeric = np.flatnonzero(hopeful)
     rows = np.linspace(0, dataset.n_rows - 1, min(FIRST_ROWS, dataset.n_rows)).astype(np.int64)
-    block = np.sort(dense_features(dataset.values[rows], features[numeric]), axis=1)
+    few = dataset.values.sampled(FIRST_ROWS) if dataset.is_long else dataset.values[rows]
+    block = np.sort(dense_features(few, features[numeric]), axis=1)
     hopeful[numeric] = ~(np.floor(block) < block).any(1) & ((block[:, 1:] > block[:, :-1]).mean(1) > 0.6)
     return hopeful | (dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000))
+
+
+def _worth_reading(dataset: Dataset, at: int) -> bool:
+    """In a long table a column costs a pass, so its held rows must first look like an identifier's."""
+    column, values = dataset.columns[at], dataset.values.keep_features(dataset.first_feature[[at]])
+    known = np.sort(values.sampled(dataset.n_rows)[:, 0].astype(np.float64))
+    if column.kind == "categorical":
+        return True
+    steps = np.diff(known[np.isfinite(known)])
+    if np.count_nonzero(steps) + 1 < 0.9 * UNIQUE_SHARE * len(known):
+        return False
+    return names_identifier(column.name) or bool(np.median(steps) <= 4 * dataset.n_input_rows / len(known))
 
 
 def _text_reason(codes: np.ndarray, levels: tuple[str, ...]) -> str | None:

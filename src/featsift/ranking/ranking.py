@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units, prepare
+from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError, quoted
+from featsift.memory import Memory
 from featsift.metrics import check_scoring
 from featsift.parallel import Runner
 from featsift.progress import Progress
@@ -19,6 +20,7 @@ from featsift.ranking.profiles import target_profile
 from featsift.ranking.screening import screen
 from featsift.results import ColumnResult, Ranking, Score
 from featsift.results.records import Task
+from featsift.source import load
 
 PROFILED_COLUMNS = 12
 PROFILED_ROWS = 200_000
@@ -43,6 +45,7 @@ def rank(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> Ranking:
     """Score every column by Gini importance, Mean Decrease Accuracy and the Lasso, best first.
@@ -54,8 +57,8 @@ def rank(
     methods = [method] if isinstance(method, str) else list(method or METHODS)
     if unknown := [name for name in methods if name not in METHODS]:
         raise InputError(f"There is no method {quoted(unknown)}; give {quoted(METHODS, 'or')}.")
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
+    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
     if scoring is not None:
         check_scoring(scoring, len(dataset.target.classes))
     units = Units.create(dataset.names, feature_groups)

@@ -125,10 +125,10 @@ class Rows:
         Rare classes are sampled more heavily, so that none is lost. `prefer_held` draws among the held
         rows, if they are at least half as many as are wanted.
         """
-        if prefer_held and self.is_held is not None and 2 * len(self._held) >= min(most, self.count):
-            return self._sample_held(most, rng)
         if self.count <= most:
             return np.arange(self.count), None
+        if prefer_held and self.is_held is not None and 2 * len(self._held) >= most:
+            return self._sample_held(most, rng)
         members = self._class_members
         if members is None:
             return np.sort(rng.choice(self.count, most, replace=False, shuffle=False)), None
@@ -141,7 +141,11 @@ class Rows:
             return np.sort(rng.choice(held, most, replace=False, shuffle=False)), None
         members = [held[rows] for rows in _members(self.strata[held])]
         sizes = self._class_sizes
-        return self._by_class(members, sizes, most, rng) if len(members) == len(sizes) else self.sample(most, rng)
+        return (
+            self._by_class(members, sizes, most, rng)
+            if len(members) == len(sizes)
+            else self.sample(most, rng)
+        )
 
     def _by_class(
         self, members: list[np.ndarray], sizes: np.ndarray, most: int, rng: np.random.Generator

@@ -96,8 +96,8 @@ def _held_out_rows(dataset: Dataset) -> int:
 
 def _part(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dataset, np.ndarray]:
     """At most about `most` of those rows, and which they are."""
-    picks, factors = dataset.rows.take(rows).sample(most, generator(seed, "proof rows"))
-    part = dataset.take(rows[picks])
+    picks, factors = dataset.rows.take(rows).sample(most, generator(seed, "proof rows"), prefer_held=True)
+    part = dataset.take(rows[picks]).loaded()
     if factors is not None:
         weights = factors if part.weights is None else factors * part.weights
         part.weights = weights / weights.mean()

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units, prepare
+from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError, find_column, quoted
+from featsift.memory import Memory
 from featsift.metrics import check_scoring
 from featsift.parallel import Runner
 from featsift.progress import Progress
@@ -28,6 +29,7 @@ from featsift.selection.strategies import LASSO_ONLY, find_strategy
 from featsift.selection.twins import find_twins
 from featsift.selection.verdicts import with_verdicts
 from featsift.selection.yardstick import default_metric, metric_name
+from featsift.source import load
 
 
 def select(
@@ -54,6 +56,7 @@ def select(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
+    memory: Memory = None,
     progress: Progress = None,
 ) -> Selection:
     """Decide which columns carry signal and which to keep, and test that choice on unseen rows.
@@ -68,9 +71,9 @@ def select(
     """
     find_relevant = find_strategy(strategy)
     _check_options(fdr, tolerance, max_columns, cv, test, proof)
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress)
+    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
     task = task if estimator is None else _estimator_task(estimator, task)
-    dataset = prepare(X, y, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
+    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
     scoring = default_metric(dataset) if scoring is None else scoring
     check_scoring(scoring, len(dataset.target.classes))
     forced_names, names = _forced_names(dataset, keep), dataset.names
@@ -87,14 +90,14 @@ def select(
     held_out = None if test is None else encode_test(test, dataset, roles)
     splits = proof_splits(dataset, cv, seed) if proof and test is None else None
 
-    binned = dataset.binned(runner)
+    dataset.binned(runner)
     methods = ("lasso",) if strategy in LASSO_ONLY else METHODS
     ranking = rank_dataset(dataset, seed=seed, runner=runner, methods=methods, units=units, light=True)
     leaks = [name for notice in ranking.warnings if notice.code == "possible_leak" for name in notice.columns]
     suspect = _whole_units(dataset, units, leaks) & ~forced
     is_alone = (np.bincount(units.of_column) == 1)[units.of_column]
     order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])
-    twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, binned, order))
+    twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, dataset.held().binned(), order))
     judge, most = Judge(scoring, float(tolerance), estimator), np.inf if max_columns is None else max_columns
     plan = Plan(find_relevant, float(fdr), judge, most, units.of_column, forced, suspect, twin_of)
 

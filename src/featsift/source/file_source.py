@@ -31,7 +31,11 @@ class KeyedParts(Parts):
     def __init__(self, parts: Parts, keys: pl.DataFrame) -> None:
         vars(self).update(sizes=parts.sizes, cells=parts.cells, is_remote=parts.is_remote)
         self._parts = parts
-        self._keys = {name: key.gather(parts.file_of_part) for name, key in keys.to_dict().items() if name not in parts.schema}
+        self._keys = {
+            name: key.gather(parts.file_of_part)
+            for name, key in keys.to_dict().items()
+            if name not in parts.schema
+        }
         self.schema = parts.schema | {name: key.dtype for name, key in self._keys.items()}
 
     def frame(self, part: int, names: list[str]) -> pl.DataFrame:
@@ -40,11 +44,16 @@ class KeyedParts(Parts):
     def as_typed(self, part: int, names: list[str]) -> pl.DataFrame:
         return self._joined(self._parts.as_typed, part, names)
 
-    def _joined(self, read: Callable[[int, list[str]], pl.DataFrame], part: int, names: list[str]) -> pl.DataFrame:
+    def _joined(
+        self, read: Callable[[int, list[str]], pl.DataFrame], part: int, names: list[str]
+    ) -> pl.DataFrame:
         stored = [name for name in names if name not in self._keys]
         columns = read(part, stored).to_dict() if stored else {}
         return pl.DataFrame(
-            [columns[name] if name in columns else self._keys[name].new_from_index(part, self.sizes[part]) for name in names]
+            [
+                columns[name] if name in columns else self._keys[name].new_from_index(part, self.sizes[part])
+                for name in names
+            ]
         )
 
 
@@ -54,19 +63,25 @@ def all_cells(parts: Parts, runner: Runner) -> Cells:
     def joined(read: Callable[..., pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
         return pl.concat(runner.local.map(read, range(len(parts.sizes)), list(names)), rechunk=True)
 
-    return replace(parts.cells, frame=joined(parts.frame, list(parts.schema)), as_typed=partial(joined, parts.as_typed))
+    return replace(
+        parts.cells, frame=joined(parts.frame, list(parts.schema)), as_typed=partial(joined, parts.as_typed)
+    )
 
 
 class FileSource(FrameSource):
     """Meanings are learnt from the counts of values in all parts, and then applied to each."""
 
-    def __init__(self, parts: Parts, options: ReadOptions, known: Mapping[str, Meaning] | None, runner: Runner) -> None:
+    def __init__(
+        self, parts: Parts, options: ReadOptions, known: Mapping[str, Meaning] | None, runner: Runner
+    ) -> None:
         self._parts, self._options, self.is_remote = parts, options, parts.is_remote
         self.set_sizes(parts.sizes)
         runner = reading_runner(runner if self.is_remote else runner.local)
         chosen = options.for_columns(list(parts.schema), strict=known is None)
         settled = chosen.categorical | chosen.numeric
-        unsure = [name for name, dtype in parts.schema.items() if dtype in (pl.String, pl.Null) or name in settled]
+        unsure = [
+            name for name, dtype in parts.schema.items() if dtype in (pl.String, pl.Null) or name in settled
+        ]
         learnt = self._learn(unsure, known or {}, runner)
         self.meanings, self.facts = learnt.meanings, learnt.facts
         self.schema = parts.schema | dict(learnt.frame.schema)
@@ -83,7 +98,7 @@ class FileSource(FrameSource):
     def part_files(self, names: Sequence[str]) -> Iterator[TableFile]:
         """Each part as a file of its own, for writing those columns back."""
         for part in range(len(self._parts.sizes)):
-            cells = replace(self._parts.cells, as_typed=partial(self._parts.as_typed, part))  # type: ignore[arg-type]
+            cells = replace(self._parts.cells, as_typed=partial(self._parts.as_typed, part))
             yield TableFile(self._frame(part, list(names)), "", [], None, self.meanings, cells, self.inexact)
 
     def _frame(self, part: int, names: list[str]) -> pl.DataFrame:
@@ -98,10 +113,20 @@ class FileSource(FrameSource):
         every = range(len(self._parts.sizes) if names else 0)
         for found in runner.map(_count_part, every, self._parts, names, stage="Reading text" * bool(names)):
             totals = {name: add_counts(totals.get(name), counts) for name, counts in found.items()}
-        typical = [typical_cells(counts).cast(self._parts.schema[name], strict=False) if counts["value"].dtype != pl.String else typical_cells(counts) for name, counts in totals.items()]
+        typical = [
+            typical_cells(counts).cast(self._parts.schema[name], strict=False)
+            if counts["value"].dtype != pl.String
+            else typical_cells(counts)
+            for name, counts in totals.items()
+        ]
         height = max(map(len, typical), default=0)
-        padded = [cells.extend_constant(None, height - len(cells)).alias(name) for name, cells in zip(totals, typical, strict=True)]
-        return interpret(replace(self._parts.cells, frame=pl.DataFrame(padded)), self._options, known, is_part=True)
+        padded = [
+            cells.extend_constant(None, height - len(cells)).alias(name)
+            for name, cells in zip(totals, typical, strict=True)
+        ]
+        return interpret(
+            replace(self._parts.cells, frame=pl.DataFrame(padded)), self._options, known, is_part=True
+        )
 
     def _verify(self, runner: Runner) -> dict[str, Reading]:
         """Convert every cell, to count those that do not fit and to find the types that hold them all."""
@@ -113,11 +138,15 @@ class FileSource(FrameSource):
         if not readings:
             return {}
         empties = []
-        for empty, strays in runner.map(_verify_part, range(len(self._parts.sizes)), self, list(readings), stage="Checking text"):
+        for empty, strays in runner.map(
+            _verify_part, range(len(self._parts.sizes)), self, list(readings), stage="Checking text"
+        ):
             empties.append(empty)
             for name, (count, spellings) in strays.items():
                 readings[name].n_strays += count
-                readings[name].strays = dict((Counter(readings[name].strays) + Counter(spellings)).most_common(100))
+                readings[name].strays = dict(
+                    (Counter(readings[name].strays) + Counter(spellings)).most_common(100)
+                )
         self.schema |= dict(pl.concat(empties, how="vertical_relaxed").schema)
         return readings
 
@@ -127,7 +156,9 @@ class FileSource(FrameSource):
         found: dict[tuple[str, ...], Notice] = {}
         for notices in runner.map(_codes_in_part, chosen, self):
             seen = {name for columns in found for name in columns}
-            found |= {tuple(notice.columns): notice for notice in notices if not seen.issuperset(notice.columns)}
+            found |= {
+                tuple(notice.columns): notice for notice in notices if not seen.issuperset(notice.columns)
+            }
         return list(found.values())
 
 
@@ -144,4 +175,6 @@ def _verify_part(part: int, source: FileSource, names: list[str]) -> tuple[pl.Da
 def _codes_in_part(part: int, source: FileSource) -> list[Notice]:
     frame = source._frame(part, source.names)
     notices = missing_code_notices(frame.get_columns())
-    return [replace(notice, message=f"In a run of {frame.height:,} rows, {notice.message}") for notice in notices]
+    return [
+        replace(notice, message=f"In a run of {frame.height:,} rows, {notice.message}") for notice in notices
+    ]

@@ -32,7 +32,9 @@ def lazy_source(frame: pl.LazyFrame, runner: Runner) -> Any:
 def _reads_slices(frame: pl.LazyFrame) -> bool:
     """Whether polars can fetch any run of rows straight from the files."""
     plan = frame.slice(7, 3).explain()
-    is_direct = "SLICE: Positive { offset: 7, len: 3 }" in plan and "SLICE[" not in plan and "JOIN" not in plan
+    is_direct = (
+        "SLICE: Positive { offset: 7, len: 3 }" in plan and "SLICE[" not in plan and "JOIN" not in plan
+    )
     return is_direct and plan.count(" SCAN ") == 1 and ("Parquet SCAN" in plan or "Ipc SCAN" in plan)
 
 
@@ -111,12 +113,9 @@ class DaskSource(Source):
         for span in spans(len(listed), 4 * (n_threads if cluster is None else cluster.n_threads())):
             if report:
                 report(stage, span.start, len(listed))
-            boxed = dask.delayed(common)
-            yield from dask.compute(
-                *(dask.delayed(_call)(task, self._partitions[part], _Opaque(job), boxed) for part, job in listed[span]),
-                optimize_graph=True,
-                **where,
-            )  # fmt: skip
+            boxed, call = dask.delayed(common), dask.delayed(_call)
+            calls = [call(task, self._partitions[part], _Opaque(job), boxed) for part, job in listed[span]]
+            yield from dask.compute(*calls, **where)
         if report:
             report(stage, len(listed), len(listed))
 
@@ -139,7 +138,9 @@ def _mark(partition: Any) -> tuple[int, int]:
     return len(partition), zlib.crc32(repr(cells).encode())
 
 
-def _on_partition(partition: Any, mark: tuple, item: Any, positions: list[int], task: Any, shared: tuple) -> Any:
+def _on_partition(
+    partition: Any, mark: tuple, item: Any, positions: list[int], task: Any, shared: tuple
+) -> Any:
     if _mark(partition) != mark:
         raise changed_table()
     return task(as_table(partition.iloc[:, positions]), item, *shared)

@@ -50,13 +50,13 @@ def partition_keys(path: str | os.PathLike[str], files: list[Path]) -> pl.DataFr
     """A row for each file, and a column for each key of folders such as `year=2024` below `path`."""
     top = Path(path).expanduser().absolute().parts
     depth = next((at for at, name in enumerate(top) if any(char in name for char in "*?[")), len(top))
-    rows = [
-        dict(map(unquote, name.split("=", 1)) for name in file.parts[depth:-1] if "=" in name[1:])  # type: ignore[misc]
-        for file in files
-    ]
+    pairs = ([name.partition("=") for name in file.parts[depth:-1]] for file in files)
+    rows = [{unquote(key): unquote(value) for key, sign, value in own if key and sign} for own in pairs]
     columns = []
     for key in dict.fromkeys(key for row in rows for key in row):
-        values = pl.Series(key, [None if row.get(key) == _NO_VALUE else row.get(key) for row in rows], pl.String)
+        values = pl.Series(
+            key, [None if row.get(key) == _NO_VALUE else row.get(key) for row in rows], pl.String
+        )
         numbers = values.cast(pl.Int64, strict=False)
         columns.append(numbers if numbers.cast(pl.String).equals(values) else values)
     return pl.DataFrame(columns)

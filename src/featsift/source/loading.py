@@ -7,6 +7,7 @@ import polars as pl
 
 from featsift.dataset import Dataset, prepare
 from featsift.dataset.containers import HandedOver, is_dask
+from featsift.dataset.source import Source
 from featsift.parallel import Runner
 from featsift.results import Notice
 from featsift.source.frames import DaskSource, lazy_source
@@ -15,19 +16,19 @@ from featsift.source.frames import DaskSource, lazy_source
 def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any) -> Dataset:
     """`prepare`, with `X` also a path, a LazyFrame or a Dask DataFrame, none of which need fit in memory.
 
-    `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes.
+    `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes. Without
+    it, a table that is in memory is used whole, however long.
     """
     table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
-    dataset = prepare(table, y, runner=runner, **roles)
+    dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
     dataset.notices += notices
-    if dataset.is_long:
+    if dataset.is_long and for_trees:
         message = (
             f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
             f"{len(dataset.values.held.rows):,}, taken from the whole table."
         )
         dataset.notices.append(Notice("rows_sampled", message))
-        if for_trees:
-            dataset.binned(runner)
+        dataset.binned(runner)
     return dataset
 
 

@@ -69,11 +69,15 @@ def open_table(
         cells = all_cells(parts, runner)
         read = interpret(cells, options, known)
         description, notices = describe_table(name, shape, facts + read.facts), cells.notices + read.notices
-        return TableFile(read.frame, description, notices, place, read.meanings, cells.without_frame(), read.inexact)
-    source = FileSource(parts, options, known, runner).run_by(runner.local)
+        return TableFile(
+            read.frame, description, notices, place, read.meanings, cells.without_frame(), read.inexact
+        )
+    source: Any = FileSource(parts, options, known, runner).run_by(runner.local)
     description = describe_table(name, shape, [*facts, *source.facts, "streamed"])
     notices = cells.notices + source.notices
-    return TableFile(source, description, notices, place, source.meanings, cells, source.inexact, source.part_files)  # type: ignore[arg-type]
+    return TableFile(
+        source, description, notices, place, source.meanings, cells, source.inexact, source.part_files
+    )
 
 
 def _parts(files: list[Path], options: ReadOptions, keep_text: list[str], runner: Runner) -> Parts:
@@ -88,7 +92,9 @@ def _parts(files: list[Path], options: ReadOptions, keep_text: list[str], runner
     if True in kinds:
         return ParquetParts(files, runner)
     if not is_delimited(_start_of(files[0]), options):
-        raise InputError(f"{files[0].name} is neither Parquet nor CSV, so it must be read alone. Name one file.")
+        raise InputError(
+            f"{files[0].name} is neither Parquet nor CSV, so it must be read alone. Name one file."
+        )
     return TextParts(files, options, keep_text, reading_runner(runner))
 
 
@@ -117,5 +123,7 @@ def _start_of(file: Path) -> bytes:
             with open_packed(str(packing), file, "rb") as stream:
                 start = stream.read(1 << 16)
         except Exception as error:  # Each decompressor has errors of its own.
-            raise InputError(f"{file.name} could not be unpacked ({error}). Copy or save it again.") from error
+            raise InputError(
+                f"{file.name} could not be unpacked ({error}). Copy or save it again."
+            ) from error
     return start[: start.rfind(b"\n") + 1] or start

@@ -19,14 +19,20 @@ class ParquetParts(Parts):
         # A file with no rows may have been written with any types.
         filled = [(at, file, *found) for at, (file, found) in enumerate(described) if found[0]]
         schemas = {tuple(schema.items()): file for _, file, _, schema in reversed(filled)}
-        empties = [pl.DataFrame(schema=dict(schema)) for schema in [tuple(filled[0][3].items()), *schemas]] if filled else []
+        empties = (
+            [pl.DataFrame(schema=dict(schema)) for schema in [tuple(filled[0][3].items()), *schemas]]
+            if filled
+            else []
+        )
         for schema, file in schemas.items():
             check_same_columns(filled[0][1], empties[0].columns, file, list(dict(schema)))
         try:
             stored = pl.concat(empties or [pl.DataFrame()], how="diagonal_relaxed")
         except pl.exceptions.PolarsError as error:
             reason = str(error).splitlines()[0][:200]
-            raise InputError(f"The files disagree on a column's type ({reason}). Give it one type.") from error
+            raise InputError(
+                f"The files disagree on a column's type ({reason}). Give it one type."
+            ) from error
         self._stored, self.schema = dict(stored.schema), dict(flatten(stored).schema)
         self._runs = [
             (file, span) for _, file, n_rows, _ in filled for span in part_spans(n_rows, len(self.schema))
@@ -46,7 +52,9 @@ class ParquetParts(Parts):
         """Lists stay lists."""
         stored = [name for name in names if name in self._stored]
         derived = [name for name in names if name not in self._stored]
-        columns = self._read(part, stored).to_dict() | (self.frame(part, derived).to_dict() if derived else {})
+        columns = self._read(part, stored).to_dict() | (
+            self.frame(part, derived).to_dict() if derived else {}
+        )
         return pl.DataFrame([columns[name] for name in names])
 
     def _read(self, part: int, names: list[str]) -> pl.DataFrame:
@@ -67,7 +75,9 @@ def describe(file: Path) -> tuple[int, dict[str, pl.DataType]]:
     with reading(file):
         schema = _scan(file).collect_schema()
         limits.check_columns(len(schema))
-        types = {name: pl.Categorical() if isinstance(dtype, pl.Enum) else dtype for name, dtype in schema.items()}
+        types = {
+            name: pl.Categorical() if isinstance(dtype, pl.Enum) else dtype for name, dtype in schema.items()
+        }
         return _scan(file).select(pl.len()).collect().item(), types
 
 

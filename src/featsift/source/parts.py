@@ -50,7 +50,9 @@ def place(file: Path, line: int) -> str:
 
 def check_same_columns(first: Path, expected: Sequence[str], file: Path, names: Sequence[str]) -> None:
     lacking, extra = sorted(set(expected) - set(names)), sorted(set(names) - set(expected))
-    faults = [f"{verb} {quoted(found, most=4)}" for verb, found in (("lacks", lacking), ("adds", extra)) if found]
+    faults = [
+        f"{verb} {quoted(found, most=4)}" for verb, found in (("lacks", lacking), ("adds", extra)) if found
+    ]
     if faults:
         raise InputError(
             f"The files differ in their columns: beside {first.name}, {file.name} {' and '.join(faults)}. "

@@ -69,9 +69,12 @@ def cut_file(
             # The start may end inside a quoted field.
             stream.seek(0)
             start = next(_blocks(stream, dialect, _HEAD_BYTES))
-            head = _find_head(to_utf8(Content(start), text.encoding).content, dialect, options, keep_text, first)
+            head = _find_head(
+                to_utf8(Content(start), text.encoding).content, dialect, options, keep_text, first
+            )
             stream.seek(0)
-            spans, lines, notices = [], [1], []
+            spans: list[slice] = []
+            lines, notices = [1], []
             for block in _blocks(stream, dialect, max(CHUNK_BYTES, len(start) * (head.first_line > 50))):
                 if encoding is None and not block.isascii():
                     found = to_utf8(Content(block), None)
@@ -104,7 +107,9 @@ def _find_head(
         return headed
     if len(head.names) != len(first.head.names):
         return head
-    return replace(find_head(content, dialect, options, keep_text, first.head.names), layout=first.head.layout)
+    return replace(
+        find_head(content, dialect, options, keep_text, first.head.names), layout=first.head.layout
+    )
 
 
 def _blocks(stream: IO[bytes], dialect: Dialect, size: int) -> Iterator[bytes]:

@@ -99,4 +99,6 @@ def _survey(chunk: Chunk) -> _Survey:
     where = place(chunk.file, chunk.line)
     notices = [replace(notice, message=where + notice.message) for notice in trimmed.notices]
     schema = dict(trimmed.frame.schema)
-    return _Survey(trimmed.frame.height, schema, trimmed.left_out, body.content is content, trimmed.facts, notices)
+    return _Survey(
+        trimmed.frame.height, schema, trimmed.left_out, body.content is content, trimmed.facts, notices
+    )

@@ -25,7 +25,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     notices = steady.notices[len(dataset.notices) :] + _sampling_notices(steady)
     source: Table | Dataset = steady
     if steady.n_rows <= round_rows(steady):
-        source = Table.create(steady, question.forced, generator(seed, "shadow table"), runner)
+        source = Table.create(steady.loaded(), question.forced, generator(seed, "shadow table"), runner)
     else:
         steady.binned(runner)
     units = question.unit_of_column
