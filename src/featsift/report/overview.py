@@ -1,5 +1,6 @@
 """What a result says, in the one form that the terminal, the page and the plots all draw."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from featsift.results import (
     Importance,
     LassoCurve,
     Notice,
+    Proof,
     Score,
     Selection,
 )
@@ -56,8 +58,10 @@ class Measure:
 class Overview:
     headline: str
     evidence: list[str] = field(default_factory=list)  # the sentences that back the headline
+    proof_terms: str = ""  # what the proof's scores are
     problem: str = ""  # the task, rows and classes
     columns: list[ColumnResult] = field(default_factory=list)  # in rank order
+    kept_names: frozenset[str] = frozenset()
     measures: list[Measure] = field(default_factory=list)
     order: str = ""
     clusters: list[Cluster] = field(default_factory=list)
@@ -79,6 +83,10 @@ class Overview:
         """How many columns have each verdict that occurs."""
         given = [column.verdict for column in self.columns]
         return {verdict: count for verdict in VERDICTS if (count := given.count(verdict))}  # type: ignore[arg-type]
+
+    @property
+    def kept(self) -> list[ColumnResult]:
+        return [column for column in self.columns if column.name in self.kept_names]
 
     def leading(self, count: int | None) -> list[ColumnResult]:
         """The first `count`, or all. Verdicts go before rank, so that a cut never hides the kept columns."""
@@ -119,8 +127,10 @@ def _of_analysis(result: Analysis) -> Overview:
     return Overview(
         headline=headline,
         evidence=evidence,
+        proof_terms=_proof_terms(result.proof) if isinstance(result, Selection) and result.proof else "",
         problem=_problem(result, result.classes),
         columns=result.columns,
+        kept_names=frozenset(result.kept if isinstance(result, Selection) else ()),
         measures=[
             _measure(key, METHODS.get(key, Method(key, key, "")), result.units.get(key, ""), result.columns)
             for key in keys
@@ -159,14 +169,25 @@ def _model_evidence(result: Analysis) -> list[str]:
 def _selected(result: Selection) -> tuple[str, list[str]]:
     total = counted(len(result.columns), "column")
     headline = f"Keep {f'{len(result.kept):,}' if result.kept else 'none'} of {total} for {result.target}."
-    evidence = [result.summary] if result.summary else []
+    # The summary opens by saying what the headline does.
+    rest = re.sub(r"^Keep [^.]*\.\s*", "", result.summary)
+    evidence = [rest] if rest else []
     if result.proof is None:
         evidence.append("The choice was not tested on unseen rows.")
     elif result.proof.summary not in result.summary:
         evidence.append(result.proof.summary)
-    if result.proof_without_suspects:
-        evidence.append(f"Without the suspect columns: {result.proof_without_suspects.summary}")
+    if without := result.proof_without_suspects:
+        evidence.append(f"Without the suspect columns, {without.summary[:1].lower()}{without.summary[1:]}")
     return headline, evidence
+
+
+def _proof_terms(proof: Proof) -> str:
+    shown = number_format([proof.kept, proof.all, proof.guess])
+    return (
+        f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} ({proof.method}). "
+        f"Higher is better, and guessing scores {shown(proof.guess)}. "
+        f"Kept minus all lies between {shown(proof.low)} and {shown(proof.high)}."
+    )
 
 
 def _problem(result: Analysis | Importance, classes: list[str]) -> str:

@@ -7,16 +7,16 @@ from featsift.report.overview import Overview, overview
 from featsift.report.terminal_table import column_table
 from featsift.report.text import cluster_label, counted, listed, number
 from featsift.report.vocabulary import ALERTS, VERDICTS
-from featsift.results import Cluster, ColumnResult, Notice, Selection
+from featsift.results import Cluster, ColumnResult, Notice
 
-_LABEL_WIDTH = 11
+_LABEL_WIDTH = 12
 _ROWS_IN_REPR = 15
 
 
 def as_text(result: Any) -> str:
     screen = Screen()
     view = overview(result)
-    lines = _describe(result, view, screen, _ROWS_IN_REPR, ".to_frame() has all")
+    lines = _describe(view, screen, _ROWS_IN_REPR, ".to_frame() has all")
     return plain(lines + [line for notice in view.notices for line in notice_lines(notice, screen)])
 
 
@@ -24,7 +24,7 @@ def result_lines(result: Any, screen: Screen, top: int) -> list[Line]:
     """What the command line prints, with the `top` leading columns, or all for 0."""
     view = overview(result)
     view.problem = view.problem.replace(" ", " (--task overrides) ", 1)
-    return _describe(result, view, screen, top, "--top 0 shows all")
+    return _describe(view, screen, top, "--top 0 shows all")
 
 
 def notice_lines(notice: Notice, screen: Screen) -> list[Line]:
@@ -33,17 +33,17 @@ def notice_lines(notice: Notice, screen: Screen) -> list[Line]:
     return screen.entry("Note:", notice.message, style="yellow")
 
 
-def _describe(result: Any, view: Overview, screen: Screen, top: int, how_to_see_all: str) -> list[Line]:
+def _describe(view: Overview, screen: Screen, top: int, how_to_see_all: str) -> list[Line]:
     lines = [line for alert in view.alerts for line in [*notice_lines(alert, screen), []]]
     lines += screen.paragraph(view.headline, "bold")
     for text in view.evidence:
         lines += screen.paragraph(text)
-    if view.problem:
-        lines += screen.paragraph(view.problem, "dim")
+    for text in filter(None, [view.proof_terms, view.problem]):
+        lines += screen.paragraph(text, "dim")
     # Lists of names are cut only when the table is.
     most = 12 if 0 < top < len(view.columns) else None
-    if isinstance(result, Selection) and result.kept:
-        lines += [[], *screen.entry("Keep", listed(result.kept, most and max(top, 50)), 6)]
+    if kept := [column.name for column in view.kept]:
+        lines += [[], *screen.entry("Keep", listed(kept, most and max(top, 50)), 6)]
     if shown := view.leading(top):
         lines += [[], *column_table(view, shown, screen)]
     if hidden := len(view.columns) - len(shown):
@@ -59,14 +59,12 @@ def _key(view: Overview) -> list[tuple[str, str]]:
     measures = view.measures
     if view.verdicts:
         measures = [view.main_measure] if measures else []
-        counts = [
-            f"{n:,} {VERDICTS[key].label} ({VERDICTS[key].meaning})" for key, n in view.verdicts.items()
-        ]
-        entries.append(("Verdicts", f"{'; '.join(counts)}."))
+        for key, count in view.verdicts.items():
+            entries.append((VERDICTS[key].label, f"{counted(count, 'column')}: {VERDICTS[key].meaning}."))
         if any(column.q_value is not None for column in view.columns):
             entries.append(("q-value", "The lowest false discovery rate at which the column is relevant."))
         if any(column.chosen_share is not None for column in view.columns):
-            entries.append(("Chosen", "How often it was kept when the selection was repeated on other rows."))
+            entries.append(("Chosen", "How often it was kept when the proof repeated the selection."))
     entries += [(measure.method.short, measure.key_text) for measure in measures]
     if view.order and not view.verdicts:
         entries.append(("Order", view.order))
