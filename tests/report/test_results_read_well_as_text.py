@@ -16,7 +16,7 @@ def shown(result, top=0, **screen):
 
 
 def test_the_answer_comes_first(make):
-    assert shown(make("selection", 30)).startswith("Keep 3 of 30 columns for <b>price</b>.")
+    assert shown(make("selection", 30)).startswith("Keep 3 of 30 columns to predict <b>price</b>.")
     assert shown(make("ranking", 30)).startswith("column_0, column_1 and column_2 rank highest of 30")
 
 

@@ -34,10 +34,11 @@ def score_curve(result: Selection) -> LineChart | None:
     if len(points) < 2:
         return None
     # Suspect columns take no part in the elimination.
-    n_kept = len(result.kept) - sum(column.verdict == "suspect" for column in result.columns)
+    suspects = {column.name for column in result.columns if column.verdict == "suspect"}
+    n_kept = len(set(result.kept) - suspects)
     return LineChart(
         x=[point.n_columns for point in points],
-        x_title="Number of columns",
+        x_title="Number of columns" + (", not counting suspects" if suspects else ""),
         y_title=capitalised(metric_name(result.curve_metric) or "score") + " on held-out rows",
         series=[Series([point.score for point in points])],
         low=[point.low for point in points],

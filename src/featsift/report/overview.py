@@ -93,6 +93,10 @@ class Overview:
         place = {verdict: at for at, verdict in enumerate(VERDICTS)}
         return sorted(self.columns, key=lambda column: place.get(column.verdict or "", 0))[: count or None]
 
+    def clusters_of(self, columns: list[ColumnResult]) -> list[int]:
+        """Positions in `clusters`, as first met among `columns`."""
+        return list(dict.fromkeys(column.cluster for column in columns if column.cluster is not None))
+
     @property
     def main_measure(self) -> Measure:
         """The one to draw where there is room for only one."""
@@ -168,9 +172,11 @@ def _model_evidence(result: Analysis) -> list[str]:
 
 def _selected(result: Selection) -> tuple[str, list[str]]:
     total = counted(len(result.columns), "column")
-    headline = f"Keep {f'{len(result.kept):,}' if result.kept else 'none'} of {total} for {result.target}."
+    headline = (
+        f"Keep {f'{len(result.kept):,}' if result.kept else 'none'} of {total} to predict {result.target}."
+    )
     # The summary opens by saying what the headline does.
-    rest = re.sub(r"^Keep [^.]*\.\s*", "", result.summary)
+    rest = re.sub(r"^Keep [^.]*\. (.)", lambda found: f"Of all columns, {found[1].lower()}", result.summary)
     evidence = [rest] if rest else []
     if result.proof is None:
         evidence.append("The choice was not tested on unseen rows.")
@@ -184,8 +190,8 @@ def _selected(result: Selection) -> tuple[str, list[str]]:
 def _proof_terms(proof: Proof) -> str:
     shown = number_format([proof.kept, proof.all, proof.guess])
     return (
-        f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} ({proof.method}). "
-        f"Higher is better, and guessing scores {shown(proof.guess)}. "
+        f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} "
+        f"({proof.method}). Higher is better, and guessing scores {shown(proof.guess)}. "
         f"Kept minus all lies between {shown(proof.low)} and {shown(proof.high)}."
     )
 

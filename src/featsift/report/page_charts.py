@@ -1,5 +1,6 @@
 """The page's charts, as positions in percent, so that they fit any width while their text keeps its size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from featsift.report.curves import LineChart, Series
 from featsift.report.overview import Measure, Overview
 from featsift.report.text import counted, number_format, percent
 from featsift.report.vocabulary import GREY, SERIES_COLOURS
-from featsift.results import Analysis, ColumnResult, TargetProfile
+from featsift.results import Analysis, Cluster, ColumnResult, TargetProfile
 
 _MOST_OVERSTATED = 6
 _MOST_PROFILES = 12
@@ -51,23 +52,36 @@ def score_bars(measure: Measure, columns: list[ColumnResult]) -> list[Bar | None
 
 
 class GiniShares(NamedTuple):
-    column: ColumnResult
+    label: str
+    verdict: str | None
     plain: float
     corrected: float
 
 
 def overstated_by_plain_gini(view: Overview) -> list[GiniShares]:
     """The columns whose share of the total falls most once Gini is corrected."""
+
+    def total(scored: Sequence[ColumnResult | Cluster], key: str) -> float:
+        return max(sum(each.scores[key].value for each in scored if key in each.scores), 0.0)
+
     # A cluster's members share one corrected score, so they have no share of their own to compare.
     both = {"gini", "gini_corrected"}
     columns = [column for column in view.columns if both <= column.scores.keys() and column.cluster is None]
-    shares = []
-    for key in "gini", "gini_corrected":
-        values = [max(column.scores[key].value, 0.0) for column in columns]
-        scored = view.columns if key == "gini" else [*columns, *view.clusters]
-        total = sum(max(each.scores[key].value, 0.0) for each in scored if key in each.scores) or 1.0
-        shares.append([value / total for value in values])
-    rows = sorted(map(GiniShares, columns, *shares), key=lambda row: row.corrected - row.plain)
+    faint = [column for column in columns if column.scores["gini_corrected"].low <= 0]
+    clear = [column for column in columns if column.scores["gini_corrected"].low > 0]
+    all_plain = total(view.columns, "gini")
+    all_corrected = sum(total(part, "gini_corrected") for part in (faint, clear, view.clusters))
+    if not (all_plain and all_corrected):
+        return []
+
+    def shares(label: str, verdict: str | None, part: list[ColumnResult]) -> GiniShares:
+        plain, corrected = total(part, "gini") / all_plain, total(part, "gini_corrected") / all_corrected
+        return GiniShares(label, verdict, plain, corrected)
+
+    rows = [shares(column.name, column.verdict, [column]) for column in columns]
+    if len(faint) > 1:
+        rows.append(shares(f"All {len(faint):,} whose corrected interval reaches zero", "no_evidence", faint))
+    rows.sort(key=lambda row: row.corrected - row.plain)
     return [row for row in rows[:_MOST_OVERSTATED] if row.plain - row.corrected >= 0.001]
 
 

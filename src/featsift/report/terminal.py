@@ -5,7 +5,7 @@ from typing import Any
 from featsift.report.lines import Line, Screen, plain
 from featsift.report.overview import Overview, overview
 from featsift.report.terminal_table import column_table
-from featsift.report.text import cluster_label, counted, listed, number
+from featsift.report.text import capitalised, cluster_label, counted, listed, number
 from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import Cluster, ColumnResult, Notice
 
@@ -60,7 +60,9 @@ def _key(view: Overview) -> list[tuple[str, str]]:
     if view.verdicts:
         measures = [view.main_measure] if measures else []
         for key, count in view.verdicts.items():
-            entries.append((VERDICTS[key].label, f"{counted(count, 'column')}: {VERDICTS[key].meaning}."))
+            entries.append(
+                (VERDICTS[key].label, f"{capitalised(VERDICTS[key].meaning)}: {counted(count, 'column')}.")
+            )
         if any(column.q_value is not None for column in view.columns):
             entries.append(("q-value", "The lowest false discovery rate at which the column is relevant."))
         if any(column.chosen_share is not None for column in view.columns):
@@ -72,7 +74,7 @@ def _key(view: Overview) -> list[tuple[str, str]]:
 
 
 def _relations(view: Overview, shown: list[ColumnResult], most: int | None) -> list[tuple[str, str]]:
-    positions = sorted({column.cluster for column in shown if column.cluster is not None})
+    positions = sorted(view.clusters_of(shown))
     entries = [
         (f"Cluster {cluster_label(at)}", _cluster_text(view, view.clusters[at], most)) for at in positions
     ]
