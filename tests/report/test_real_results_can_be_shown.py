@@ -24,6 +24,7 @@ TARGETS = {
 CALLS = {
     "rank": fs.rank,
     "rank by one method": lambda X, y: fs.rank(X, y, method="gini"),
+    "select": fs.select,
     "gini": fs.gini_importance,
     "mda": fs.mda_importance,
     "lasso": fs.lasso_importance,
@@ -61,3 +62,10 @@ def test_a_negative_effect_lies_inside_its_printed_interval():
     row = re.search(r"_big +(\S+) █+ +(\S+) to (\S+)", repr(fs.lasso_importance(X, -SIGNAL)))
     value, low, high = map(float, row.groups())
     assert low < value < high < 0
+
+
+def test_a_kept_column_is_pictured_however_low_it_ranks():
+    values = np.random.default_rng(1).normal(size=(200, 16))
+    result = fs.select(values, values[:, :15].sum(axis=1), keep=["x15"], max_columns=3, proof=False)
+    assert result.names.index("x15") >= 12
+    assert "<h3><bdi>x15</bdi></h3>" in result.to_html()

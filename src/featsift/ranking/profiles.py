@@ -4,14 +4,26 @@ import numpy as np
 
 from featsift.dataset import Column, Dataset
 from featsift.dataset.columns import RARE_LEVELS
+from featsift.randomness import generator
 from featsift.results.records import TargetProfile
 
+PROFILED_COLUMNS = 12
+PROFILED_ROWS = 200_000
 MOST_BINS = 10
 MOST_UNBINNED = 12
 MOST_CLASSES = 6
 LONGEST_LABEL = 24
 # A bin aims for at least this many rows.
 ROWS_PER_BIN = 5
+
+
+def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int, TargetProfile]:
+    """Of the first few columns in `order`, by position."""
+    leading = sorted(order[:PROFILED_COLUMNS])
+    if not leading:
+        return {}
+    shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
+    return {column: target_profile(shown, at) for at, column in enumerate(leading)}
 
 
 def target_profile(dataset: Dataset, column: int) -> TargetProfile:

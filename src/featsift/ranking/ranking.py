@@ -12,18 +12,16 @@ from featsift.memory import Memory
 from featsift.metrics import check_scoring
 from featsift.parallel import Runner
 from featsift.progress import Progress
-from featsift.randomness import RandomState, as_seed, generator
+from featsift.randomness import RandomState, as_seed
 from featsift.ranking.default import default_findings
 from featsift.ranking.findings import METHODS, Findings
 from featsift.ranking.leaks import find_leaks
-from featsift.ranking.profiles import target_profile
+from featsift.ranking.profiles import leading_profiles
 from featsift.ranking.screening import screen
 from featsift.results import ColumnResult, Ranking, Score
 from featsift.results.records import Task
 from featsift.source import load
 
-PROFILED_COLUMNS = 12
-PROFILED_ROWS = 200_000
 # Notices that stand above the results, in this order.
 URGENT = ("no_better_than_guessing", "possible_leak")
 
@@ -136,9 +134,7 @@ def _column_results(dataset: Dataset, findings: Findings, seed: int) -> list[Col
     place = {names[column]: at for at, column in enumerate(order)}
     findings.clusters.sort(key=lambda cluster: min(place[name] for name in cluster.members))
     cluster_of = {name: at for at, cluster in enumerate(findings.clusters) for name in cluster.members}
-    leading = sorted(order[:PROFILED_COLUMNS])
-    shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
-    profiles = {column: target_profile(shown, at) for at, column in enumerate(leading)}
+    profiles = leading_profiles(dataset, order, seed)
     scores = {method: table.tolist() for method, table in findings.scores.items()}
     missing_shares = dataset.missing_shares().tolist()
     return [

@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.errors import quoted
 from featsift.importance.covering import Cover, cover_columns
+from featsift.ranking.profiles import leading_profiles
 from featsift.results import ColumnResult
 from featsift.results.records import Verdict
 from featsift.selection.choosing import Choice, Plan
@@ -31,6 +32,8 @@ def with_verdicts(
     candidates = np.flatnonzero(choice.kept & ~plan.suspect)
     covers |= zip(others, cover_columns(dataset, others, candidates, seed), strict=True)
     position_of, q_values = {name: at for at, name in enumerate(dataset.names)}, choice.q_values.tolist()
+    order = [position_of[column.name] for column in columns]
+    profiles = leading_profiles(dataset, [at for at in order if choice.kept[at]], seed)
     judged = []
     for column in columns:
         at = position_of[column.name]
@@ -47,6 +50,7 @@ def with_verdicts(
                 q_value=q_value,
                 covered_by=covered_by,
                 chosen_share=share,
+                profile=column.profile or profiles.get(at),
             )
         )
     return judged
