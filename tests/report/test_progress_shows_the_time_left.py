@@ -15,7 +15,7 @@ def test_true_draws_the_stage_and_its_time_left_and_wipes_it(capsys):
     assert drawn.endswith(" \r") and "\n" not in drawn
 
 
-@pytest.mark.parametrize("progress", [None, False, ProgressBar(delay=60)])
+@pytest.mark.parametrize("progress", [None, False, ProgressBar(delay=86_400)])
 def test_short_or_unwatched_work_is_silent(progress, capsys):
     list(Runner.create(1, progress=progress).map(time.sleep, [0.06] * 3, stage="growing trees"))
     assert capsys.readouterr() == ("", "")
