@@ -5,6 +5,7 @@ depends on the data, so the processor overlaps the rows' memory reads.
 """
 
 import numpy as np
+from numba import uint32
 
 from featsift.jit import inner_kernel, kernel
 from featsift.trees import (
@@ -79,11 +80,9 @@ def _part(trees: Trees, node: int, codes: Codes, entries: np.ndarray, parted: np
     for at in range(len(entries)):
         entry = entries[at]
         if is_subset:
-            goes_left = (
-                child_of(nodes, trees.subsets, trees.missing_code, node, codes, np.uint32(entry)) == left
-            )
+            goes_left = child_of(nodes, trees.subsets, trees.missing_code, node, codes, uint32(entry)) == left
         else:
-            code = np.int64(code_at(codes, feature, np.uint32(entry)))
+            code = np.int64(code_at(codes, feature, uint32(entry)))
             goes_left = (code <= threshold) | (code == missing)
         parted[np.uint64(n_left)] = parted[np.uint64(last - at + n_left)] = entry
         n_left += goes_left
