@@ -14,6 +14,7 @@ Progress = bool | ProgressCallback | None
 
 _SECONDS_BETWEEN_FRAMES = 0.1
 _BAR_CELLS = 20
+_STEPS_TO_SETTLE = 8
 
 
 def progress_callback(progress: Progress) -> ProgressCallback | None:
@@ -32,8 +33,9 @@ class _Stage(NamedTuple):
     def advanced(self, done: int, total: int, now: float) -> "_Stage":
         if not done:
             return self
-        # The first step may include compiling, so it counts only until there is a second.
-        since_done, since = self.first_step or (0, self.started)
+        # The first step may include compiling. It counts until enough others have evened out their bursts.
+        has_settled = done >= max(_STEPS_TO_SETTLE, total / 10)
+        since_done, since = self.first_step if self.first_step and has_settled else (0, self.started)
         end = now + (now - since) / max(done - since_done, 1) * (total - done)
         return _Stage(done, total, self.started, self.first_step or (done, now), end)
 
@@ -122,7 +124,7 @@ def _describe(name: str, stage: _Stage, now: float) -> str:
         return f"{title}... {_clock(now - stage.started)}"
     share = stage.done / stage.total
     bar = f"{title} [{'#' * int(share * _BAR_CELLS):.<{_BAR_CELLS}}] {share:4.0%}"
-    if stage.end is None:
+    if stage.end is None or now > stage.end + 1:
         return f"{bar}  {_clock(now - stage.started)} so far"
     return f"{bar}  {_clock(max(1, stage.end - now))} left"
 

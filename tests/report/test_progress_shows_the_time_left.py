@@ -1,3 +1,4 @@
+import re
 import time
 from types import SimpleNamespace
 
@@ -38,8 +39,9 @@ def test_a_slow_first_step_does_not_inflate_the_time_left(capsys, monkeypatch):
         "featsift.progress.time", SimpleNamespace(monotonic=lambda: clock[0], sleep=time.sleep)
     )
     bar = ProgressBar()
-    for done, clock[0] in (0, 0.0), (1, 20.0), (2, 22.0):
+    for done, clock[0] in (0, 0.0), (1, 20.0), (2, 20.0), (11, 40.0):
         with bar.wiped():
-            bar("trees", done, 42)
+            bar("trees", done, 51)
     bar.close()
-    assert "1 min 20 s left" in capsys.readouterr().err
+    *_, after_a_burst, settled = re.findall(r"% +([\w ]+) left", capsys.readouterr().err)
+    assert (after_a_burst, settled) == ("8 min 10 s", "1 min 20 s")

@@ -34,7 +34,7 @@ class Console:
 
     def say(self, text: str) -> None:
         if not self.quiet:
-            self.to_stderr([[(_messages().safe(text), "dim")]])
+            self.to_stderr(_messages().paragraph(text, "dim"))
 
     def notify(self, notices: list[Notice]) -> None:
         if not self.quiet:

@@ -1,6 +1,5 @@
 """What a result says, in the one form that the terminal, the page and the plots all draw."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -175,9 +174,7 @@ def _selected(result: Selection) -> tuple[str, list[str]]:
     headline = (
         f"Keep {f'{len(result.kept):,}' if result.kept else 'none'} of {total} to predict {result.target}."
     )
-    # The summary opens by saying what the headline does.
-    rest = re.sub(r"^Keep [^.]*\. (.)", lambda found: f"Of all columns, {found[1].lower()}", result.summary)
-    evidence = [rest] if rest else []
+    evidence = [result.summary] if result.summary else []
     if result.proof is None:
         evidence.append("The choice was not tested on unseen rows.")
     elif result.proof.summary not in result.summary:
@@ -189,10 +186,11 @@ def _selected(result: Selection) -> tuple[str, list[str]]:
 
 def _proof_terms(proof: Proof) -> str:
     shown = number_format([proof.kept, proof.all, proof.guess])
+    difference = number_format([proof.low, proof.high], digits=2)
     return (
         f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} "
         f"({proof.method}). Higher is better, and guessing scores {shown(proof.guess)}. "
-        f"Kept minus all lies between {shown(proof.low)} and {shown(proof.high)}."
+        f"Kept minus all lies between {difference(proof.low)} and {difference(proof.high)}."
     )
 
 

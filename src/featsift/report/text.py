@@ -54,7 +54,7 @@ def number_format(values: Iterable[float], resolve: float = 0.0, digits: int = 3
     size = math.floor(math.log10(largest))
     finest = math.floor(math.log10(resolve)) if 0 < resolve < math.inf else size
     finest = max(finest, size - 12)
-    if -3 <= size < 6 or (resolve and finest < 6 <= size):
+    if -4 <= size < 6 or (resolve and finest < 6 <= size):
         decimals = max(0, digits - 1 - finest)
         return lambda value: f"{value:z,.{decimals}f}"
     return lambda value: _scientific(value, max(0, digits - 1 + size - finest))
