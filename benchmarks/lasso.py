@@ -14,6 +14,7 @@ import warnings
 import numpy as np
 import polars as pl
 from harness import DATA, QUICK, THREADS, has_python_peer, has_r_peer, print_check, print_ratio, run_r, timed
+from joblib import parallel_config
 from scipy import sparse
 
 import featsift as fs
@@ -121,7 +122,9 @@ def run_peer(peer, shape, loss, pipe):
     warnings.simplefilter("ignore")
     X, y, alphas = make_table(shape, loss)
     pipe.send("started")
-    pipe.send(peer(X, y, loss, alphas))
+    # Worker processes would outlive a peer that is stopped.
+    with parallel_config("threading"):
+        pipe.send(peer(X, y, loss, alphas))
 
 
 def within(seconds, peer, shape, loss):

@@ -64,7 +64,8 @@ def test_categories_and_dates_get_one_score_each():
 
 @pytest.mark.parametrize("n_columns", [5, 400])
 @pytest.mark.parametrize("n_classes", [0, 2])
-def test_every_container_and_number_of_jobs_gives_the_same_scores(n_columns, n_classes):
+def test_every_container_and_number_of_jobs_gives_the_same_scores(monkeypatch, n_columns, n_classes):
+    monkeypatch.setattr("featsift.linear.path.THREADED_CELLS", 0)
     X, y = numbers(n_columns=n_columns)
     X[np.abs(X) < 1.3] = 0
     y = y > 0 if n_classes else y
@@ -99,6 +100,16 @@ def test_columns_that_say_nothing_score_zero(n_columns, n_classes, content, cont
     found = fs.lasso_importance(container(np.full((30, n_columns), content)), y)
     assert_finite(found)
     assert not found.values.any()
+
+
+@pytest.mark.parametrize("n_columns", [5, 400])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_a_tiny_column_penalised_in_its_own_units_drops_out(n_columns, l1_ratio):
+    X, y = numbers(n_columns=n_columns)
+    expected = fs.lasso_importance(X[:, 1:], y, 0.1, False, l1_ratio)
+    X[:, 0] *= 1e-200
+    found = fs.lasso_importance(X, y, 0.1, False, l1_ratio)
+    np.testing.assert_allclose(found.coef[1:], expected.coef, atol=1e-4)
 
 
 def test_infinities_count_as_the_extremes_and_the_table_is_untouched():

@@ -75,7 +75,7 @@ def extend(
             for column in range(max(row, old), end):
                 upper[row, column] = curvatures[slots[members[column]]]
             if row >= old:
-                upper[row, row] += damping * (abs(upper[row, row]) + 1e-6) + min(l2[members[row]], 1e30)
+                upper[row, row] += damping * (abs(upper[row, row]) + 1e-6) + l2[members[row]]
         if old:
             trsm((RIGHT, LOWER, TRANSPOSED, PLAIN, added, old, 1.0, (upper, 0), stride, side, stride))
             syrk((LOWER, PLAIN, added, old, -1.0, side, stride, 1.0, corner, stride))

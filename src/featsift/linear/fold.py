@@ -69,7 +69,8 @@ class FoldPath:
         weights = self.penalty_weights[variables % len(self.penalty_weights)]
         with np.errstate(over="ignore"):
             l1, l2 = np.outer(penalties.l1[span], weights), np.outer(penalties.l2[span], weights * weights)
-        return np.minimum(l1, 1e200), np.minimum(l2, 1e200)
+        # This holds any coefficient at zero, and still fits in single precision.
+        return np.minimum(l1, 1e25), np.minimum(l2, 1e25)
 
     def advance(self, penalties: Penalties, stop: int, tolerance: float) -> None:
         """Add solutions until there are at least `stop`."""
