@@ -82,27 +82,33 @@ class _Search:
         lost, lost_skill = self.everything.score - trial.score, self.everything.skill - trial.skill
         return lost.value > self.allowance and lost_skill.value > 2.5 * error(lost_skill)
 
+    @property
+    def best(self) -> Trial:
+        return max(self.trials, key=lambda trial: trial.skill.value)
+
     def is_good(self, trial: Trial) -> bool:
-        """As good as all columns by the metric, and not clearly behind the best set that was tried."""
-        error, tolerance = self.bench.yardstick.error, self.bench.tolerance
-        best = max(self.trials, key=lambda other: other.skill.value)
+        """As good as all columns, and near the best set that was tried: all columns can be a low bar."""
+        error, tolerance, best = self.bench.yardstick.error, self.bench.tolerance, self.best
         behind = best.skill - trial.skill
-        if behind.value > max(tolerance, error(behind)):
+        # The error of an estimate counts against it: a loss that few rows hide is still a loss.
+        if behind.value > min(tolerance, 2 * (tolerance - error(behind))):
             return False
-        standard = min(self.everything, best, key=lambda other: other.score.value)
-        lost = standard.score - trial.score
-        # Part of the tolerance is held back for the error of the estimate.
+        lost = min(self.everything.score, best.score, key=lambda figure: figure.value) - trial.score
         if lost.value <= self.allowance - min(2 * error(lost), self.allowance / 2):
             return True
         # A coarse metric, such as accuracy on few rows, moves by chance where the skill does not.
         return lost.value <= 2 * error(lost) and behind.value <= tolerance / 2 * best.skill.value
+
+    def is_hopeless(self, trial: Trial) -> bool:
+        behind = self.best.skill - trial.skill
+        return behind.value > self.bench.tolerance + self.bench.yardstick.error(behind)
 
     def shrink(self, trial: Trial, most: float, whole_curve: bool) -> Trial:
         overlap = Overlap(self.bench.terms, self.units, np.unique(self.units[trial.columns]))
         least, n_bad = int(not self.forced.any()), 0
         while (count := len(self._free(trial))) > least and (n_bad < 2 or trial.columns.sum() > most):
             trial = self._step(overlap, trial, STEP_SHARES[count <= MANY_UNITS] * count, most)
-            n_bad = 0 if self.is_good(trial) else n_bad + 1
+            n_bad = n_bad + 1 if self.is_hopeless(trial) else 0
         self._prune(overlap, least)
         while whole_curve and (count := len(self._free(trial))) > 1:
             trial = self._step(overlap, trial, count / 2, most)

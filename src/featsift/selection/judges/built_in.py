@@ -1,6 +1,7 @@
 """The default judge: a forest and a linear model, blended as far as each helps on unseen rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import ceil, sqrt
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset import Dataset
+from featsift.errors import InputError
 from featsift.forest.fitting import fit_forest
 from featsift.forest.out_of_bag import TreeScores, score_trees
 from featsift.forest.settings import ForestSettings, make_pools, make_training, standardised
@@ -139,9 +141,11 @@ def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, r
     is_crowded = len(terms) > train.n_rows or (len(terms) * ROWS_PER_TERM > train.n_rows and shares[1] > 0.5)
     if is_crowded and len(train.target.classes) <= MOST_LINEAR_CLASSES:
         del terms
-        lasso = _lasso(train, test, seed, runner)
-        if _loss(train, lasso[0]) < _loss(train, linear):
-            (linear, unseen), shares = lasso, blend_shares(train, own, lasso[0])
+        # A fold's training rows can be too few, or too closely related, to be divided again.
+        with suppress(InputError):
+            lasso = _lasso(train, test, seed, runner)
+            if _loss(train, lasso[0]) < _loss(train, linear):
+                (linear, unseen), shares = lasso, blend_shares(train, own, lasso[0])
     by_forest = forest.predict(test.values, runner).reshape(test.n_rows, -1)
     return centre + scale * blended(train, shares, by_forest, unseen)
 

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+import featsift as fs
+from featsift.dataset import prepare
+from featsift.parallel import Runner
+from featsift.selection.evidence import Question
+from featsift.selection.judges import Judge
+from featsift.selection.shadows.forest_score import with_shadows
+from featsift.selection.shadows.linear_scores import Shadowed
+from featsift.selection.shadows.q_values import tally
+from featsift.selection.strategies import shadow
+from featsift.selection.terms import Terms
+
+
+def relevant(X, y, fdr=0.1, **roles):
+    n_columns = X.shape[1]
+    question = Question(fdr, np.zeros(n_columns, bool), np.arange(n_columns), Judge("r2", 0.01))
+    evidence = shadow.find_relevant(prepare(X, y, **roles), question, 0, Runner())
+    return set(np.flatnonzero(evidence.relevant).tolist())
+
+
+@pytest.mark.parametrize("fdr", [0.01, 0.1, 0.3])
+def test_the_rule_holds_its_rate_on_exchangeable_scores(rng, fdr):
+    shares, hits = [], []
+    for _ in range(300):
+        scores = np.square(rng.standard_normal((16, 3, 2, 40)))
+        scores[:, :, 0] = np.square(rng.standard_normal((3, 40)) + 4 * (np.arange(40) < 3))
+        found = np.flatnonzero(tally(scores).q_values <= fdr)
+        shares.append(np.count_nonzero(found >= 3) / max(1, len(found)))
+        hits.append(np.count_nonzero(found < 3))
+    assert np.mean(shares) <= fdr and np.mean(hits) > 2
+
+
+def test_tied_scores_are_no_evidence():
+    assert (tally(np.zeros((16, 3, 2, 5))).q_values == 1).all()
+
+
+@pytest.mark.parametrize("is_permutation", [True, False])
+def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
+    dataset = prepare(table.with_columns(many=rng.integers(0, 300, 400).astype(str)), "y")
+    donors = rng.permutation(400) if is_permutation else rng.integers(0, 400, 400)
+    terms = Terms.create(dataset)
+    matrix, vectors = np.vstack([terms.dense, terms.sparse.toarray()]), rng.standard_normal((2, 400))
+    expected = vectors @ np.vstack([matrix, matrix[:, donors]]).T
+    np.testing.assert_allclose(Shadowed(terms, donors).products(vectors), expected, atol=1e-3)
+    both = with_shadows(dataset.binned(), donors)
+    values = np.hstack([dataset.values, dataset.values[donors]])
+    np.testing.assert_array_equal(both.codes, both.bins.encode(values, Runner()))
+
+
+def test_one_signal_can_be_found_at_a_small_rate(rng):
+    X = rng.standard_normal((200, 10))
+    assert relevant(X, X[:, 3] + rng.standard_normal(200), fdr=0.005) == {3}
+
+
+def test_a_pair_that_matters_only_together_is_found(rng):
+    X = rng.standard_normal((500, 60))
+    assert relevant(X, (X[:, 4] * X[:, 9] + 0.5 * rng.standard_normal(500)) > 0, fdr=0.01) == {4, 9}
+
+
+def test_wild_outliers_do_not_hide_a_signal(rng):
+    X = rng.standard_cauchy((300, 20))
+    assert relevant(X, np.sign(X[:, 0]) + rng.standard_cauchy(300), fdr=0.05) == {0}
+
+
+def test_subjects_and_random_walks_raise_few_alarms(rng):
+    ids, alarms = np.repeat(np.arange(30), 10), 0
+    for _ in range(8):
+        subjects = rng.standard_normal((30, 11))[ids] + 0.2 * rng.standard_normal((300, 11))
+        walks = rng.standard_normal((300, 11)).cumsum(0)
+        alarms += bool(relevant(subjects[:, 1:], subjects[:, 0], groups=ids))
+        alarms += bool(relevant(walks[:, 1:], walks[:, 0], time=np.arange(300)))
+    assert alarms <= 3
+    assert 0 in relevant(subjects[:, 1:], subjects[:, 0] + 2 * subjects[:, 1], groups=ids)
+    assert 0 in relevant(walks[:, 1:], walks[:, 0] + walks[:, 1], time=np.arange(300))
+
+
+def test_a_signal_inside_a_few_groups_is_found(rng):
+    ids, X = np.repeat(np.arange(3), 100), rng.standard_normal((300, 8))
+    assert relevant(X, 3 * ids + X[:, 0] + rng.standard_normal(300), fdr=0.05, groups=ids) == {0}
+
+
+def test_a_tall_table_is_sampled_and_says_so(rng, monkeypatch):
+    monkeypatch.setattr("featsift.selection.shadows.rounds.ROUND_ROWS", (500, 500))
+    X = rng.standard_normal((3000, 8))
+    selection = fs.select(X, X[:, 2] + rng.standard_normal(3000) > 0, proof=False)
+    assert selection.relevant == ["x2"]
+    assert any(notice.code == "rows_sampled" and "500" in notice.message for notice in selection.warnings)
+
+
+def test_madelon(data):
+    selection = fs.select(fs.read_table(data / "madelon_train.parquet"), "target", proof=False)
+    known = 28, 48, 64, 105, 128, 153, 241, 281, 318, 336, 338, 378, 433, 442, 451, 453, 455, 472, 475, 493
+    assert set(selection.relevant) >= {f"f{number}" for number in known}
+    assert len(selection.relevant) <= 22 and len(selection.kept) <= 15
