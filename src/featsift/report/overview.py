@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.report.text import NumberFormat, counted, listed, number, number_format, sentence
+from featsift.report.text import NumberFormat, counted, listed, number, number_format, score_format, sentence
 from featsift.report.vocabulary import ALERTS, METHODS, VERDICTS, Method, metric_name
 from featsift.results import (
     Analysis,
@@ -162,7 +162,7 @@ def _ranked(result: Analysis) -> tuple[str, list[str]]:
 def _model_evidence(result: Analysis) -> list[str]:
     if (model := result.model) is None:
         return []
-    shown = number_format([model.score, model.guess])
+    shown = score_format([model.score, model.guess])
     return [
         f"With all columns, the {model.model} scores {shown(model.score)} on unseen rows "
         f"({metric_name(model.metric)}), where guessing scores {shown(model.guess)}."
@@ -185,7 +185,7 @@ def _selected(result: Selection) -> tuple[str, list[str]]:
 
 
 def _proof_terms(proof: Proof) -> str:
-    shown = number_format([proof.kept, proof.all, proof.guess])
+    shown = score_format([proof.kept, proof.all, proof.guess])
     difference = number_format([proof.low, proof.high], digits=2)
     return (
         f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} "

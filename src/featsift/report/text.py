@@ -60,6 +60,11 @@ def number_format(values: Iterable[float], resolve: float = 0.0, digits: int = 3
     return lambda value: _scientific(value, max(0, digits - 1 + size - finest))
 
 
+def score_format(scores: Sequence[float]) -> NumberFormat:
+    """Three decimals for scores such as accuracy or R², whether they reach 1 or not."""
+    return (lambda score: f"{score:z.3f}") if 0.01 <= max(map(abs, scores)) < 100 else number_format(scores)
+
+
 def number(value: float) -> str:
     return number_format([value])(value)
 
