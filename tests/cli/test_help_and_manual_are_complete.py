@@ -41,7 +41,7 @@ def test_help_loads_no_numerical_library(start):
     _, imports = start("select", "--help", program=["-X", "importtime", "-m", "featsift"]).communicate()
     loaded = set(re.findall(r"\| +(\w+)", imports.decode()))
     assert "typer" in loaded
-    assert not loaded & {"numpy", "polars", "numba", "rich", "jinja2"}
+    assert not loaded & {"numpy", "polars", "numba", "rich", "jinja2", "pydantic"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import featsift as fs
-from featsift.io import read_file
+from featsift.source.opening import open_table
 
 RANK = ["rank", "homes.csv", "--target", "price"]
 
@@ -154,7 +154,7 @@ def test_the_file_s_frame_is_freed_once_it_is_encoded(run, homes, monkeypatch):
     frames, alive = [], []
 
     def reading(*arguments):
-        file = read_file(*arguments)
+        file = open_table(*arguments)
         frames.append(weakref.ref(file.table))
         return file
 
@@ -162,7 +162,7 @@ def test_the_file_s_frame_is_freed_once_it_is_encoded(run, homes, monkeypatch):
         return rank(*arguments, **options | {"progress": lambda *_: alive.append(frames[0]() is not None)})
 
     rank = fs.rank
-    monkeypatch.setattr("featsift.cli.files.read_file", reading)
-    monkeypatch.setitem(vars(fs), "rank", ranking)
+    monkeypatch.setattr("featsift.cli.files.open_table", reading)
+    monkeypatch.setattr("featsift.ranking.rank", ranking)
     run(*RANK)
     assert alive and not alive[-1]

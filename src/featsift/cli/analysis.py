@@ -7,7 +7,6 @@ from typing import Any
 
 import typer
 
-import featsift
 from featsift.cli.combined_roles import combine_roles
 from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, read, write_kept
@@ -44,7 +43,9 @@ class Job:
 
         with opened_console(self.output.quiet) as console:
             analyse = self._call_for(self._read(console), options)
-            self._deliver(analyse("rank", console), write_scores, console)
+            from featsift.ranking import rank
+
+            self._deliver(analyse(rank, console), write_scores, console)
 
     def select(self, **options: Any) -> None:
         with opened_console(self.output.quiet) as console:
@@ -58,8 +59,10 @@ class Job:
             analyse = self._call_for(file, options)
             to_cut = [file] if self.out is not None else []
             del file
+            from featsift.selection import select
+
             self._deliver(
-                analyse("select", console),
+                analyse(select, console),
                 lambda result, out: write_kept(result, to_cut[0], out, console),
                 console,
             )
@@ -85,7 +88,7 @@ class Job:
         self.reader_notices += notices
         return file
 
-    def _call_for(self, file: TableFile, own_options: dict[str, Any]) -> Callable[[str, Console], Analysis]:
+    def _call_for(self, file: TableFile, own_options: dict[str, Any]) -> Callable[..., Analysis]:
         """The library call, holding no reference that would keep the table alive once it is encoded."""
         target = find_target(self.targets[0], file.table.columns)
         given = vars(self.problem) | vars(self.running) | own_options
@@ -93,12 +96,12 @@ class Job:
         combined = combine_roles(file.table, options)
         table = HandedOver(file.table)
 
-        def analyse(function: str, console: Console) -> Analysis:
-            with console.stage(f"{function}ing"):
+        def analyse(function: Callable[..., Analysis], console: Console) -> Analysis:
+            with console.stage(f"{function.__name__}ing"):
                 from featsift.jit import on_first_compile
 
                 with on_first_compile(lambda: console.say(_COMPILING)):
-                    result = getattr(featsift, function)(table, target, progress=console.progress, **options)
+                    result = function(table, target, progress=console.progress, **options)
             result.excluded = [
                 replace(each, reason=combined.get(each.name, each.reason)) for each in result.excluded
             ]

@@ -40,7 +40,11 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
+    context_settings={
+        "help_option_names": ["--help", "-h"],
+        # Typer loads pydantic to check any value but a plain bool, which doubles the time of help.
+        "default_map": {"help": False, "install_completion": False, "show_completion": False},
+    },
 )
 
 

@@ -126,7 +126,7 @@ class ProfileRow(NamedTuple):
     label: str
     parts: list[tuple[Extent, str]]  # each with its colour; empty for the column's own
     text: str
-    count: int
+    n_rows: int
     hint: str
 
 
