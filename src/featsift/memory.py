@@ -98,17 +98,16 @@ class Store:
             self.size = span.stop
         return span
 
-    def view(self, span: slice = slice(None)) -> np.ndarray:
-        """Not a copy. Mapped pages count as the process's memory until the view is dropped."""
+    def view(self, span: slice = slice(None), writeable: bool = False) -> np.ndarray:
+        """Not a copy, and never to be written to. Mapped pages count as used memory until it is dropped."""
         if not self.on_disk:
             return self._bytes[span]
         start, stop, _ = span.indices(self.size)
         if start >= stop:
             return np.empty(0, np.uint8)
         skipped = start % mmap.ALLOCATIONGRANULARITY
-        mapped = mmap.mmap(
-            self._file.fileno(), stop - start + skipped, access=mmap.ACCESS_READ, offset=start - skipped
-        )
+        access = mmap.ACCESS_COPY if writeable else mmap.ACCESS_READ
+        mapped = mmap.mmap(self._file.fileno(), stop - start + skipped, access=access, offset=start - skipped)
         return np.frombuffer(mapped, np.uint8)[skipped:]
 
 

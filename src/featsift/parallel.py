@@ -23,7 +23,7 @@ class Runner:
     """Where tasks run. `Runner()` runs them in the calling thread, as a task's own subtasks should."""
 
     n_threads: int = 1
-    client: Any = None
+    client: Any = None  # a `Cluster`
     report: ProgressCallback | None = None
     memory: int | None = None  # in bytes
 
@@ -33,7 +33,12 @@ class Runner:
     ) -> "Runner":
         """From the options that every public function takes."""
         budget = None if memory is None else memory_budget(memory)
-        return cls(thread_count(n_jobs), client, progress_callback(progress), budget)
+        local = cls(thread_count(n_jobs), None, progress_callback(progress), budget)
+        if client is None:
+            return local
+        from featsift.cluster.cluster import Cluster
+
+        return replace(local, client=client if isinstance(client, Cluster) else Cluster(client))
 
     @property
     def budget(self) -> int:
@@ -69,6 +74,9 @@ class Runner:
     def _results(
         self, task: Callable[..., Result], items: Sequence[Any], shared: tuple[Any, ...]
     ) -> Iterator[Result]:
+        if self.client is not None and len(items):
+            yield from self.client.map(task, items, shared)
+            return
         if self.n_threads == 1 or len(items) == 1:
             yield from (task(item, *shared) for item in items)
             return

@@ -2,23 +2,31 @@ import numpy as np
 import polars as pl
 import pytest
 
-from featsift.dataset import long_values, source, stored_rows
-from featsift.importance import forest_scores, mda_conditional
-from featsift.source import text_chunks
+# So low that a few thousand rows make a long table of many parts.
+LOW_LIMITS = {
+    "featsift.dataset.long_values.LEAST_HELD_ROWS": 1_000,
+    "featsift.dataset.long_values.MOST_HELD_ROWS": 3_000,
+    "featsift.dataset.source.MOST_PART_ROWS": 1_700,
+    "featsift.dataset.stored_rows.WINDOW_BYTES": 9_000,
+    "featsift.importance.forest_scores.MAX_TREE_ROWS": 1_000,
+    "featsift.importance.mda_conditional.MAX_ROWS": 800,
+    "featsift.selection.shadows.rounds.ROUND_ROWS": (1_500, 1_500),
+    "featsift.selection.judges.judge.BENCH_ROWS": (1_500, 1_500),
+    "featsift.source.text_chunks.CHUNK_BYTES": 60_000,
+    "featsift.source.text_chunks._LONGEST_FIELD": 2_000,
+    "featsift.source.text_chunks._HEAD_BYTES": 20_000,
+}
+
+
+@pytest.fixture(scope="session")
+def low_limits():
+    return LOW_LIMITS
 
 
 @pytest.fixture
 def miniature(monkeypatch):
-    """Limits so low that a few thousand rows make a long table of many parts."""
-    monkeypatch.setattr(long_values, "LEAST_HELD_ROWS", 1_000)
-    monkeypatch.setattr(long_values, "MOST_HELD_ROWS", 3_000)
-    monkeypatch.setattr(forest_scores, "MAX_TREE_ROWS", 1_000)
-    monkeypatch.setattr(mda_conditional, "MAX_ROWS", 800)
-    monkeypatch.setattr(source, "MOST_PART_ROWS", 1_700)
-    monkeypatch.setattr(stored_rows, "WINDOW_BYTES", 9_000)
-    monkeypatch.setattr(text_chunks, "CHUNK_BYTES", 60_000)
-    monkeypatch.setattr(text_chunks, "_LONGEST_FIELD", 2_000)
-    monkeypatch.setattr(text_chunks, "_HEAD_BYTES", 20_000)
+    for name, value in LOW_LIMITS.items():
+        monkeypatch.setattr(name, value)
 
 
 @pytest.fixture

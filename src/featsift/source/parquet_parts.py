@@ -15,7 +15,7 @@ from featsift.source.parts import Parts, check_same_columns, reading
 
 class ParquetParts(Parts):
     def __init__(self, files: list[Path], runner: Runner) -> None:
-        described = zip(files, runner.map(describe, files), strict=True)
+        described = zip(files, runner.local.map(describe, files), strict=True)
         # A file with no rows may have been written with any types.
         filled = [(at, file, *found) for at, (file, found) in enumerate(described) if found[0]]
         schemas = {tuple(schema.items()): file for _, file, _, schema in reversed(filled)}

@@ -64,7 +64,7 @@ def forest_trial(dataset: Dataset, weigh: bool, seed: int, runner: Runner) -> tu
     shared = training, make_pools(columns), settings.limits(dataset.n_rows, len(dataset.columns))
     tasks = [states[span] for span in spans(len(states), TASK_TREES)]
     votes, importance = np.zeros(1), np.zeros(len(dataset.columns))
-    for scores in runner.map(_grow, tasks, *shared, dataset.rows.bag_plan, columns if weigh else None):
+    for scores in runner.local.map(_grow, tasks, *shared, dataset.rows.bag_plan, columns if weigh else None):
         votes = votes + scores.votes
         importance += scores.mda[0] / (2 * len(states)) if weigh else 0
     with np.errstate(invalid="ignore"):
