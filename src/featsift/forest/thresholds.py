@@ -38,7 +38,9 @@ CANDIDATE = 1024
 def unpack_key(key: int) -> tuple[int, bool, int]:
     """The candidate, whether missing values go left, and the threshold."""
     tag = ~key & LOW_HALF
-    return tag // CANDIDATE, tag & MISSING_LEFT != 0, tag % MISSING_LEFT - 1
+    threshold = tag % MISSING_LEFT - 1
+    # A histogram's last lane is empty, so it can tie with the one before; as a threshold it would take gaps.
+    return tag // CANDIDATE, tag & MISSING_LEFT != 0, threshold - (threshold == MISSING)
 
 
 @inner_kernel
