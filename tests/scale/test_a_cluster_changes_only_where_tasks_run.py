@@ -22,7 +22,12 @@ from featsift.dataset import long_values
 from featsift.parallel import Runner
 
 pytestmark = pytest.mark.usefixtures("miniature")
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "silence_logs": 50,
+}
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +85,12 @@ def test_other_importances_are_the_same(client, make_table):
     X, y = frame.drop("amount").to_numpy(), frame["amount"].to_numpy()
     calls = [
         lambda **where: fs.mda_importance(X, y, cv=2, scoring="r2", n_estimators=10, **where),
-        lambda **where: fs.permutation_importance(KNeighborsRegressor().fit(X, y), X, y, random_state=0, **where),
-        lambda **where: fs.permutation_importance(LinearRegression().fit(X, y), X, y, random_state=0, **where),
+        lambda **where: fs.permutation_importance(
+            KNeighborsRegressor().fit(X, y), X, y, random_state=0, **where
+        ),
+        lambda **where: fs.permutation_importance(
+            LinearRegression().fit(X, y), X, y, random_state=0, **where
+        ),
     ]
     for call in calls:
         assert call(client=client).values.tolist() == call().values.tolist()
@@ -89,7 +98,9 @@ def test_other_importances_are_the_same(client, make_table):
 
 def test_the_command_line_takes_an_address(client, make_table, as_folder):
     words = ["rank", str(as_folder(make_table())), "-t", "y", "--method", "gini", "--json"]
-    here, there = (CliRunner().invoke(app, words + more) for more in ([], ["--scheduler", client.scheduler.address]))
+    here, there = (
+        CliRunner().invoke(app, words + more) for more in ([], ["--scheduler", client.scheduler.address])
+    )
     assert json.loads(there.stdout) == json.loads(here.stdout)
 
 
@@ -138,7 +149,9 @@ def test_an_unreachable_scheduler_is_a_quick_error(monkeypatch):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    result = CliRunner().invoke(app, ["rank", "unread.csv", "-t", "y", "--scheduler", f"tcp://127.0.0.1:{port}"])
+    result = CliRunner().invoke(
+        app, ["rank", "unread.csv", "-t", "y", "--scheduler", f"tcp://127.0.0.1:{port}"]
+    )
     assert (result.exit_code, "Could not reach a Dask scheduler" in result.stderr) == (2, True)
 
 

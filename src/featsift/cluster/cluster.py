@@ -57,7 +57,9 @@ class Cluster:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 key = f"featsift_{label}-{os.urandom(16).hex()}"
-                return self.client.submit(worker.run_task, self._session, name, (*packer.pieces,), item, key=key)
+                return self.client.submit(
+                    worker.run_task, self._session, name, (*packer.pieces,), item, key=key
+                )
 
         def next_result() -> Any:
             while isinstance(answer := self._await(pending[0][0]), worker.Lacking):
@@ -98,14 +100,19 @@ class Cluster:
         with self._lock:
             if new := [address for address in threads if address not in self._held]:
                 check_versions(self.client, new)
-            self._threads, self._held = threads, {address: self._held.get(address, set()) for address in threads}
+            self._threads, self._held = (
+                threads,
+                {address: self._held.get(address, set()) for address in threads},
+            )
 
     def _catch_up(self, address: str) -> None:
         """With a worker that lacks pieces."""
         self._find_workers()
         found = self.client.run(worker.held_names, self._session, workers=[address], on_error="ignore")
         with self._lock:
-            self._held.update((address, set(names)) for address, names in found.items() if address in self._held)
+            self._held.update(
+                (address, set(names)) for address, names in found.items() if address in self._held
+            )
 
     def _supply(self, packer: Packer, addresses: list[str]) -> None:
         with self._lock:

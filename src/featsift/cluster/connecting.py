@@ -23,7 +23,9 @@ def connect(client: Any) -> tuple[Any, bool]:
         return client, False
     address = getattr(client, "scheduler_address", client)
     if not isinstance(address, str) or not address.strip():
-        raise InputError(f"The scheduler is {client!r}; give a Dask client, or an address such as tcp://head:8786.")
+        raise InputError(
+            f"The scheduler is {client!r}; give a Dask client, or an address such as tcp://head:8786."
+        )
     try:
         return Client(client, timeout=CONNECT_SECONDS, set_as_default=False, name="featsift"), True
     except (OSError, ValueError, RuntimeError) as error:
