@@ -26,6 +26,7 @@ from featsift.parallel import spans
 MESSAGE_BYTES = 1 << 24
 # Tasks under way, for each thread of the cluster.
 TASKS_AHEAD = 3
+CLOSE_SECONDS = 2
 
 
 class Cluster:
@@ -187,9 +188,20 @@ def _translated(client: Any) -> Iterator[None]:
 
 def _close(client: Any, session: str, is_ours: bool) -> None:
     """Whatever fails here, the workers forget the run by themselves in time."""
-    with suppress(Exception):
-        if client.status == "running":
-            client.run(worker.forget, session, on_error="ignore")
-    with suppress(Exception):
-        if is_ours:
-            client.close(timeout=3)
+
+    def close() -> None:
+        with suppress(Exception):
+            if client.status == "running":
+                client.run(worker.forget, session, on_error="ignore")
+        with suppress(Exception):
+            if is_ours:
+                client.close(timeout=CLOSE_SECONDS)
+
+    # The garbage collector may call this from any thread, even from the one that serves the client.
+    closing = threading.Thread(target=close, name="featsift closing", daemon=True)
+    try:
+        closing.start()
+    except RuntimeError:  # No thread starts while Python exits.
+        close()
+    else:
+        closing.join(0 if client.asynchronous else CLOSE_SECONDS)

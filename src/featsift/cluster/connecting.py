@@ -59,7 +59,8 @@ def _version_probe() -> Callable[[], str | None]:
 
 def no_workers() -> InputError:
     return InputError(
-        f"The Dask scheduler has had no worker for {WORKER_SECONDS} seconds. Start some with `dask worker ADDRESS`."
+        f"The Dask scheduler has had no worker for {WORKER_SECONDS} seconds. "
+        "Start some with `dask worker ADDRESS`."
     )
 
 

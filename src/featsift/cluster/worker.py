@@ -39,7 +39,7 @@ _CURRENT = threading.local()
 def receive(
     session: str, parcels: list[tuple[str, int, int, bool, bytes]], unneeded: list[str], dask_worker: Any
 ) -> None:
-    """Each parcel is a piece's name, the parcel's place in it, its whole size, whether it was spilled, and bytes."""
+    """A parcel has a piece's name, its place in the piece, the piece's size and whereabouts, and bytes."""
     key = session, dask_worker.address
     if key not in _SESSIONS:
         _SESSIONS[key] = _Session()
