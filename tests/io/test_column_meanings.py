@@ -32,6 +32,8 @@ def converted(cells):
         (["1.36", "955", "2.046"], [1.36, 955, 2.046]),
         (["$1,234.50", "($5)", "-$3", "$-4", "$ 6"], [1234.5, -5, -3, -4, 6]),
         (["12,50 €", "3 €"], [12.5, 3]),
+        ([" $1,200.00 ", " $-   ", " $(5.00)", "$   7.00", "-"], [1200, 0, -5, 7, None]),
+        (["12,50 €", " -   € ", " -   € "], [12.5, 0, 0]),
         (["12%", "5.5 %", "-1%"], [12, 5.5, -1]),
         (["12 kg", "3.5kg"], [12, 3.5]),
         (["1e3", "-2.5E-300", "+.5", "5."], [1000, -2.5e-300, 0.5, 5]),
@@ -82,11 +84,24 @@ def test_categories_are_trimmed_and_lose_their_markers():
     [
         *("2024-03-25", "2024/3/25", "25/03/2024", "3/25/2024", "25.03.2024", "25.03.24", "3/25/24"),
         *("25 Mar 2024", "March 25, 2024", "25-MAR-24", "Mon, 25th March 2024", "25. März 2024"),
-        *("2024年3月25日", "25 de marzo de 2024", "Mar. 25, 2024"),
+        *("2024年3月25日", "25 de marzo de 2024", "Mar. 25, 2024", "25MAR2024"),
     ],
 )
 def test_dates(cell):
     assert converted([cell, "NA"]) == [date(2024, 3, 25), None]
+
+
+def test_short_forms_of_spreadsheets_and_statistics_packages():
+    assert converted(["Dec-09", "Jan-10"]) == [date(2009, 12, 1), date(2010, 1, 1)]
+    assert converted(["05MAR2024:13:04:05"]) == [datetime(2024, 3, 5, 13, 4, 5)]
+
+
+@pytest.mark.parametrize("word", ["unknown", "<0.5"])
+def test_measurements_stay_numbers_however_often_one_word_stands_in(word):
+    numbers = [step / 8 for step in range(40)]
+    (reading,) = read_columns([text([*map(str, numbers), *[word] * 160])])
+    assert reading.values.to_list() == numbers + [None] * 160
+    assert reading.strays == {word: 160}
 
 
 @pytest.mark.parametrize(

@@ -43,11 +43,14 @@ _GAP = r"(?:st|nd|rd|th)?(?: de |[-/]|[.,年月년월] ?|\., | )"
 _DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<first>{_PART}){_GAP}(?P<second>{_PART})(?:{_GAP}(?P<third>[0-9]{{1,4}}))?[月日号일.]?"
-    r"(?:(?:t|,? +|_| at )?(?P<early_half>上午|下午)? ?(?P<hour>[0-9]{1,2})[:.时時](?P<minute>[0-9]{2})分?"
+    r"(?:(?:t|,? +|[_:]| at )?(?P<early_half>上午|下午)? ?(?P<hour>[0-9]{1,2})[:.时時](?P<minute>[0-9]{2})分?"
     r"(?:[:.]?(?P<seconds>[0-9]{2})秒?(?:[.,](?P<fraction>[0-9]{1,12}))?)? ?(?P<half>[ap])?(?:\.?m\.?)?"
     rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})?"
     r"(?:(?P<zone_sign>[-+])(?P<zone_hours>[0-9]{1,2}):?(?P<zone_minutes>[0-9]{2})?)?(?:\[[a-z/_]+\])?)?$"
 )
+# Short forms, and how they are spelled out: Excel's month `mar-24`, and `05mar2024` from SAS and Stata.
+_SHORT_MONTH = r"^([a-z]{3})-([0-9]{2})$", "1-${1}-${2}"
+_JOINED = r"^([0-9]{1,2})([a-z]{3})([0-9]{2})", "${1}-${2}-${3}"
 # Version numbers such as 1.2.10, and ranges such as 10-20, have the shape of a date.
 _NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}$"
 _COMMON = re.compile(
@@ -66,7 +69,7 @@ def date_parts(folded: str) -> re.Match[str] | None:
     """The parts of a cell that has the shape of a date."""
     if not 6 <= len(folded) <= 80 or not any(map(str.isdigit, folded[-12:] + folded[:4])):
         return None
-    parts = _date_pattern().match(folded.lower())
+    parts = _date_pattern().match(re.sub(_JOINED[0], r"\1-\2-\3", folded.lower()))
     if parts is None or any(
         part.isalpha() and part not in _MONTH_OF for part in parts.group("first", "second")
     ):
@@ -121,7 +124,7 @@ class DateFormat:
         return moments.scatter((moments.dt.year() < 1000).arg_true(), None)
 
     def _parse_any(self, folded: pl.Series) -> pl.Series:
-        cell = pl.first().str.to_lowercase()
+        cell = pl.first().str.to_lowercase().str.replace(*_SHORT_MONTH).str.replace(*_JOINED)
         groups = pl.when(~cell.str.contains(_NOT_A_DATE)).then(cell).str.extract_groups(_DATE)
         parts = folded.to_frame().select(groups.struct.unnest())
         date = _calendar_date(self.order)

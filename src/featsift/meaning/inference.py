@@ -142,6 +142,9 @@ def _mostly(read: set[str], counts: Mapping[str, float]) -> bool:
     if len(read) <= 10 and total - n_strays > 2 * len(read):
         # Beside a few repeated numbers, a word such as "3+" or "other" is one more category.
         return n_strays <= 0.01 * total or (n_strays == 1 and total >= 20)
+    if len(strays) <= 3 and len(read) > 20:
+        # As categories, so many values would lose their order, and with it their signal.
+        return True
     if len(strays) <= 3 and not any(char.isdigit() for cell in strays for char in cell.lstrip("<>")[:1]):
         return n_strays <= 0.3 * total
     return n_strays <= 0.1 * total or (n_strays == 1 and total >= 5)

@@ -27,10 +27,12 @@ _WHOLE = re.compile(r"[0-9]+").fullmatch
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|Rs\.?"
 _SYMBOL = re.compile(rf"[%‰]|{_CURRENCY}").fullmatch
 _PARTS = re.compile(
-    rf"\(?[-+]?(?:(?P<prefix>{_CURRENCY}) ?[-+(]?)?"
+    rf"\(?[-+]?(?:(?P<prefix>{_CURRENCY}) *[-+(]?)?"
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|{_INFINITY}(?![a-zA-Z]))"
-    rf"(?: ?(?P<suffix>[%‰]|{_CURRENCY}|(?:°|[^\W\d_])(?:[^\W\d_]|[/°.]){{0,9}}[23]?))?[-)]?"
+    rf"(?: *(?P<suffix>[%‰]|{_CURRENCY}|(?:°|[^\W\d_])(?:[^\W\d_]|[/°.]){{0,9}}[23]?))?[-)]?"
 ).fullmatch
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})").fullmatch
 _LONGEST_NUMBER = 400
 
 
@@ -74,7 +76,10 @@ class NumberFormat:
         """`($1,234.50)` becomes `-1234.50`."""
         cell = pl.first()
         if self.affix:
-            cell = cell.str.replace(f" ?{pl.escape_regex(self.affix)} ?", "")
+            affix = pl.escape_regex(self.affix)
+            if _ACCOUNTING_ZERO(f"{self.affix}-"):
+                cell = cell.str.replace(f"^(?:{affix} *-|- *{affix})$", "0")
+            cell = cell.str.replace(f" *{affix} *", "")
         cell = cell.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^(.+)-$", "-${1}")
         bare = cell.str.replace_all("[, '’]" if self.decimal == "." else "[. '’]", "")
         fits = cell.str.contains(f"^[-+]?{_DIGITS[self.decimal]}$")
@@ -83,9 +88,15 @@ class NumberFormat:
         )
 
 
+def _parts(folded: str) -> re.Match[str] | None:
+    if len(folded) > _LONGEST_NUMBER:
+        return None
+    return _PARTS(folded) or (_PARTS(folded.replace("-", "0")) if _ACCOUNTING_ZERO(folded) else None)
+
+
 def looks_like_number(folded: str) -> bool:
     """Whether a cell is a number under some convention, with at most a currency or percent sign."""
-    parts = _PARTS(folded) if len(folded) <= _LONGEST_NUMBER else None
+    parts = _parts(folded)
     if parts is None or (parts["suffix"] and not _SYMBOL(parts["suffix"])):
         return False
     return any(reads(parts["digits"]) for reads in _READS_AS.values())
@@ -93,7 +104,7 @@ def looks_like_number(folded: str) -> bool:
 
 def decimal_mark_shown(folded: str) -> str | None:
     """The decimal mark, if the cell is a number under one mark alone."""
-    parts = _PARTS(folded) if len(folded) <= _LONGEST_NUMBER else None
+    parts = _parts(folded)
     marks = [mark for mark, reads in _READS_AS.items() if parts and reads(parts["digits"])]
     return marks[0] if len(marks) == 1 else None
 
@@ -111,7 +122,7 @@ def infer_numbers(
 
     `decimal` settles cells such as `1,234` when the column itself does not.
     """
-    found = [(cell, parts) for cell in counts if len(cell) <= _LONGEST_NUMBER and (parts := _PARTS(cell))]
+    found = [(cell, parts) for cell in counts if (parts := _parts(cell))]
     affixes: Counter[str] = Counter()
     for cell, parts in found:
         affixes[(parts["prefix"] or "") + (parts["suffix"] or "")] += counts[cell]  # type: ignore[assignment]
