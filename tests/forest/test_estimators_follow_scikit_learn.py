@@ -116,3 +116,18 @@ def test_groups_make_the_out_of_bag_score_honest():
 def test_a_bad_parameter_is_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         ForestClassifier(**options).fit(*make_classification(random_state=0))
+
+
+@pytest.mark.parametrize("levels", [(False, True), ("FALSE", "TRUE"), ("00", "01")])
+def test_a_category_is_recognised_when_it_comes_back_as_numbers(levels):
+    y = np.arange(40) % 2
+    forest = ForestRegressor(10, random_state=0).fit(pd.DataFrame({"flag": np.array(levels)[y]}), y)
+    for flag in (y, y.astype(float), y.astype(bool)):
+        assert forest.predict(pd.DataFrame({"flag": flag})) == pytest.approx(y)
+
+
+def test_numbers_in_place_of_words_are_refused():
+    y = np.arange(40) % 2
+    forest = ForestRegressor(10).fit(pd.DataFrame({"flag": np.array(["no", "yes"])[y]}), y)
+    with pytest.raises(InputError, match="was text in training"):
+        forest.predict(pd.DataFrame({"flag": y}))

@@ -135,6 +135,10 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     if column.kind == "categorical":
         labels = as_labels(series)
         codes = labels.cast(pl.Enum(column.levels), strict=False).to_physical()
+        if codes.null_count() > labels.null_count() and (
+            series.dtype.is_numeric() or series.dtype == pl.Boolean
+        ):
+            codes = codes.fill_null(_codes_by_value(series, column).cast(codes.dtype))
         if column.levels[-1:] == (RARE_LEVELS,):
             codes = codes.fill_null(len(column.levels) - 1).set(labels.is_null(), None)
         return [codes]
@@ -147,6 +151,17 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     raise InputError(
         f"The column {column.name!r} was {column.kind} in training; give it the same kind of values."
     )
+
+
+def _codes_by_value(series: pl.Series, column: Column) -> pl.Series:
+    """Another reader may give 1 for the level `True`, or 7 for `007`."""
+    levels = pl.Series(column.levels, dtype=pl.String).str.to_lowercase().replace({"false": "0", "true": "1"})
+    code_of = {
+        value: code for code, value in enumerate(levels.cast(pl.Float64, strict=False)) if value is not None
+    }
+    if not code_of:
+        raise InputError(f"The column {column.name!r} was text in training; give it the same kind of values.")
+    return series.cast(pl.Float64).replace_strict(code_of, default=None, return_dtype=pl.Int64)
 
 
 def _date_part(series: pl.Series, part: str) -> pl.Series:
