@@ -89,7 +89,7 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
         )
         note_slots(training.codes, bag.rows[1 - side, start:end], start, work.node)
 
-        # Whatever this node has not seen follows the heavier side.
+        # Gaps follow the heavier side if this node has seen none.
         left_is_heavier = 2 * left_weight > totals.weight
         nodes[node, FEATURE], nodes[node, LEFT] = feature, n_nodes
         if n_levels:

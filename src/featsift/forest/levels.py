@@ -96,11 +96,17 @@ def write_subset(
     n_levels: int,
     n_present: int,
     threshold: int,
-    unseen_left: bool,
+    left_is_heavier: bool,
     sums: Sums,
 ) -> int:
-    """Set the bits of the levels that go left; return the next free word."""
-    end = first_word + (n_levels + 63) // 64
+    """Set the bits of the levels that go left; return the next free word.
+
+    A level that the node has not seen is a rare one, so it follows most levels rather than most rows.
+    """
+    end, n_left = first_word + (n_levels + 63) // 64, 0
+    for number in range(n_present):
+        n_left += sums.code_of_level[sums.levels_present[number]] <= threshold
+    unseen_left = 2 * n_left + left_is_heavier > n_present
     for word in range(first_word, end):
         subsets[word] = np.uint64(-np.int64(unseen_left))
     for number in range(n_present):
