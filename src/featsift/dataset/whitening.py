@@ -38,6 +38,11 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         return dataset
 
     changes, has_past, notices = _filtered(numbers, time, lags), time >= len(lags), dataset.notices
+    if not dataset.target.classes:
+        # Back in the target's units, short of overflow.
+        changes *= min(
+            np.abs(dataset.target.values).max(), np.finfo(float).max / max(1, np.abs(changes).max())
+        )
     if dataset.is_long:
         rows, has_past = _stretches(time, held_rows(len(dataset.columns)), len(lags))
         message = f"Changes over time were judged on runs of {has_past.sum():,} of the {len(time):,} rows."
