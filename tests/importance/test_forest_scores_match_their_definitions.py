@@ -5,7 +5,7 @@ import pytest
 
 from featsift.dataset import prepare
 from featsift.forest.fitting import fit_forest
-from featsift.forest.out_of_bag import score_trees
+from featsift.forest.out_of_bag import Replacements, score_trees
 from featsift.forest.settings import ForestSettings, make_pools, make_training
 from featsift.parallel import Runner
 from featsift.trees import FEATURE, LEAF, LEFT, THRESHOLD
@@ -30,9 +30,10 @@ def test_corrected_gini_and_mda_of_one_tree(n_classes):
     training = make_training(dataset.binned(), y, n_classes, dataset.weights)
     codes, features = training.codes, np.arange(5)
     swapped = codes.take(rng.permutation(300), axis=1)
+    unlisted = Replacements(swapped, np.empty((0, 300), np.uint16), np.full(5, -1, np.int32))
     scores = score_trees(
         training, make_pools(features), settings.limits(300, 5), forest.plan, forest.states,
-        gini_units=features, mda_units=features, replacements=swapped,
+        gini_units=features, mda_units=features, replacements=unlisted,
     )  # fmt: skip
 
     nodes, values, rows = forest.trees.nodes, forest.trees.values, forest.out_of_bag_rows(0)

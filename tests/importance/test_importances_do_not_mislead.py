@@ -127,3 +127,20 @@ def test_sampling_rows_for_each_tree_keeps_a_rare_class_and_is_reported(importan
     found = importance(X, X[:, 2] > 3, n_estimators=64)
     assert found.values.argmax() == 2
     assert "500 of the 20,000 rows" in found.warnings[0].message
+
+
+@BOTH
+def test_rare_levels_that_act_alike_score_as_their_indicator_does(importance):
+    rng = np.random.default_rng(0)
+    other, has_note = rng.normal(size=1000), rng.random(1000) < 0.2
+    y = other + 2 * has_note + rng.normal(size=1000)
+    notes = [f"note {row}" if has_note[row] else None for row in range(1000)]
+    as_text, as_flag = (importance({"note": note, "other": other}, y).values[0] for note in (notes, has_note))
+    assert as_text == pytest.approx(as_flag, rel=0.35)
+
+
+def test_noise_of_many_rare_levels_adds_nothing():
+    rng = np.random.default_rng(0)
+    cause, shops = rng.normal(size=3000), [f"shop {number}" for number in rng.zipf(1.3, 3000)]
+    adds = mda_importance({"shop": shops, "cause": cause}, cause + rng.normal(size=3000), conditional=True)
+    assert adds.low[0] < 0 < adds.low[1] and abs(adds.values[0]) < 0.015

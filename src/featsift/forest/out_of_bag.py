@@ -25,12 +25,26 @@ class TreeScores(NamedTuple):
     votes: np.ndarray  # by row: the out-of-bag values, their squared length, and the number of trees
 
 
+class Replacements(NamedTuple):
+    """Codes that rows take in place of a shuffle.
+
+    A tree treats values that it has learnt unlike new ones. For the units whose donors are listed, a row
+    therefore counts only in the trees that have not seen its donor either.
+    """
+
+    codes: Codes
+    donors: np.ndarray  # uint16, by listed unit and row
+    listing: np.ndarray  # int32: each unit's place in `donors`, or -1
+
+
 class _Request(NamedTuple):
     bucket_of_row: np.ndarray
     gini_units: np.ndarray  # empty where not wanted
     mda_units: np.ndarray
     n_shuffles: int  # 0 where each row is its own donor
     count_spread: bool
+    listed_donors: np.ndarray
+    listing: np.ndarray
 
 
 def score_trees(
@@ -44,7 +58,7 @@ def score_trees(
     gini_units: np.ndarray | None = None,
     mda_units: np.ndarray | None = None,
     n_repeats: int = 1,
-    replacements: Codes | None = None,
+    replacements: Replacements | None = None,
     count_spread: bool = True,
     votes: bool = False,
 ) -> TreeScores:
@@ -60,12 +74,17 @@ def score_trees(
         np.asarray([] if units is None else units, np.int32) for units in (gini_units, mda_units)
     )
     n_shuffles = n_repeats if replacements is None else 0
+    if replacements is None:
+        unlisted = np.full(mda_units.max(initial=-1) + 1, -1, np.int32)
+        replacements = Replacements(training.codes, np.empty((0, n_rows), np.uint16), unlisted)
     request = _Request(
         buckets.of_row if buckets else np.zeros(n_rows, np.int32),
         gini_units,
         mda_units,
         n_shuffles,
         count_spread,
+        replacements.donors,
+        replacements.listing,
     )
     scores = TreeScores(
         np.zeros(len(training.n_bins)),
@@ -73,10 +92,8 @@ def score_trees(
         np.zeros((n_buckets, mda_units.max(initial=-1) + 1)),
         np.zeros((n_rows * votes, training.n_outputs + 2)),
     )
-    donor_codes = training.codes if replacements is None else replacements
-    _score_trees(
-        training, limits, allocate(training, pools, limits), plan, states.copy(), donor_codes, request, scores
-    )
+    work = allocate(training, pools, limits)
+    _score_trees(training, limits, work, plan, states.copy(), replacements.codes, request, scores)
     return scores
 
 
@@ -97,7 +114,7 @@ def _score_trees(
         np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.int32),
     )
-    squared_lengths = np.empty(len(tree.nodes))
+    squared_lengths, unseen_shares = np.empty(len(tree.nodes)), np.empty(len(request.listed_donors))
     for number in range(len(states)):
         state = states[number]
         draw_bag(plan, np.float64(1), state, work.times_drawn)
@@ -112,6 +129,7 @@ def _score_trees(
         if len(request.mda_units) == 0:
             find_leaves(tree, root, training.codes, rows, leaves)
         n_passes = (len(request.mda_units) > 0) * (request.n_shuffles + (request.n_shuffles == 0))
+        _share_unseen_donors(rows, training.weights, weight, work.times_drawn, request, unseen_shares)
         for _ in range(n_passes):
             _pick_donors(rows, request.n_shuffles > 0, state, donors)
             for start in range(0, count, BLOCK_ROWS):
@@ -134,6 +152,8 @@ def _score_trees(
                     tree,
                     squared_lengths,
                     1 / (weight * n_passes),
+                    work.times_drawn,
+                    unseen_shares,
                     request,
                     scores.mda,
                 )
@@ -154,6 +174,22 @@ def _list_unseen(times_drawn: np.ndarray, weights: np.ndarray, rows: np.ndarray)
         count += times_drawn[row] == 0
         weight += weights[row] * (times_drawn[row] == 0)
     return count, weight
+
+
+@inner_kernel
+def _share_unseen_donors(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    weight: float,
+    times_drawn: np.ndarray,
+    request: _Request,
+    shares: np.ndarray,
+) -> None:
+    for listed in range(len(shares)):
+        total = 0.0
+        for at in range(len(rows)):
+            total += weights[rows[at]] * (times_drawn[request.listed_donors[listed, rows[at]]] == 0)
+        shares[listed] = total / weight
 
 
 @inner_kernel
@@ -182,6 +218,8 @@ def _add_loss_rises(
     tree: Trees,
     squared_lengths: np.ndarray,
     scale: float,
+    times_drawn: np.ndarray,
+    unseen_shares: np.ndarray,
     request: _Request,
     sums: np.ndarray,
 ) -> None:
@@ -195,6 +233,9 @@ def _add_loss_rises(
         output, target = (uint32(0), target) if training.n_outputs == 1 else (uint32(target), 1.0)
         rise = (squared_lengths[after] - squared_lengths[before]) * request.count_spread
         rise -= 2 * target * (tree.values[after, output] - tree.values[before, output])
+        listed = request.listing[moves[move, UNIT]]
+        if listed >= 0 and unseen_shares[listed] > 0:
+            rise *= (times_drawn[request.listed_donors[listed, row]] == 0) / unseen_shares[listed]
         sums[uint32(request.bucket_of_row[row]), moves[move, UNIT]] += scale * training.weights[row] * rise
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, Target
 from featsift.dataset.binning import Binned
-from featsift.forest.out_of_bag import TreeScores, score_trees
+from featsift.forest.out_of_bag import Replacements, TreeScores, score_trees
 from featsift.forest.settings import ForestSettings, MaxFeatures, make_pools, make_training, standardised
 from featsift.forest.workspace import Pools
 from featsift.parallel import Runner
@@ -16,7 +16,6 @@ from featsift.randomness import generator, kernel_states
 from featsift.resampling import Buckets, Rows
 from featsift.resampling.buckets import t_quantile
 from featsift.results import Notice
-from featsift.trees import Codes
 
 # In a larger table, each batch of trees draws this many rows afresh.
 MAX_TREE_ROWS = 100_000
@@ -76,7 +75,7 @@ class _Run:
     gini_units: np.ndarray | None
     mda_units: np.ndarray | None
     n_repeats: int
-    replacements: Sequence[Codes]
+    replacements: Sequence[Replacements]
     count_spread: bool
     votes: bool
     seed: int
@@ -114,7 +113,7 @@ def run_forest(
     corrected: bool = False,
     unit_of_column: np.ndarray | None = None,
     n_repeats: int = 1,
-    replacements: Sequence[Codes] = (),
+    replacements: Sequence[Replacements] = (),
     skill: bool = False,
     stage: str = "Growing trees",
 ) -> ForestScores:

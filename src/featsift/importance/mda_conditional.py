@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset import Dataset, Units
+from featsift.forest.out_of_bag import Replacements
 from featsift.forest.settings import ForestSettings
 from featsift.importance.conditional import Conditioning, conditional_donors, fit_conditioning
 from featsift.importance.forest_scores import Estimate, importance_settings, run_forest
@@ -11,7 +12,7 @@ from featsift.randomness import generator
 from featsift.results import Notice
 from featsift.trees import Codes, SparseCodes
 
-MAX_ROWS = 30_000
+MAX_ROWS = 30_000  # donors are held in 16 bits
 N_SHUFFLES = 8
 
 
@@ -43,19 +44,29 @@ def conditional_mda(
 
 def _replacements(
     dataset: Dataset, conditioning: Conditioning, wanted: np.ndarray, seed: int, runner: Runner
-) -> list[Codes]:
+) -> list[Replacements]:
     """Several copies of the codes in which each wanted unit has its donors' values."""
     binned, rng = dataset.binned(runner), generator(seed, "conditional donors")
     high_byte = binned.bins.high_byte
     shuffled: list[dict[int, np.ndarray]] = [{} for _ in range(N_SHUFFLES)]
-    for unit in wanted:
+    # A tree can recognise a rare level, or any value of a subject or period, that was in its bag.
+    has_levels = [(dataset.feature_levels[conditioning.features_of_unit[unit]] > 2).any() for unit in wanted]
+    is_listed = np.array(has_levels) | (not dataset.rows.independent)
+    listing = np.where(is_listed, np.cumsum(is_listed) - 1, -1).astype(np.int32)
+    listed_donors = np.empty((N_SHUFFLES, is_listed.sum(), dataset.n_rows), np.uint16)
+    for unit, place in zip(wanted, listing, strict=True):
         own = conditioning.features_of_unit[unit]
         features = [*own, *high_byte[own][high_byte[own] >= 0]]
         columns = [binned.feature_codes(feature) for feature in features]
-        for copy in shuffled:
+        for copy, listed in zip(shuffled, listed_donors, strict=True):
             donors = conditional_donors(conditioning, unit, rng)
+            if place >= 0:
+                listed[place] = donors
             copy.update((feature, column[donors]) for feature, column in zip(features, columns, strict=True))
-    return [_stored_like(binned.codes, copy) for copy in shuffled]
+    return [
+        Replacements(_stored_like(binned.codes, copy), listed, listing)
+        for copy, listed in zip(shuffled, listed_donors, strict=True)
+    ]
 
 
 def _stored_like(codes: Codes, columns: dict[int, np.ndarray]) -> Codes:
