@@ -10,7 +10,7 @@ import featsift as fs
 from featsift.dataset import prepare
 from featsift.importance.lasso_scores import score_by_lasso
 from featsift.linear.standard import StandardDesign
-from featsift.linear.tuning import fit_linear_model
+from featsift.linear.tuning import quick_path
 from featsift.parallel import Runner
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -183,7 +183,8 @@ def test_a_fitted_model_predicts_other_rows(n_classes):
     X, y = mixed(3000)
     y = np.digitize(y, [0.5, 2][: n_classes - 1]) if n_classes else y
     dataset = prepare(X, y)
-    predicted = fit_linear_model(dataset.take(np.arange(2000)), 0, Runner()).predict(dataset)[2000:]
+    path = quick_path(dataset.take(np.arange(2000)), 0, Runner())
+    predicted = path.model(path.best()).predict(dataset)[2000:]
     if n_classes:
         np.testing.assert_allclose(predicted.sum(axis=1), 1)
         assert np.mean(predicted.argmax(axis=1) == y[2000:]) > 0.8

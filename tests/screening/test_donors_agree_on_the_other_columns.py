@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import Units, prepare
 from featsift.importance.conditional import condition_values, conditional_donors, fit_conditioning
-from featsift.importance.covering import cover_columns, covering_columns
+from featsift.importance.covering import cover_columns
 from featsift.parallel import Runner
 
 
@@ -104,7 +104,7 @@ def test_wide_and_sparse_tables_find_the_twin():
     for X in (dense, sparse.random_array((5000, 2000), density=0.01, format="csc", rng=0)):
         dataset = dataset_of(X[:, [*range(X.shape[1]), 7]])
         assert fit_conditioning(dataset, None, Runner(), 0).predictability_of(7) > 0.99
-        cover = covering_columns(dataset, X.shape[1], range(X.shape[1]))
+        (cover,) = cover_columns(dataset, [X.shape[1]], range(X.shape[1]))
         assert cover.r2 > 0.99 and cover.columns == [7]
 
 
@@ -116,4 +116,4 @@ def test_covers_name_the_columns_that_matter():
     covers = cover_columns(dataset, range(3, 9), [0, 1, 2])
     assert [sorted(cover.columns) for cover in covers] == [[0, 1], [2], [0], [1], [], []]
     assert [cover.r2 > 0.9 for cover in covers] == [True] * 4 + [False] * 2
-    assert covering_columns(dataset, 0, [0, 1]) == covering_columns(dataset, 0, []) == (0, [])
+    assert cover_columns(dataset, [0], [0, 1]) == cover_columns(dataset, [0], []) == [(0, [])]

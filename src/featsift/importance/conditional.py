@@ -165,7 +165,7 @@ def sample_rows(values: Any, rows: Rows, rng: np.random.Generator) -> tuple[Any,
     wide = SPARSE_SAMPLE_ROWS if is_sparse(values) else WIDE_SAMPLE_ROWS
     most = SAMPLE_ROWS if values.shape[1] <= NARROW else wide
     taken = rows.draw(most, rng)
-    related = rows.time_blocks() if rows.groups is None and rows.time is not None else rows.groups
+    related = rows.sets
     return take_rows(values, taken), None if related is None else related[taken]
 
 

@@ -31,12 +31,6 @@ class Cover(NamedTuple):
     columns: list[int]  # the few candidates that do most of the predicting, the best first
 
 
-def covering_columns(
-    dataset: Dataset, column: int, candidates: Sequence[int] | np.ndarray, seed: int = 0
-) -> Cover:
-    return cover_columns(dataset, [column], candidates, seed)[0]
-
-
 def cover_columns(
     dataset: Dataset,
     columns: Sequence[int] | np.ndarray,

@@ -95,9 +95,9 @@ def _coarsest(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:
 
 def _tied(rows: Rows, originals: np.ndarray, least: float) -> Rows | None:
     """None if the copies are together already, or if tying them would leave too little to hold out."""
-    if rows.independent:
+    units = rows.sets
+    if units is None:
         return replace(rows, groups=dense_ranks(originals))
-    units = rows.time_blocks() if rows.groups is None else rows.groups
     if np.count_nonzero(units != units[originals]) < least:
         return None
     if rows.groups is None:

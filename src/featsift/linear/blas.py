@@ -7,10 +7,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from featsift.jit import REORDER_SUMS, kernel
+from featsift.jit import REORDER_SUMS, inner_kernel
 
-# For kernels that allocate nothing and that only other kernels call: these compile in half the time.
-inner_kernel = kernel(no_cpython_wrapper=True, _nrt=False, fastmath=REORDER_SUMS)
+# These are long loops, so inlining them would only lengthen the compile.
+vector_kernel = inner_kernel(forceinline=False, fastmath=REORDER_SUMS)
 
 LOWER, UPPER, RIGHT, PLAIN, TRANSPOSED = map(ord, "LURNT")
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from featsift.linear.blas import inner_kernel
+from featsift.linear.blas import vector_kernel
 
 
 class Block(NamedTuple):
@@ -59,7 +59,7 @@ class Block(NamedTuple):
         return scores
 
 
-@inner_kernel
+@vector_kernel
 def term_dot(block: Block, term: int, vector: np.ndarray) -> float:
     dense, starts, rows, values = block
     total = 0.0
@@ -72,7 +72,7 @@ def term_dot(block: Block, term: int, vector: np.ndarray) -> float:
     return total
 
 
-@inner_kernel
+@vector_kernel
 def add_term(block: Block, term: int, amount: float, vector: np.ndarray) -> None:
     dense, starts, rows, values = block
     if term < len(dense):
@@ -83,7 +83,7 @@ def add_term(block: Block, term: int, amount: float, vector: np.ndarray) -> None
             vector[rows[at]] += amount * values[at]
 
 
-@inner_kernel
+@vector_kernel
 def copy(source: np.ndarray, destination: np.ndarray) -> None:
     for at in range(len(source)):
         destination[at] = source[at]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featsift.linear.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, inner_kernel, potrf, syrk, trsm
+from featsift.linear.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, potrf, syrk, trsm, vector_kernel
 from featsift.linear.penalty import ROUNDING
 
 
@@ -37,13 +37,13 @@ def empty_factor(size: int, precision: Any = np.float64) -> Factor:
     )
 
 
-@inner_kernel
+@vector_kernel
 def is_wanted(coef: float, slope: float, l1: float) -> bool:
     """Whether a variable is in the model, or would lower the objective by entering."""
     return (coef != 0) | (abs(slope) > l1 + ROUNDING)
 
 
-@inner_kernel
+@vector_kernel
 def extend(
     factor: Factor,
     gram: np.ndarray,
@@ -85,14 +85,14 @@ def extend(
         damping *= 100
 
 
-@inner_kernel
+@vector_kernel
 def clear(factor: Factor) -> None:
     for position in range(factor.size[0]):
         factor.is_member[factor.members[position]] = False
     factor.size[0] = 0
 
 
-@inner_kernel
+@vector_kernel
 def step(
     factor: Factor, coefs: np.ndarray, slopes: np.ndarray, l1: np.ndarray, l2: np.ndarray, stiffness: float
 ) -> None:
@@ -140,7 +140,7 @@ def step(
     factor.size[0] = size
 
 
-@inner_kernel
+@vector_kernel
 def _remove(upper: np.ndarray, pull: np.ndarray, position: int, size: int) -> None:
     """Cut out one column, and rotate the rows below it back to a triangle of `size`."""
     one, end = np.uint64(1), np.uint64(size)

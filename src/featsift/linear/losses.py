@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from featsift.linear.blas import inner_kernel
+from featsift.linear.blas import vector_kernel
 
 Loss = Literal["squared", "logistic", "multinomial"]
 SQUARED, LOGISTIC, MULTINOMIAL = range(3)
@@ -43,7 +43,7 @@ def guessing_scores(loss: Loss, means: np.ndarray) -> np.ndarray:
     return logs - np.log(np.maximum(1 - means, RAREST_SHARE)) if loss == "logistic" else logs - logs.mean()
 
 
-@inner_kernel
+@vector_kernel
 def evaluate(
     loss: int,
     scores: np.ndarray,

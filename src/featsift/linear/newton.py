@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.jit import REORDER_SUMS, kernel
-from featsift.linear.blas import PLAIN, TRANSPOSED, UPPER, gemm, inner_kernel, syrk
+from featsift.linear.blas import PLAIN, TRANSPOSED, UPPER, gemm, syrk, vector_kernel
 from featsift.linear.block import Block, copy, term_dot
 from featsift.linear.factor import Factor, clear, empty_factor, extend, is_wanted, step
 from featsift.linear.losses import LOGISTIC, MULTINOMIAL, SQUARED
@@ -123,7 +123,7 @@ def _solve(
         gaps[index] = figures[GAP]
 
 
-@inner_kernel
+@vector_kernel
 def _renew(problem: Problem, predictions: np.ndarray, curvature: Curvature) -> None:
     for output in range(len(predictions)):
         for row in range(len(problem.weights)):
@@ -136,7 +136,7 @@ def _renew(problem: Problem, predictions: np.ndarray, curvature: Curvature) -> N
         curvature.slots[variable] = -1
 
 
-@inner_kernel
+@vector_kernel
 def _write_product(block: Block, term: int, factors: np.ndarray, out: np.ndarray) -> None:
     dense, starts, rows, values = block
     if term < len(dense):
@@ -149,7 +149,7 @@ def _write_product(block: Block, term: int, factors: np.ndarray, out: np.ndarray
         out[rows[at]] = values[at] * factors[rows[at]]
 
 
-@inner_kernel
+@vector_kernel
 def _give_slots(
     block: Block,
     problem: Problem,

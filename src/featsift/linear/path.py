@@ -87,12 +87,10 @@ class Path:
         """Held out, folds by alphas."""
         return _held_out_losses(self.folds, self.positions)
 
-    def best(self, standard_errors: float = 0.0) -> int:
-        """The largest alpha whose held-out loss is within that many standard errors of the least."""
+    def best(self) -> int:
+        """The largest alpha that has the least held-out loss."""
         losses = self.fold_losses.mean(axis=0)
-        least = np.argmin(losses)
-        is_near = losses <= losses[least] + standard_errors * self.loss_errors()[least]
-        return int(np.argmax(np.where(is_near, self.alphas, -1)))
+        return int(np.argmax(np.where(losses <= losses.min(), self.alphas, -1)))
 
     def loss_errors(self) -> np.ndarray:
         return self.fold_losses.std(axis=0) / np.sqrt(max(1, len(self.splits) - 1))

@@ -4,7 +4,6 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.linear.design import Design
-from featsift.linear.model import LinearModel
 from featsift.linear.path import Grid, Path, Settings, follow_path
 from featsift.linear.response import Response
 from featsift.parallel import Runner
@@ -53,10 +52,3 @@ def quick_path(dataset: Dataset, seed: int, runner: Runner, n_folds: int = 5, pe
         n_folds, settings, hurried_from = min(n_folds, 3), HURRIED, 400.0
     grid = searching_grid(dataset, per_decade, hurried_from)
     return follow_path(design, response, dataset.splits(n_folds, seed), grid, settings, runner)
-
-
-def fit_linear_model(dataset: Dataset, seed: int, runner: Runner) -> LinearModel:
-    """The Lasso at the penalty with the least held-out loss. Its `predict` takes another Dataset."""
-    sample = bounded_sample(dataset, seed)
-    path = quick_path(sample, seed, runner, n_folds=5 if sample.n_rows < 500 else 3, per_decade=7)
-    return path.model(path.best())

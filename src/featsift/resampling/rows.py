@@ -44,6 +44,11 @@ class Rows:
         middles = np.cumsum(sizes) - sizes / 2
         return dense_ranks((middles * count / self.count).astype(np.int32))[self.time]
 
+    @property
+    def sets(self) -> np.ndarray | None:
+        """For each row its group, or failing that its block of time; None for independent rows."""
+        return self.time_blocks() if self.groups is None and self.time is not None else self.groups
+
     @cached_property
     def bag_plan(self) -> BagPlan:
         ways = [] if self.groups is None else [self.groups]

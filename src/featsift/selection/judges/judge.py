@@ -42,7 +42,7 @@ def bench_rows(dataset: Dataset) -> int:
 
 def inner_splits(rows: Rows, seed: int) -> list[Split]:
     """Folds that hold out every row once: whole groups, or else whole blocks of time."""
-    groups = rows.time_blocks() if rows.groups is None and rows.time is not None else rows.groups
+    groups = rows.sets
     if rows.count < 3 or (groups is not None and rows.count - np.bincount(groups).min() < 2):
         return [(np.arange(rows.count),) * 2] if rows.count < 3 else inner_splits(Rows(rows.count), seed)
     return Rows(rows.count, rows.strata, groups).folds(N_FOLDS, generator(seed, "judge's folds"))

@@ -62,7 +62,7 @@ def _pair(
 ) -> np.ndarray:
     """How often each unit is picked in two complementary halves."""
     rows, picked = table.rows, np.zeros(len(free))
-    groups = rows.time_blocks() if rows.groups is None and rows.time is not None else rows.groups
+    groups = rows.sets
     for half, _ in Rows(rows.count, rows.strata, groups).folds(2, generator(seed, "stability", number)):
         part = table.take(half)
         design = Design.create(part.values, part.feature_levels)
