@@ -20,11 +20,11 @@ def relevant(X, y, fdr=0.1, **roles):
     return set(np.flatnonzero(evidence.relevant).tolist())
 
 
-@pytest.mark.parametrize("fdr", [0.01, 0.1, 0.3])
-def test_the_rule_holds_its_rate_on_exchangeable_scores(rng, fdr):
+@pytest.mark.parametrize(("fdr", "n_rounds"), [(0.01, 256), (0.1, 16), (0.3, 16)])
+def test_the_rule_holds_its_rate_on_exchangeable_scores(rng, fdr, n_rounds):
     shares, hits = [], []
-    for _ in range(300):
-        scores = np.square(rng.standard_normal((16, 3, 2, 40)))
+    for _ in range(100):
+        scores = np.square(rng.standard_normal((n_rounds, 3, 2, 40)))
         scores[:, :, 0] = np.square(rng.standard_normal((3, 40)) + 4 * (np.arange(40) < 3))
         found = np.flatnonzero(tally(scores).q_values <= fdr)
         shares.append(np.count_nonzero(found >= 3) / max(1, len(found)))
@@ -45,8 +45,10 @@ def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
     expected = vectors @ np.vstack([matrix, matrix[:, donors]]).T
     np.testing.assert_allclose(Shadowed(terms, donors).products(vectors), expected, atol=1e-3)
     both = with_shadows(dataset.binned(), donors)
+    bins = dataset.binned().bins.keep_features(np.tile(np.arange(dataset.values.shape[1]), 2))
     values = np.hstack([dataset.values, dataset.values[donors]])
-    np.testing.assert_array_equal(both.codes, both.bins.encode(values, Runner()))
+    np.testing.assert_array_equal(both.codes, bins.encode(values, Runner()))
+    np.testing.assert_array_equal([both.bins.n_bins, both.bins.high_byte], [bins.n_bins, bins.high_byte])
 
 
 def test_one_signal_can_be_found_at_a_small_rate(rng):

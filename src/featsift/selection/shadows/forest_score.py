@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from featsift.dataset.binning import Binned
+from featsift.dataset.binning import Binned, Bins
 from featsift.forest.out_of_bag import score_trees
 from featsift.forest.settings import ForestSettings, make_pools, make_training
 from featsift.randomness import kernel_states
@@ -20,9 +20,13 @@ FOCUS = 4
 
 
 def with_shadows(binned: Binned, donors: np.ndarray) -> Binned:
-    """Twice the features: each of the second half holds in a row what its original holds in the donor."""
+    """Twice the features: each of the second half holds in a row what its original holds in the donor.
+
+    The bins are for growing trees only. They have no edges, which would take longer to copy than the codes.
+    """
     n_features = len(binned.bins.n_levels)
-    bins = binned.bins.keep_features(np.tile(np.arange(n_features), 2))
+    counts = np.tile(np.diff(binned.bins.edge_starts), 2)
+    bins = Bins(np.empty(0), np.append(0, counts.cumsum()), np.tile(binned.bins.n_levels, 2))
     real, shadow = binned.codes, binned.take(donors).codes
     if isinstance(real, np.ndarray):
         parts = [real[:n_features], shadow[:n_features], real[n_features:], shadow[n_features:]]

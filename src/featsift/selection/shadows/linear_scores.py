@@ -109,7 +109,7 @@ def _scaled_lasso(
         start = np.zeros((len(targets), len(working)))
         start[:, np.searchsorted(working, active)] = coefs
         design = StandardDesign(_dense_block(block), working, len(both), weights)
-        # An effect that is already clear is shrunk less, so that less of it is left in the residuals as noise.
+        # An effect that is already clear is shrunk less, so that less of it stays in the residuals.
         penalties = rate * spread * (1 - np.abs(start) / (CLEAR_EFFECT * rate * spread)).clip(0.1)
         fit = design.fit(targets, penalties, start, tolerance=0.02)
         used = fit.coefs.any(0)

@@ -11,9 +11,10 @@ from featsift.selection.evidence import Evidence, Question
 from featsift.selection.shadows.q_values import Tally, tally
 from featsift.selection.shadows.rounds import FOREST_ROWS, Table, round_rows, score_round
 
-FIRST_ROUNDS = 16
+FIRST_ROUNDS = (8, 16)  # the fewer where a round is slow
 # While verdicts are in doubt the rounds double, up to this many divided by `fdr`, and to this much work.
 ROUNDS_PER_FDR = 6.4
+LARGE_CELLS = 1 << 23
 MOST_ROUNDS = 256
 MOST_CELL_ROUNDS = 1 << 28
 # Doubt about this share of the discoveries is not worth more rounds.
@@ -32,9 +33,10 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     tested = np.setdiff1d(units, units[question.forced])
     cells = min(steady.n_rows, round_rows(steady)) * len(units)
     most = min(ROUNDS_PER_FDR / question.fdr, MOST_ROUNDS, MOST_CELL_ROUNDS / cells)
+    first = FIRST_ROUNDS[cells < LARGE_CELLS and steady.n_rows < FOREST_ROWS]
     scores: list[np.ndarray] = []
     while True:
-        numbers = range(len(scores), max(FIRST_ROUNDS, 2 * len(scores)))
+        numbers = range(len(scores), max(first, 2 * len(scores)))
         rounds = runner.map(score_round, numbers, source, question.forced, units, seed, stage="Shadow rounds")
         scores += [found[..., tested] for found in rounds]
         counted = tally(np.array(scores))
