@@ -20,6 +20,7 @@ from featsift.results import Notice
 # In a larger table, each batch of trees draws this many rows afresh.
 MAX_TREE_ROWS = 100_000
 MAX_TASKS = 32
+MANY_CLASSES = 100
 # A row also acts through the trees that it is in the bag of, which its out-of-bag part does not show.
 # In theory that multiplies the standard error by the root of 2 for noise, and by up to 2 for a clear signal.
 IN_BAG_ALLOWANCE = 1.5, 2.0
@@ -90,12 +91,16 @@ def importance_settings(
 ) -> ForestSettings:
     """The forest that we grow where the user leaves the choice to us."""
     n_rows, n_columns = min(dataset.n_rows, MAX_TREE_ROWS), len(dataset.columns)
+    # A node costs time for every class, so very many classes get fewer trees and fewer nodes.
+    crowding = max(1, len(dataset.target.classes) / MANY_CLASSES)
     if n_estimators is None:
         # Many rows steady a tree by themselves. Few rows give few splits, to be shared by all columns.
-        n_estimators = int(np.clip(max(1e7 / n_rows, 128), 0, 500) * np.clip(n_columns / n_rows, 1, 8))
+        n_estimators = int(max(min(1e7 / n_rows, 500) / crowding, 128) * np.clip(n_columns / n_rows, 1, 8))
     if min_samples_leaf is None:
         # Leaves of a few rows are steadier, but must leave room for the rarest class.
-        rarest = np.bincount(dataset.target.values).min() if dataset.target.classes else n_rows
+        rarest = (
+            np.bincount(dataset.target.values).min() if dataset.target.classes and crowding == 1 else n_rows
+        )
         min_samples_leaf = int(np.clip(min(n_rows // 20, rarest // 4), 1, 5))
     if max_depth is None and dataset.is_sparse and not isinstance(dataset.binned().codes, np.ndarray):
         # A split on a sparse column peels off a few rows, so depth, and time, would grow with the rows.
