@@ -9,7 +9,6 @@ from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.importance.clusters import find_clusters
-from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
 from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
@@ -63,8 +62,6 @@ def mda_importance(
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda_scored import scored_mda
 
-        if cv is None or isinstance(cv, Integral):
-            dataset = tie_duplicates(dataset)
         settings = scored_settings(dataset, runner, n_estimators, max_features, min_samples_leaf, max_depth)
         return scored_mda(
             dataset, settings, cv=cv, scoring=scoring, relative=relative, n_repeats=n_repeats or SCORED_REPEATS,

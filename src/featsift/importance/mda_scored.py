@@ -1,6 +1,7 @@
 """Mean Decrease Accuracy of a whole forest by a chosen score, out of bag or over folds."""
 
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from featsift.adapters.bags import forest_bags, rows_out_of_bag
 from featsift.adapters.own_forest import forest_model
 from featsift.dataset import Dataset, Units
+from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.forest.fitting import Forest, fit_forest
 from featsift.forest.settings import ForestSettings
+from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.forest_scores import MAX_TREE_ROWS, Estimate
 from featsift.importance.permutation.measuring import counting, measure
 from featsift.importance.permutation.shuffles import conditional_shuffles, related_shuffles
@@ -22,6 +25,8 @@ from featsift.metrics.kinds import Metric, OfAllRows
 from featsift.parallel import Runner
 from featsift.randomness import as_seed, generator
 from featsift.results import Importance, Notice
+
+FORWARD_FOLDS = 5
 
 
 def scored_mda(
@@ -38,6 +43,11 @@ def scored_mda(
     runner: Runner,
 ) -> Importance:
     """With no `cv`, each row is predicted by the trees that did not see it."""
+    if cv is None or isinstance(cv, Integral):
+        dataset = tie_duplicates(dataset)
+    if cv is None and whiten(dataset, LONG_MEMORY) is not dataset:
+        # A chosen score needs the target as it is, and trees that saw both past and future fill in any walk.
+        cv = FORWARD_FOLDS
     n_classes = len(dataset.target.classes)
     scoring = scoring or ("r2" if not n_classes else "accuracy" if relative else "neg_brier_score")
     check_scoring(scoring, n_classes)
