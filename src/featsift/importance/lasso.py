@@ -1,13 +1,18 @@
 """The Lasso as a measure of importance, and its whole path."""
 
+from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Units
+from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.errors import InputError
+from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.lasso_evidence import weigh_evidence
+from featsift.importance.lasso_extremes import without_extreme_rows
 from featsift.importance.lasso_layout import Layout
 from featsift.importance.lasso_results import LassoImportance, LassoPath, Naming
 from featsift.importance.lasso_scores import curve_of, held_out_curve, unit_of
@@ -63,7 +68,25 @@ def lasso_importance(
     )
     units = None if feature_groups is None else Units.create(dataset.names, feature_groups)
     settings = _settings(l1_ratio, standardize, tol)
-    return importance_of_dataset(dataset, alpha, settings, as_seed(random_state), runner, cv, units)
+    score = partial(
+        importance_of_dataset,
+        alpha=alpha,
+        settings=settings,
+        seed=as_seed(random_state),
+        runner=runner,
+        cv=cv,
+        units=units,
+    )
+    if alpha is not None or not (cv is None or isinstance(cv, Integral)):
+        return score(dataset)
+    dataset = without_extreme_rows(tie_duplicates(dataset))
+    result, steady = score(dataset), whiten(dataset, LONG_MEMORY)
+    if steady is dataset:
+        return result
+    # The scores are of a wandering target's changes, while the coefficients still predict the target.
+    changes = score(steady)
+    fields = ("values", "low", "high", "sign", "z", "unit", "warnings")
+    return replace(result, **{name: getattr(changes, name) for name in fields})
 
 
 def importance_of_dataset(
@@ -219,7 +242,7 @@ def _bounded(dataset: Dataset, seed: int) -> tuple[Dataset, list[Notice]]:
         return dataset, list(dataset.notices)
     sample = dataset.sample(MOST_ROWS_TIMES_CLASSES // n_classes, generator(seed, "lasso rows"))
     message = f"With {n_classes:,} classes, the Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
-    return sample, [*dataset.notices, Notice("sampled_rows", message)]
+    return sample, [*dataset.notices, Notice("rows_sampled", message)]
 
 
 def _solver_notices(path: Path, indexes: list[int], settings: Settings) -> list[Notice]:

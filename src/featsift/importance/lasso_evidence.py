@@ -54,8 +54,8 @@ def weigh_evidence(path: Path, index: int, layout: Layout, rows: Rows, credit_tw
     critical = np.sqrt(_chi_square_quantile(freedom) - freedom + 1)
     low = np.minimum((root - critical) * per_root, values)
     high = np.maximum((root + critical) * per_root, values)
-    has_sign = (layout.n_terms == 1) & (len(effects) == 1)
-    sign = (np.sign(effects[0, layout.a_term]) * has_sign).astype(np.int8)
+    has_sign = (layout.n_terms - layout.is_filtered == 1) & (len(effects) == 1)
+    sign = (np.sign(layout.total(effects[0])) * has_sign).astype(np.int8)
     largest = np.finfo(float).max
     with np.errstate(over="ignore"):
         values, low, high, size = (

@@ -19,12 +19,19 @@ class Layout:
     terms: Terms
     unit_of_term: np.ndarray
     n_units: int
+    # Columns whose two terms are a value and its filtered self, which point the same way.
+    is_filtered: np.ndarray | bool = False
 
     @classmethod
     def create(cls, dataset: Dataset, terms: Terms, units: Units | None = None) -> "Layout":
         columns = dataset.column_of_feature[terms.feature]
         if units is None:
-            return cls(terms, columns, len(dataset.columns))
+            return cls(
+                terms,
+                columns,
+                len(dataset.columns),
+                np.array([column.filtered for column in dataset.columns]),
+            )
         return cls(terms, units.of_column[columns], len(units.names))
 
     @cached_property

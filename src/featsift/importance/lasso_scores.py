@@ -6,11 +6,12 @@ import numpy as np
 
 from featsift.dataset import Dataset, Units
 from featsift.importance.lasso_evidence import Evidence, weigh_evidence
+from featsift.importance.lasso_extremes import without_extreme_rows
 from featsift.importance.lasso_layout import Layout
 from featsift.linear.path import Path
 from featsift.linear.tuning import bounded_sample, quick_path
 from featsift.parallel import Runner, single_threaded_blas
-from featsift.results.records import LassoCurve
+from featsift.results.records import LassoCurve, Notice
 
 CURVE_COLUMNS = 12
 
@@ -22,11 +23,15 @@ class LassoScores(Evidence):
     curve: LassoCurve
     unit: str
     n_rows: int  # that were used, which may be a sample
+    notices: list[Notice]
 
 
 def score_by_lasso(dataset: Dataset, seed: int, runner: Runner, units: Units | None = None) -> LassoScores:
     """For each column, or each of `units`."""
     sample = bounded_sample(dataset, seed)
+    message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
+    sampled = [Notice("rows_sampled", message)] * (sample.n_rows < dataset.n_rows)
+    sample = without_extreme_rows(sample)
     with single_threaded_blas():
         path = quick_path(sample, seed, runner)
         best, layout = path.best(), Layout.create(sample, path.design.terms, units)
@@ -40,6 +45,7 @@ def score_by_lasso(dataset: Dataset, seed: int, runner: Runner, units: Units | N
         curve=curve,
         unit=unit_of(path),
         n_rows=sample.n_rows,
+        notices=sampled + sample.notices[len(dataset.notices) :],
     )
 
 

@@ -12,6 +12,7 @@ from featsift.importance.lasso_scores import score_by_lasso
 from featsift.importance.mda_conditional import conditional_mda
 from featsift.importance.shared_scores import Families
 from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
+from featsift.importance.vectors import unit_rows
 from featsift.parallel import Runner
 from featsift.ranking.findings import Findings
 from featsift.results import ModelScore, Notice
@@ -71,9 +72,7 @@ def default_findings(
         lasso = score_by_lasso(steady, seed, runner)
         findings.add("lasso", lasso.unit, lasso.values, lasso.low, lasso.high)
         findings.lasso_signs, findings.lasso_path, evidence["lasso"] = lasso.sign, lasso.curve, lasso.z
-        if lasso.n_rows < steady.n_rows:
-            message = f"The Lasso used {lasso.n_rows:,} of the {steady.n_rows:,} rows."
-            findings.notices.append(Notice("rows_sampled", message))
+        findings.notices += lasso.notices
         # A skill of s from n independent rows has a standard error of about 2 * sqrt(s / n).
         n_independent = steady.rows.bag_plan.n_units.min(initial=lasso.n_rows)
         skills.append((lasso.skill, lasso.skill * n_independent > (2 * 1.645) ** 2, "Lasso"))
@@ -129,4 +128,15 @@ def _add_model(findings: Findings, dataset: Dataset, skills: list[tuple[float, b
     findings.model = ModelScore(metric, skill, 0.0, model)
     if not any(is_clear for _, is_clear, _ in skills):
         message = "No model clearly beats guessing on unseen rows, so this ranking is unreliable."
+        if _one_row_dominates(dataset):
+            message += (
+                f" One row holds most of the variation in {dataset.target.name!r}; correct or drop that row,"
+                " or predict a logarithm."
+            )
         findings.notices.insert(0, Notice("no_better_than_guessing", message))
+
+
+def _one_row_dominates(dataset: Dataset) -> bool:
+    if dataset.target.classes or dataset.target.filtered or dataset.n_rows < 30:
+        return False
+    return bool(np.square(unit_rows(dataset.target.values[None])).max() > 0.5)
