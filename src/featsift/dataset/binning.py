@@ -16,7 +16,7 @@ SAMPLE_ROWS = 100_000
 TILE_CELLS = 1 << 18
 TILE_FEATURES = 16
 # Sparse input gets dense codes while those are small, or smaller than the input itself.
-DENSE_CELLS = 1 << 24
+DENSE_CELLS = 1 << 22
 DENSE_CELLS_PER_VALUE = 8
 
 
