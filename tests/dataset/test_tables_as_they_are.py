@@ -141,3 +141,18 @@ def test_bins_keep_order_and_never_merge_few_values(seed):
     np.testing.assert_array_equal(codes, np.where(np.isnan(values), MISSING, np.searchsorted(edges, values)))
     n_distinct = len(np.unique(values))
     assert len(np.unique(codes)) == n_distinct if n_distinct <= 256 else len(np.unique(codes)) > 200
+
+
+def test_ordered_labels_keep_their_order_and_others_ignore_case():
+    grades = np.arange(30) % 3
+    names = ["low", "mid", "high"]
+    labels = np.array(names)[grades]
+    for ordered in (pd.Categorical(labels, names, ordered=True), pl.Series(labels).cast(pl.Enum(names))):
+        assert prepare(grades[:, None], ordered).target.classes == tuple(names)
+        assert prepare(grades[:, None], ordered, task="regression").target.values.tolist() == grades.tolist()
+    assert prepare(grades[:, None], np.where(grades, "Yes", "no")).target.positive_class == "Yes"
+
+
+def test_an_integer_names_a_pandas_column():
+    dataset = prepare(pd.DataFrame(np.arange(30.0).reshape(10, 3)), 2, sample_weight=1)
+    assert (dataset.names, dataset.target.values[0]) == (["0"], 2)

@@ -164,7 +164,10 @@ def _from_pandas(column: Any) -> pl.Series:
     if dtype.name == "category":
         labels = _from_pandas(dtype.categories.to_series())
         codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
-        series = as_labels(labels).gather(codes).cast(pl.Categorical)
+        levels = as_labels(labels)
+        series = levels.gather(codes).cast(
+            pl.Enum(levels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical
+        )
     elif dtype.name.startswith("period"):
         series = _from_numpy(column.dt.to_timestamp().to_numpy())
     elif getattr(dtype, "tz", None) is not None:

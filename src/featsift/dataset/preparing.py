@@ -48,6 +48,8 @@ def prepare(
     if table.n_rows == 0:
         raise InputError("The table has no rows; check that the right one was given.")
     roles = {"target": y, "weight": sample_weight, "group": groups, "time": time}
+    # A pandas column may be named by an integer.
+    roles = {role: str(values) if type(values) is int else values for role, values in roles.items()}
     given = {role: row_values(table, values, role) for role, values in roles.items() if values is not None}
     # A target passed by value stays among the columns, where the leak check will point it out.
     used = {

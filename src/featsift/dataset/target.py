@@ -39,6 +39,8 @@ def interpret_target(series: pl.Series, task: Task | None) -> pl.Series:
     if series.dtype == pl.String or (task == "regression" and series.dtype in (pl.Categorical, pl.Enum)):
         text = series.cast(pl.String)
         meaning = infer_meaning(text)
+        if series.dtype == pl.Enum and meaning.kind == "categorical":
+            return series  # its labels count in their own order
         series = meaning.convert(text)
         # Words among numbered classes are classes too, not gaps.
         if meaning.kind == "numeric" and task != "regression" and _looks_like_classes(series.drop_nulls()):
@@ -68,6 +70,9 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
     if numeric and not np.isfinite(series.cast(pl.Float64).to_numpy()).all():
         raise InputError(f"The target {name!r} has infinite values; drop those rows or cap them.")
     distinct = series.unique().sort()
+    if series.dtype == pl.String:
+        # Whether "Yes" or "no" is the positive class must not turn on how they were typed.
+        distinct = pl.Series(sorted(distinct, key=str.casefold))
     if len(distinct) < 2:
         raise InputError(
             f"The target {name!r} has a single value, {as_labels(distinct)[0]!r}, so there is nothing "
