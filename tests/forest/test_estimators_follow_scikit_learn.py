@@ -131,3 +131,20 @@ def test_numbers_in_place_of_words_are_refused():
     forest = ForestRegressor(10).fit(pd.DataFrame({"flag": np.array(["no", "yes"])[y]}), y)
     with pytest.raises(InputError, match="was text in training"):
         forest.predict(pd.DataFrame({"flag": y}))
+
+
+def test_a_new_note_is_not_taken_for_a_gap():
+    has_note = np.random.default_rng(0).random(600) < 0.3
+    frame = pd.DataFrame({"note": [f"note {row}" if has_note[row] else None for row in range(600)]})
+    forest = ForestClassifier(10, random_state=0).fit(frame[:300], has_note[:300])
+    assert forest.score(frame[300:], has_note[300:]) == 1
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-300])
+def test_the_out_of_bag_score_ignores_the_targets_scale(scale):
+    X, y = make_friedman1(200, random_state=0)
+    plain, scaled = (
+        ForestRegressor(30, oob_score=True, random_state=0).fit(X, target).oob_score_
+        for target in (y, y * scale)
+    )
+    assert scaled == pytest.approx(plain, abs=0.02)

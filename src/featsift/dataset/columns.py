@@ -104,7 +104,10 @@ def _learn_values(
         counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
         frequent = counts["label"].filter(counts["label"] != RARE_LEVELS).head(MAX_LEVELS - 1)
         return Column(name, "categorical", (*frequent.sort(), RARE_LEVELS), meaning=meaning)
-    return Column(name, "categorical", tuple(levels.sort()), meaning=meaning)
+    # Where most values are new, as in a note, a new one in later rows is no gap: it needs a level to go to.
+    n_values = labels.count() if repeats is None else repeats.sum()
+    is_open = len(levels) >= max(20, n_values / 2) and RARE_LEVELS not in levels and len(levels) < MAX_LEVELS
+    return Column(name, "categorical", (*levels.sort(), *[RARE_LEVELS] * is_open), meaning=meaning)
 
 
 def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> Any:

@@ -25,6 +25,7 @@ from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.forest.fitting import fit_forest
 from featsift.forest.settings import ForestSettings, MaxFeatures
+from featsift.metrics.kinds import safe_scale
 from featsift.parallel import Runner
 from featsift.randomness import RandomState, as_seed
 
@@ -243,4 +244,10 @@ class ForestRegressor(RegressorMixin, _Forest):
 
     def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
         self.oob_prediction_ = predictions
-        return r2_score, predictions
+        return _r2, predictions
+
+
+def _r2(labels: np.ndarray, predicted: np.ndarray, sample_weight: Any) -> float:
+    numbers = labels.astype(np.float64)
+    scale = safe_scale(numbers)
+    return float(r2_score(numbers / scale, predicted / scale, sample_weight=sample_weight))

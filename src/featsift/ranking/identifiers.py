@@ -99,7 +99,7 @@ def _text_reason(codes: np.ndarray, levels: tuple[str, ...]) -> str | None:
     distinct = np.count_nonzero(counts)
     # The levels that were merged are no more frequent than any that was kept.
     if levels[-1] == RARE_LEVELS and counts[:-1].min() <= 1:
-        distinct += counts[-1] - 1
+        distinct += max(counts[-1] - 1, 0)
     return TEXT_CODE if distinct >= UNIQUE_SHARE * len(codes) else None
 
 

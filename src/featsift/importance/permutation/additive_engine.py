@@ -121,7 +121,7 @@ class AdditiveEngine(Engine):
     @cached_property
     def _is_far_from_zero(self) -> bool:
         """As for a target of 1e9 plus small differences, in which the totals' last bits show."""
-        return self.exact.dtype == np.float64 and self.magnitude > 1e6 * np.ptp(self.exact, axis=0).min()
+        return self.exact.dtype == np.float64 and self.magnitude / 1e6 > np.ptp(self.exact, axis=0).min()
 
     def ranks_may_be_upset(self) -> bool:
         return self.magnitude > 0
