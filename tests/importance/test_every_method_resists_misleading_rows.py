@@ -69,3 +69,10 @@ def test_a_thousand_classes_are_ranked():
     X = np.random.default_rng(0).normal(size=(4000, 5))
     ranking = fs.rank(X, X[:, 2].argsort().argsort() // 4, task="classification", method="gini")
     assert ranking.names[0] == "x2" and ranking.columns[0].scores["gini_corrected"].low > 0
+
+
+def test_a_few_heavy_rows_are_not_mistaken_for_skill():
+    rng = np.random.default_rng(0)
+    tables = [rng.normal(size=(600, 10)) for _ in range(12)]
+    rankings = [fs.rank(t[:, 2:], t[:, 0], sample_weight=np.exp(2 * t[:, 1]), method="lasso") for t in tables]
+    assert sum("no_better_than_guessing" in codes(ranking) for ranking in rankings) >= 11

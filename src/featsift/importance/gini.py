@@ -68,6 +68,7 @@ def gini_importance(
     settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     scores = unbiased_scores(steady, clusters, units, settings, seed, runner)
     return as_importance(
-        dataset, units, scores.by_unit("gini_corrected"), "Corrected Gini importance", UNITS["gini_corrected"],
-        clusters=scores.clusters(dataset.names), warnings=steady.notices + scores.forest.notices,
+        dataset, units, scores.by_unit("gini_corrected"), "Corrected Gini importance",
+        UNITS["gini_corrected"], clusters=scores.clusters(dataset.names),
+        warnings=steady.notices + scores.forest.notices,
     )  # fmt: skip

@@ -64,8 +64,8 @@ def mda_importance(
 
         settings = scored_settings(dataset, runner, n_estimators, max_features, min_samples_leaf, max_depth)
         return scored_mda(
-            dataset, settings, cv=cv, scoring=scoring, relative=relative, n_repeats=n_repeats or SCORED_REPEATS,
-            units=units, conditional=conditional, seed=seed, runner=runner,
+            dataset, settings, cv=cv, scoring=scoring, relative=relative, units=units,
+            n_repeats=n_repeats or SCORED_REPEATS, conditional=conditional, seed=seed, runner=runner,
         )  # fmt: skip
     clusters = find_clusters(dataset, runner, seed)
     steady = steadied(dataset, clusters, runner)

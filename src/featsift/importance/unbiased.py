@@ -1,4 +1,4 @@
-"""Corrected Gini and out-of-bag MDA from one forest, safe from twins, duplicated rows and wandering series."""
+"""Corrected Gini and out-of-bag MDA from one forest, safe from twins, copied rows and wandering series."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ UNITS = {
     "gini": "share of the trees' fall in impurity; sums to 1",
     "gini_corrected": "share of the target's impurity removed on unseen rows",
     "mda": "rise in a tree's squared error when shuffled, over the error of guessing",
-    "mda_conditional": "the same rise, shuffling only what the other columns do not tell",
+    "mda_conditional": "rise in a tree's squared error, shuffling only what the other columns do not tell",
 }
 
 

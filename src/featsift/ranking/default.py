@@ -74,7 +74,7 @@ def default_findings(
         findings.lasso_signs, findings.lasso_path, evidence["lasso"] = lasso.sign, lasso.curve, lasso.z
         findings.notices += lasso.notices
         # A skill of s from n independent rows has a standard error of about 2 * sqrt(s / n).
-        n_independent = steady.rows.bag_plan.n_units.min(initial=lasso.n_rows)
+        n_independent = min(steady.rows.bag_plan.n_units.min(initial=lasso.n_rows), _effective_rows(steady))
         skills.append((lasso.skill, lasso.skill * n_independent > (2 * 1.645) ** 2, "Lasso"))
         if len(methods) == 1:
             parts = lasso.values / max(lasso.values.max(), np.finfo(float).tiny)
@@ -134,6 +134,13 @@ def _add_model(findings: Findings, dataset: Dataset, skills: list[tuple[float, b
                 " or predict a logarithm."
             )
         findings.notices.insert(0, Notice("no_better_than_guessing", message))
+
+
+def _effective_rows(dataset: Dataset) -> float:
+    """Kish's count: a few heavy rows, or a few large groups, are worth little more than their number."""
+    groups = dataset.rows.groups
+    totals = dataset.weights if groups is None else np.bincount(groups, dataset.weights)
+    return dataset.n_rows if totals is None else float(totals.sum() ** 2 / np.square(totals).sum())
 
 
 def _one_row_dominates(dataset: Dataset) -> bool:
