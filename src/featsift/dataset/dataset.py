@@ -144,6 +144,11 @@ class Dataset:
         """Itself; or of a long table, all the rows whose values are at hand, with no weights to undo that."""
         return self if self.rows.is_held is None else self.take(np.flatnonzero(self.rows.is_held))
 
+    def held_codes(self) -> Binned:
+        """Those of `held()`, without a copy of its values."""
+        marks = self.rows.is_held
+        return self.binned() if marks is None else self.binned().take(np.flatnonzero(marks))
+
     def keep_columns(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
         """Only those columns, in input order."""
         features = np.flatnonzero(np.isin(self.column_of_feature, columns))

@@ -123,7 +123,9 @@ class MemorySource(Source):
     def __init__(self, table: Table) -> None:
         self.names, self.is_number, self.library = table.names, table.is_number, table.library
         self.table, self._converted = table, dict[int, pl.Series]()
-        self.set_sizes([span.stop - span.start for span in part_spans(table.n_rows, len(table.names))])
+        # Smaller than a file's parts, as each costs nothing to open.
+        parts = part_spans(table.n_rows, 4 * len(table.names))
+        self.set_sizes([span.stop - span.start for span in parts])
 
     def read(self, part: int, positions: list[int]) -> Table:
         return _Window(self, slice(*self.starts[part : part + 2].tolist()), positions)

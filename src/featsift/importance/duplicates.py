@@ -45,6 +45,9 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
 
 def _long_originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None:
     """The held rows decide: copies too scattered to meet in them do not meet in a tree's sample either."""
+    first = dataset.values.keep_features(features[:FEATURES_AT_ONCE]).sampled(dataset.n_rows)
+    if _equal_rows(first, np.arange(first.shape[1]), LEAST_SHARE * len(first)) is None:
+        return None
     held = dataset.held()
     originals = _originals(held, features)
     if originals is None:

@@ -97,7 +97,7 @@ def select(
     suspect = _whole_units(dataset, units, leaks) & ~forced
     is_alone = (np.bincount(units.of_column) == 1)[units.of_column]
     order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])
-    twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, dataset.held().binned(), order))
+    twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, dataset.held_codes(), order))
     judge, most = Judge(scoring, float(tolerance), estimator), np.inf if max_columns is None else max_columns
     plan = Plan(find_relevant, float(fdr), judge, most, units.of_column, forced, suspect, twin_of)
 

@@ -54,7 +54,7 @@ class _SlicedSource(FrameSource):
 
     def read(self, part: int, positions: list[int]) -> Table:
         start, stop = self.starts[part : part + 2].tolist()
-        return as_table(self._frame.slice(start, stop - start).select(pl.nth(positions)).collect())
+        return as_table(self._frame.select(pl.nth(positions)).slice(start, stop - start).collect())
 
 
 class _SpooledSource(FrameSource):

@@ -60,8 +60,9 @@ class ParquetParts(Parts):
     def _read(self, part: int, names: list[str]) -> pl.DataFrame:
         file, span = self._runs[part]
         with reading(file):
-            rows = _scan(file).slice(span.start, span.stop - span.start)
-            return with_types(rows.select(pl.selectors.by_name(names)).collect(), self._stored)
+            # With the slice last, polars decodes only the pages that it needs of a large row group.
+            rows = _scan(file).select(pl.selectors.by_name(names)).slice(span.start, span.stop - span.start)
+            return with_types(rows.collect(), self._stored)
 
 
 def with_types(frame: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:
