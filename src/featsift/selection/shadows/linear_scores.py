@@ -92,7 +92,7 @@ def _scaled_lasso(
 ) -> tuple[np.ndarray, ...]:
     """At a penalty in step with the residuals: the terms in use, their values and coefficients, the
     residuals, and every term's slope."""
-    residuals = targets - (targets @ weights)[:, None]
+    residuals = targets = targets - (targets @ weights)[:, None]
     active, coefs = np.zeros(0, np.int64), np.zeros((len(targets), 0))
     vectors, slopes = both.gather(active), both.products(residuals * weights)
     most = min(WORKING_TERMS, max(20, WORKING_CELLS // len(weights)))
@@ -104,22 +104,36 @@ def _scaled_lasso(
             break
         before, urges[active] = spread.mean(), np.inf
         working = np.sort(_largest(urges, min(most, int((urges > 0.8).sum()))))
-        block = np.vstack([np.ones(len(weights)), both.gather(working)])
-        block[1:] -= (block[1:] @ weights)[:, None]
+        vectors = both.gather(working)
+        vectors -= (vectors @ weights.astype(np.float32))[:, None]
         start = np.zeros((len(targets), len(working)))
         start[:, np.searchsorted(working, active)] = coefs
-        design = StandardDesign(_dense_block(block), working, len(both), weights)
         # An effect that is already clear is shrunk less, so that less of it stays in the residuals.
         penalties = rate * spread * (1 - np.abs(start) / (CLEAR_EFFECT * rate * spread)).clip(0.1)
-        fit = design.fit(targets, penalties, start, tolerance=0.02)
-        used = fit.coefs.any(0)
-        active, vectors, coefs, residuals = working[used], block[1:][used], fit.coefs[:, used], fit.residuals
+        coefs = _lasso(vectors, targets, weights, penalties, start)
+        used = coefs.any(0)
+        active, vectors, coefs = working[used], vectors[used], coefs[:, used]
+        residuals = targets - coefs.astype(np.float32) @ vectors
         slopes = both.products(residuals * weights)
     return active, vectors, coefs, residuals, slopes
 
 
-def _dense_block(dense: np.ndarray) -> Block:
-    return Block(dense, np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
+def _lasso(
+    vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalties: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    """The coefficients, for centred vectors and targets by rows."""
+    if len(weights) > 10 * (len(vectors) + len(targets)):
+        # A few made-up rows with the same means and covariances give the same fit.
+        rooted = np.vstack([vectors, targets], dtype=np.float32)
+        rooted *= np.sqrt(weights, dtype=np.float32)
+        sizes, directions = np.linalg.eigh((rooted @ rooted.T).astype(np.float64))
+        rows = directions * np.sqrt(sizes.clip(0) * len(sizes))
+        vectors, targets = np.split(np.hstack([rows, -rows]), [len(vectors)])
+        weights = np.full(2 * len(sizes), 0.5 / len(sizes))
+    dense = np.vstack([np.ones(len(weights)), vectors])
+    block = Block(dense, np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
+    design = StandardDesign(block, np.arange(len(vectors)), len(vectors), weights)
+    return design.fit(targets, penalties, start, tolerance=0.02).coefs
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

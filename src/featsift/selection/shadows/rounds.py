@@ -22,6 +22,7 @@ from featsift.selection.terms import Terms, indicators, standardised_rows, summi
 
 FOREST_ROWS = 30_000
 ROUND_CELLS = 1 << 24
+CATEGORY_COST = 16  # in quantities
 ROUND_ROWS = (2_000, 500_000)
 # More classes than this are merged at random for the linear scores.
 MOST_OUTPUTS = 12
@@ -32,7 +33,7 @@ def round_rows(dataset: Dataset) -> int:
     if dataset.is_sparse:
         width = dataset.values.nnz / dataset.n_rows
     else:
-        width = np.where(dataset.feature_levels > 2, 3, 1).sum()
+        width = np.where(dataset.feature_levels > 2, CATEGORY_COST, 1).sum()
     return int(
         np.clip(ROUND_CELLS / (width + 8 * min(len(dataset.target.classes), MOST_OUTPUTS) + 1), *ROUND_ROWS)
     )

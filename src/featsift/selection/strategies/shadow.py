@@ -16,7 +16,7 @@ FIRST_ROUNDS = (8, 16)  # the fewer where a round is slow
 ROUNDS_PER_FDR = 6.4
 LARGE_CELLS = 1 << 23
 MOST_ROUNDS = 256
-MOST_CELL_ROUNDS = 1 << 28
+MOST_CELL_ROUNDS = 1 << 27
 # Doubt about this share of the discoveries is not worth more rounds.
 TOLERATED_DOUBT = 0.1
 
@@ -31,7 +31,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
         steady.binned(runner)
     units = question.unit_of_column
     tested = np.setdiff1d(units, units[question.forced])
-    cells = min(steady.n_rows, round_rows(steady)) * len(units)
+    cells = min(steady.n_rows, round_rows(steady)) * max(len(units), 50)
     most = min(ROUNDS_PER_FDR / question.fdr, MOST_ROUNDS, MOST_CELL_ROUNDS / cells)
     first = FIRST_ROUNDS[cells < LARGE_CELLS and steady.n_rows < FOREST_ROWS]
     scores: list[np.ndarray] = []
