@@ -42,9 +42,12 @@ def first_units(order: np.ndarray, unit_of_column: np.ndarray, start: np.ndarray
 def compact(bench: Bench, question: Question, evidence: Evidence, most: float, whole_curve: bool) -> Compact:
     """`most` caps the number of columns. `whole_curve` carries the curve on below the sets that are good."""
     units, forced = question.unit_of_column, question.forced
-    start, everything = evidence.relevant | forced, bench.trial(np.ones(len(units), bool))
-    search = _Search(bench, units, forced, everything)
-    first = search.run(start)
+    start = evidence.relevant | forced
+    # The form of the model is settled once, on the relevant columns.
+    starts = {stack: bench.trial(start, True, stack) for stack in (False, True)[: 1 + bench.can_stack]}
+    stack, first = max(starts.items(), key=lambda item: item[1].skill.value)
+    everything = first if start.all() else bench.trial(np.ones(len(units), bool), stack=stack)
+    search = _Search(bench, stack, units, forced, everything, [first])
     if thin := thin_signal(bench, first, everything):
         order = np.lexsort((-thin.strength, ~evidence.relevant))
         return Compact(
@@ -64,17 +67,18 @@ def compact(bench: Bench, question: Question, evidence: Evidence, most: float, w
 @dataclass(eq=False)
 class _Search:
     bench: Bench
+    stack: bool
     units: np.ndarray
     forced: np.ndarray
     everything: Trial
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[Trial]
 
     @cached_property
     def allowance(self) -> float:
         return self.bench.yardstick.allowance(self.bench.tolerance)
 
     def run(self, columns: np.ndarray) -> Trial:
-        self.trials.append(self.bench.trial(columns, weigh=True))
+        self.trials.append(self.bench.trial(columns, True, self.stack))
         return self.trials[-1]
 
     def falls_clearly_short(self, trial: Trial) -> bool:

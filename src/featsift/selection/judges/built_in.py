@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import ceil, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from featsift.dataset import Dataset
+from featsift.dataset import Dataset, Target
 from featsift.errors import InputError
 from featsift.forest.fitting import fit_forest
 from featsift.forest.out_of_bag import TreeScores, score_trees
@@ -34,6 +35,11 @@ MOST_LINEAR_CLASSES = 30
 ROWS_PER_TERM = 10
 
 
+class _Predictions(NamedTuple):
+    held_out: np.ndarray  # for the training rows
+    unseen: np.ndarray  # for the test rows
+
+
 def working_copy(dataset: Dataset) -> tuple[Dataset, float, float]:
     """With a numeric target brought near 1 in size; then the centre and the scale that undo it."""
     if dataset.target.classes:
@@ -46,8 +52,8 @@ def weights_of(dataset: Dataset) -> np.ndarray:
     return np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
 
 
-def _settings(dataset: Dataset, boost: int = 1) -> ForestSettings:
-    settings = importance_settings(dataset, boost * int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
+def _settings(dataset: Dataset) -> ForestSettings:
+    settings = importance_settings(dataset, int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
     # With few candidates a copy of a strong column would help, only by being drawn more often.
     n_columns, task = len(dataset.columns), dataset.target.task
     n_candidates = min(ceil(CANDIDATE_SHARE[task] * n_columns), max(12, round(2 * sqrt(n_columns))))
@@ -129,36 +135,69 @@ def blended(dataset: Dataset, shares: np.ndarray, first: np.ndarray, second: np.
     return shares[0] * first + shares[1] * second + max(0, 1 - shares.sum()) * guess
 
 
+def can_stack(dataset: Dataset) -> bool:
+    return len(dataset.target.classes) <= 2
+
+
+def leftovers(dataset: Dataset, linear: np.ndarray) -> Dataset:
+    """With what the linear model leaves as the target.
+
+    A forest spends its splits on large straight effects and still fits them badly, which can hide the
+    worth of small ones.
+    """
+    target = Target(dataset.target.name, "regression", dataset.target.values - linear[:, -1])
+    return replace(dataset, target=target)
+
+
+def stacked(linear: np.ndarray, corrections: np.ndarray) -> np.ndarray:
+    if linear.shape[1] == 1:
+        return linear + corrections
+    # Short of 0 and 1, so that the rows keep an order.
+    chances = (linear[:, 1:] + corrections).clip(linear[:, 1:] / 10, 1 - linear[:, :1] / 10)
+    return np.hstack([1 - chances, chances])
+
+
 def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, runner: Runner) -> np.ndarray:
     """For the rows of `test`. `splits` divides the training rows."""
     train, centre, scale = working_copy(train)
-    forest = fit_forest(train, _settings(train, 2), seed, runner)
-    own = _filled(forest.predict_out_of_bag(train.binned().codes, runner).reshape(train.n_rows, -1), train)
+    forests = [_forest(train, test, seed, runner)]
     parts = [train.values, test.values]
     terms = Terms.of_values(sparse.vstack(parts, "csc") if train.is_sparse else np.vstack(parts), train)
-    linear, unseen = np.split(linear_trial(train, terms, splits)[0], [train.n_rows])
-    shares = blend_shares(train, own, linear)
-    is_crowded = len(terms) > train.n_rows or (len(terms) * ROWS_PER_TERM > train.n_rows and shares[1] > 0.5)
+    linear = _Predictions(*np.split(linear_trial(train, terms, splits)[0], [train.n_rows]))
+    is_ahead = _loss(train, linear.held_out) < _loss(train, forests[0].held_out)
+    is_crowded = len(terms) * (ROWS_PER_TERM if is_ahead else 1) > train.n_rows
+    del terms
     if is_crowded and len(train.target.classes) <= MOST_LINEAR_CLASSES:
-        del terms
         # A fold's training rows can be too few, or too closely related, to be divided again.
         with suppress(InputError):
-            lasso = _lasso(train, test, seed, runner)
-            if _loss(train, lasso[0]) < _loss(train, linear):
-                (linear, unseen), shares = lasso, blend_shares(train, own, lasso[0])
-    by_forest = forest.predict(test.values, runner).reshape(test.n_rows, -1)
-    return centre + scale * blended(train, shares, by_forest, unseen)
+            linear = min(
+                linear, _lasso(train, test, seed, runner), key=lambda own: _loss(train, own.held_out)
+            )
+    if can_stack(train):
+        corrections = _forest(leftovers(train, linear.held_out), test, seed, runner)
+        forests.append(_Predictions(*map(stacked, linear, corrections)))
+    blends = []
+    for forest in forests:
+        shares = blend_shares(train, forest.held_out, linear.held_out)
+        blends.append(
+            _Predictions(*(blended(train, shares, *pair) for pair in zip(forest, linear, strict=True)))
+        )
+    return centre + scale * min(blends, key=lambda own: _loss(train, own.held_out)).unseen
 
 
-def _lasso(train: Dataset, test: Dataset, seed: int, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
-    """Held-out predictions for the training rows, then predictions for the test rows."""
+def _forest(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predictions:
+    forest = fit_forest(train, _settings(train), seed, runner)
+    own = forest.predict_out_of_bag(train.binned().codes, runner).reshape(train.n_rows, -1)
+    return _Predictions(_filled(own, train), forest.predict(test.values, runner).reshape(test.n_rows, -1))
+
+
+def _lasso(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predictions:
     path = quick_path(train, seed, runner, n_folds=3, per_decade=5)
     best, held_out = path.best(), np.tile(guess_of(train.target, train.weights), (train.n_rows, 1))
     for fold, (_, rows) in enumerate(path.splits, 1):
         held_out[rows] = path.model(best, fold).predict(train.take(rows)).reshape(len(rows), -1)
-    return _in_range(held_out, train), _in_range(
-        path.model(best).predict(test).reshape(test.n_rows, -1), train
-    )
+    unseen = path.model(best).predict(test).reshape(test.n_rows, -1)
+    return _Predictions(_in_range(held_out, train), _in_range(unseen, train))
 
 
 def _loss(dataset: Dataset, predictions: np.ndarray) -> float:

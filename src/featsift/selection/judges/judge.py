@@ -105,8 +105,15 @@ class Bench:
     def whole_linear_trial(self) -> tuple[np.ndarray, np.ndarray]:
         return built_in.linear_trial(self._working[0], self.terms, self.splits)
 
-    def trial(self, columns: np.ndarray, weigh: bool = False) -> Trial:
-        """How well the marked columns predict unseen rows, and if `weigh`, how much each is used."""
+    @property
+    def can_stack(self) -> bool:
+        return self.estimator is None and built_in.can_stack(self.dataset)
+
+    def trial(self, columns: np.ndarray, weigh: bool = False, stack: bool = False) -> Trial:
+        """How well the marked columns predict unseen rows, and if `weigh`, how much each is used.
+
+        `stack` grows the forest on what the linear model leaves.
+        """
         importance, positions = np.zeros(len(columns)), np.flatnonzero(columns)
         if len(positions) == 0:
             return Trial(columns, *self.yardstick.guessing, importance)
@@ -123,16 +130,19 @@ class Bench:
             )
             return Trial(columns, *self.yardstick.marks(predictions), importance)
         dataset, terms = self._working[0], self.terms.keep(columns[self.terms.column])
-        forest, importance[positions] = built_in.forest_trial(
-            dataset.keep_columns(positions), weigh, self.seed, self.runner
-        )
         linear, sizes = (
             self.whole_linear_trial if columns.all() else built_in.linear_trial(dataset, terms, self.splits)
         )
+        part = dataset.keep_columns(positions)
+        part = built_in.leftovers(part, linear) if stack else part
+        forest, importance[positions] = built_in.forest_trial(part, weigh, self.seed, self.runner)
+        forest = built_in.stacked(linear, forest) if stack else forest
         shares = built_in.blend_shares(dataset, forest, linear)
         # A model that is out of the blend still breaks ties.
         importance = (shares[0] + 0.01) * importance
-        importance += (shares[1] + 0.01) * np.bincount(terms.column, sizes[-1], len(columns))
+        importance += (shares[1] + stack * shares[0] + 0.01) * np.bincount(
+            terms.column, sizes[-1], len(columns)
+        )
         return Trial(columns, *self._marks(built_in.blended(dataset, shares, forest, linear)), importance)
 
     def linear_marks(self, allowed: np.ndarray | None = None) -> Marks:
