@@ -31,6 +31,12 @@ def test_the_tolerance_decides_whether_a_small_effect_is_weak(rng, verdicts):
     assert select(X, y, tolerance=0.001).kept == ["x0", "x1"]
 
 
+def test_straight_effects_are_kept_beside_an_interaction(rng):
+    X = rng.standard_normal((3000, 8))
+    y = X[:, :3] @ [1, 0.5, 0.35] + X[:, 3] * X[:, 4] + rng.standard_normal(3000)
+    assert select(X, y).kept == ["x0", "x1", "x2", "x3", "x4"]
+
+
 def test_an_empty_answer_is_explained(rng):
     selection = select(rng.standard_normal((200, 20)), rng.standard_normal(200))
     assert selection.relevant == selection.kept == []

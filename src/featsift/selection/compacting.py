@@ -95,7 +95,9 @@ class _Search:
         error, tolerance, best = self.bench.yardstick.error, self.bench.tolerance, self.best
         behind = best.skill - trial.skill
         # The error of an estimate counts against it: a loss that few rows hide is still a loss.
-        if behind.value > min(tolerance, 2 * (tolerance - error(behind))):
+        # So does its distance from the first set, as the best may itself be one that was lucky.
+        doubt = max(error(behind), error(self.trials[0].skill - trial.skill) * (trial is not best))
+        if behind.value > min(tolerance, 2 * (tolerance - doubt)):
             return False
         lost = min(self.everything.score, best.score, key=lambda figure: figure.value) - trial.score
         if lost.value <= self.allowance - min(2 * error(lost), self.allowance / 2):

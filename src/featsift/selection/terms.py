@@ -16,6 +16,7 @@ from featsift.resampling import Rows
 # A value is an outlier this many times the span of the middle four fifths beyond that span.
 FENCE = 0.75
 QUANTILE_ROWS = 2_000
+SPARSE_COST = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,9 @@ class Terms:
         return self.dense.shape[1]
 
     @property
-    def n_values(self) -> int:
-        return self.dense.size + self.sparse.nnz
+    def cost(self) -> int:
+        """Of a product with one vector, in dense multiplications."""
+        return self.dense.size + SPARSE_COST * self.sparse.nnz
 
     @cached_property
     def squared(self) -> "Terms":

@@ -16,7 +16,8 @@ WORKING_TERMS = 200
 WORKING_CELLS = 1 << 23
 MOST_PASSES = 8
 CLEAR_EFFECT = 2.0  # in penalties
-# Multiplications that a round may spend on the products of pairs.
+# Multiplications that a round may spend on correlations with fitted terms, and on products of pairs.
+LINK_BUDGET = 1 << 29
 PAIR_BUDGET = 1 << 28
 LEAST_PARTNERS = 8
 PAIR_OUTPUTS = 3
@@ -71,13 +72,17 @@ def lasso_effects(both: Shadowed, targets: np.ndarray, weights: np.ndarray) -> E
     """
     n_rows = 1 / np.square(weights).sum()
     active, vectors, coefs, residuals, slopes = _scaled_lasso(both, targets, weights, n_rows)
-    alone, shared = slopes.copy(), slopes
+    alone = slopes
+    alone[:, active] += coefs
+    shared = alone.copy()
     if len(active):
-        alone[:, active] += coefs
-        links = both.products(vectors * weights)
+        count = min(len(active), max(N_LEADERS, LINK_BUDGET // both.terms.cost))
+        lenders = _largest(np.abs(coefs).max(0), count)
+        links = both.products(vectors[lenders] * weights.astype(np.float32))
+        links[np.arange(count), active[lenders]] = 0
         # Among few rows only a strong correlation can be told from chance.
         links *= np.abs(links) > min(0.9, sqrt(2 * log(10 * len(both)) / n_rows))
-        shared += coefs.astype(np.float32) @ links
+        shared += coefs[:, lenders].astype(np.float32) @ links
     effects = np.where(np.abs(shared) > np.abs(alone), shared, alone)
     spread = _spread(residuals, weights)
     return Effects(effects * sqrt(n_rows) / spread, residuals * (weights * len(weights)) / spread)
@@ -169,7 +174,7 @@ def pair_scores(both: Shadowed, residuals: np.ndarray, promise: np.ndarray) -> n
     handicaps = np.empty(len(both), np.float32)
     handicaps[order] = 2 * np.log1p(np.arange(len(both)))
     residuals = residuals[:PAIR_OUTPUTS].astype(np.float32)
-    affordable = PAIR_BUDGET // (2 * len(residuals) * max(both.terms.n_values, 8 * both.terms.n_rows))
+    affordable = PAIR_BUDGET // (2 * len(residuals) * max(both.terms.cost, 8 * both.terms.n_rows))
     partners = order[: max(LEAST_PARTNERS, affordable)]
     vectors, best = both.gather(partners), np.zeros(len(both), np.float32)
     for residual in residuals:
