@@ -249,3 +249,16 @@ def test_any_jumble_of_cells_converts_without_a_crash():
             assert infer_meaning(reading.values).kind == "categorical", cells
         elif not reading.n_strays:
             assert reading.meaning.convert(text(cells)).equals(reading.values), cells
+
+
+@pytest.mark.parametrize(("form", "factor"), [("{}K", 1e3), ("${} k", 1e3), ("{}万", 1e4), ("{}万元", 1e4)])
+def test_mixed_magnitudes_are_multiplied_out(form, factor):
+    bare = form.translate(str.maketrans("", "", "Kk万 ")).format(950)
+    numbers = [step + 0.5 for step in range(20)]
+    assert converted([bare, *map(form.format, numbers)]) == [950] + [number * factor for number in numbers]
+
+
+def test_one_letter_throughout_is_a_unit_and_seats_are_categories():
+    assert converted([f"{kelvin} K" for kelvin in range(270, 300)]) == list(range(270, 300))
+    seats = [f"{row}{letter}" for row in range(1, 20) for letter in "ABCDEFGHJK"]
+    assert converted(seats) == seats

@@ -44,7 +44,7 @@ def workbook(**sheets):
 
 
 FORMATS = {
-    "gzip": gzip.compress(CSV),
+    "gzip": gzip.compress(CSV, mtime=0),
     "bzip2": bz2.compress(CSV),
     "xz": lzma.compress(CSV),
     "zstd": saved(lambda file: FRAME.write_csv(file, compression="zstd")),

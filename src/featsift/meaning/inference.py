@@ -50,7 +50,12 @@ class Meaning:
     @property
     def is_plain_number(self) -> bool:
         """Whether any CSV parser reads the column alike."""
-        return isinstance(self.format, NumberFormat) and self.format.decimal == "." and not self.format.affix
+        chosen = self.format
+        return (
+            isinstance(chosen, NumberFormat)
+            and chosen.decimal == "."
+            and not (chosen.affix or chosen.magnitudes)
+        )
 
     def convert(self, series: pl.Series) -> pl.Series:
         """Numbers, dates or trimmed text, with null for what is missing or does not fit.

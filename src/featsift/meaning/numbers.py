@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -33,6 +33,8 @@ _PARTS = re.compile(
 ).fullmatch
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})").fullmatch
+_POWERS = {"k": 3, "K": 3, "千": 3, "万": 4, "萬": 4, "M": 6, "亿": 8, "億": 8, "B": 9}
+_MAGNITUDE = re.compile(rf"(?<=[0-9]) ?([{''.join(_POWERS)}])(?=[^a-zA-Z0-9]*$)")
 _LONGEST_NUMBER = 400
 
 
@@ -47,6 +49,7 @@ class NumberFormat:
     affix: str = ""
     storage: Literal["integer", "long", "float"] = "float"
     guessed: bool = field(default=False, compare=False)
+    magnitudes: bool = False  # 1.5K and 1.5万 stand for 1500 and 15000
 
     def widened(self) -> "NumberFormat":
         return replace(self, storage="float")
@@ -75,6 +78,8 @@ class NumberFormat:
     def _undress(self, text: pl.Series) -> pl.Series:
         """`($1,234.50)` becomes `-1234.50`."""
         cell = pl.first()
+        for word, power in _POWERS.items() if self.magnitudes else ():
+            cell = cell.str.replace(f"([0-9]) ?{word}([^a-zA-Z0-9]*)$", f"${{1}}e{power}${{2}}")
         if self.affix:
             affix = pl.escape_regex(self.affix)
             if _ACCOUNTING_ZERO(f"{self.affix}-"):
@@ -115,6 +120,15 @@ def thousands_separator_shown(lines: str) -> str | None:
     return padded[1] if padded and re.search(r"(?m)^-?[1-9][0-9]{2}\n", lines) else None
 
 
+def _mixes_magnitudes(cells: Collection[str]) -> bool:
+    """As 950, 1.2K and 3M do. Alone, K may be a unit, and among few values a code."""
+    words = [word[1] if (word := _MAGNITUDE.search(cell)) else "" for cell in cells if _parts(cell)]
+    n_thousands = sum(word not in ("", "M", "B") for word in words)
+    return (
+        len(words) > 10 and n_thousands >= len(words) / 20 and len({_POWERS.get(word) for word in words}) > 1
+    )
+
+
 def infer_numbers(
     counts: Mapping[str, float], decimal: str | None, likely_decimal: str
 ) -> tuple[NumberFormat, set[str]] | None:
@@ -122,6 +136,10 @@ def infer_numbers(
 
     `decimal` settles cells such as `1,234` when the column itself does not.
     """
+    if _mixes_magnitudes(counts):
+        spelled = {cell: _MAGNITUDE.sub(lambda word: f"e{_POWERS[word[1]]}", cell) for cell in counts}
+        if plain := infer_numbers({spelled[cell]: counts[cell] for cell in counts}, decimal, likely_decimal):
+            return replace(plain[0], magnitudes=True), {cell for cell in counts if spelled[cell] in plain[1]}
     found = [(cell, parts) for cell in counts if (parts := _parts(cell))]
     affixes: Counter[str] = Counter()
     for cell, parts in found:
