@@ -21,7 +21,8 @@ RANGER = """
 library(ranger)
 result <- sapply(seq_len(dim(X)[1]), function(table) {
   frame <- data.frame(X[table, , ])
-  ranger(x = frame, y = %s(y[table, ]), num.trees = 200, importance = "%s", num.threads = threads)$variable.importance
+  ranger(x = frame, y = %s(y[table, ]), num.trees = 200, importance = "%s",
+         num.threads = threads)$variable.importance
 })
 """
 
@@ -148,9 +149,8 @@ def related_rows():
         )
         if has_r_peer("ranger"):
             X, y, _ = map(np.array, zip(*tables, strict=True))
-            print(
-                f"  ranger, permutation importances above zero: {np.mean(run_r(RANGER % ('', 'permutation'), X=X, y=y) > 0):.0%}"
-            )
+            positive = np.mean(run_r(RANGER % ("", "permutation"), X=X, y=y) > 0)
+            print(f"  ranger, permutation importances above zero: {positive:.0%}")
 
 
 def intervals():

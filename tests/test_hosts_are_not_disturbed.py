@@ -8,8 +8,11 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from simulations import two_effects
 from sklearn.model_selection import GridSearchCV
@@ -19,6 +22,8 @@ import featsift as fs
 from featsift.parallel import thread_count
 
 X, Y = two_effects(0)
+INHERITED = pl.DataFrame({"x": X[:, 0], "y": np.where(Y > 0, "yes", "no")})
+PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
 
 def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
@@ -32,9 +37,38 @@ def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
 @pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_children_get_the_answer_of_their_parent(method):
-    expected = fs.rank(X, Y > 0)
+    rows = np.arange(len(Y))
+    jobs = [
+        (Y > 0, {}),
+        (Y, {"sample_weight": rows / 7, "groups": rows // 5}),
+        (rows % 3.0, {"time": rows / 2}),
+    ]
+    expected = [fs.rank(X, y, **roles) for y, roles in jobs]
     with multiprocessing.get_context(method).Pool(1) as pool:
-        assert pool.apply_async(fs.rank, (X, Y > 0)).get(timeout=300) == expected
+        assert [pool.apply_async(fs.rank, (X, y), roles).get(timeout=120) for y, roles in jobs] == expected
+
+
+def text_jobs():
+    table = pd.DataFrame({"size": X[:, 0], "shop": np.where(X[:, 1] > 0, "north", "south")})
+    labels, forest = np.where(Y > 0, "yes", "no"), fs.ForestClassifier(10, random_state=0)
+    forest.fit(table, labels)
+    return fs.rank(table, labels), forest.predict(table).tolist(), fs.read_table(PENGUINS).shape
+
+
+def rank_inherited():
+    return fs.rank(INHERITED, "y")
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_text_and_files_work_in_a_child_forked_after_polars_was_used():
+    expected, _ = text_jobs(), rank_inherited()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(text_jobs).get(timeout=120) == expected
+        with pytest.raises(fs.InputError, match="nothing to predict"):
+            pool.apply_async(fs.rank, (X, ["same"] * len(X))).get(timeout=60)
+        with pytest.raises(fs.InputError, match="spawn"):
+            pool.apply_async(rank_inherited).get(timeout=60)
 
 
 def test_a_parallel_grid_search_shares_out_the_cores():
@@ -75,9 +109,11 @@ def test_a_thousand_calls_leave_no_memory_or_threads_behind():
     assert threading.active_count() <= threads + thread_count(None)
 
 
-def test_reordering_renaming_and_rescaling_change_no_clear_verdict():
-    rng = np.random.default_rng(0)
-    order = rng.permutation(12)
-    table = {f"列 {column}": X[:, column] * 10.0 ** rng.integers(-8, 8) + 0.0 for column in order}
-    assert fs.select(X, Y > 0, proof=False).kept == ["x0", "x1"]
-    assert sorted(fs.select(table, np.where(Y > 0, "a", "b"), proof=False).kept) == ["列 0", "列 1"]
+@pytest.mark.parametrize("seed", range(3))
+def test_reordering_renaming_and_rescaling_change_no_clear_verdict(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((600, 12))
+    y = X[:, 0] + X[:, 1] + rng.standard_normal(600) / 2 > 0
+    table = {f"列 {column}": X[:, column] * 10.0 ** rng.integers(-8, 8) for column in rng.permutation(12)}
+    assert fs.select(X, y, proof=False).kept == ["x0", "x1"]
+    assert sorted(fs.select(table, np.where(y, "a", "b"), proof=False).kept) == ["列 0", "列 1"]

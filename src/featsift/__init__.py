@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from featsift.ranking import rank as rank
     from featsift.results import load_result as load_result
     from featsift.selection import select as select
+    from featsift.source.opening import scan_table as scan_table
 
 
 def __getattr__(name: str) -> Any:

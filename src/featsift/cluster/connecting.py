@@ -48,11 +48,12 @@ def check_versions(client: Any, workers: list[str]) -> None:
 def _version_probe() -> Callable[[], str | None]:
     # A nested function is sent whole, and so runs where featsift is missing or different.
     def installed() -> str | None:
+        from importlib import import_module
+
         try:
-            import featsift
+            return getattr(import_module("featsift"), "__version__", None)
         except ImportError:
             return None
-        return getattr(featsift, "__version__", None)
 
     return installed
 

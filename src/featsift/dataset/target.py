@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from featsift.dataset.containers import as_labels
+from featsift.dataset.containers import as_labels, distinct_values, nan_as_null
 from featsift.errors import InputError
 from featsift.meaning import infer_meaning, merge_labels
 from featsift.results.records import Task
@@ -53,7 +53,7 @@ def interpret_target(series: pl.Series, task: Task | None) -> pl.Series:
         raise InputError("The target holds several values in each row; give one class or number.")
     if series.dtype.is_temporal() and task != "classification":
         raise InputError("The target holds dates or times; turn it into a number, such as days elapsed.")
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    return nan_as_null(series)
 
 
 def _labels_or_gaps(text: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -69,7 +69,7 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
     numeric = series.dtype.is_numeric()
     if numeric and not np.isfinite(series.cast(pl.Float64).to_numpy()).all():
         raise InputError(f"The target {name!r} has infinite values; drop those rows or cap them.")
-    distinct = series.unique().sort()
+    distinct = distinct_values(series)
     if series.dtype == pl.String:
         # Whether "Yes" or "no" is the positive class must not turn on how they were typed.
         distinct = pl.Series(sorted(distinct, key=str.casefold))
@@ -100,9 +100,12 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
 
 
 def _looks_like_classes(numbers: pl.Series) -> bool:
-    if numbers.n_unique() > MAX_CLASSES:
+    values = numbers.cast(pl.Float64).to_numpy()
+    if len(np.unique(values[:100_000])) > MAX_CLASSES:
         return False
-    distinct, counts = np.unique(numbers.cast(pl.Float64).to_numpy(), return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) > MAX_CLASSES:
+        return False
     if len(distinct) <= 2:
         return True
     if (distinct != np.round(distinct)).any():

@@ -25,6 +25,7 @@ from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.forest.fitting import fit_forest
 from featsift.forest.settings import ForestSettings, MaxFeatures
+from featsift.forking import survives_fork
 from featsift.metrics.kinds import safe_scale
 from featsift.parallel import Runner
 from featsift.randomness import RandomState, as_seed
@@ -60,6 +61,7 @@ class _Forest(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         return accept_raw_tables(super().__sklearn_tags__())
 
+    @survives_fork
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None) -> Self:
         """With `groups` or `time`, bags hold whole groups or blocks of time, so `oob_score_` is honest."""
         given = self.get_params()
@@ -129,6 +131,7 @@ class _Forest(BaseEstimator):
     def _values(self, table: Table) -> Any:
         return encode_columns(table, range(len(table.names)), self.columns_)
 
+    @survives_fork
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "forest_")
         return self.forest_.predict(

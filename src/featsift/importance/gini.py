@@ -5,6 +5,7 @@ from typing import Any
 
 from featsift.dataset import FeatureGroups, Units
 from featsift.forest.settings import MaxFeatures
+from featsift.forking import survives_fork
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import importance_settings, run_forest
 from featsift.importance.shared_scores import as_importance
@@ -18,6 +19,7 @@ from featsift.results.records import Task
 from featsift.source import load
 
 
+@survives_fork
 def gini_importance(
     X: Any,
     y: Any,

@@ -10,6 +10,7 @@ import numpy as np
 from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.errors import InputError
+from featsift.forking import survives_fork
 from featsift.importance.duplicates import tie_duplicates
 from featsift.importance.lasso_evidence import weigh_evidence
 from featsift.importance.lasso_extremes import without_extreme_rows
@@ -34,6 +35,7 @@ MOST_LOADED_CELLS = 1 << 27
 MOST_PATH_CELLS = 500_000_000
 
 
+@survives_fork
 def lasso_importance(
     X: Any,
     y: Any,
@@ -144,6 +146,7 @@ def importance_of_dataset(
     )
 
 
+@survives_fork
 def lasso_path(
     X: Any,
     y: Any,

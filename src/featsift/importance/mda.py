@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.forest.settings import ForestSettings, MaxFeatures
+from featsift.forking import survives_fork
 from featsift.importance.clusters import find_clusters
 from featsift.importance.forest_scores import importance_settings
 from featsift.importance.shared_scores import as_importance
@@ -23,6 +24,7 @@ from featsift.source import load
 SCORED_REPEATS = 5
 
 
+@survives_fork
 def mda_importance(
     X: Any,
     y: Any,

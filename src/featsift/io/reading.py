@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from featsift.errors import InputError, find_column
+from featsift.forking import require_polars_threads, survives_fork
 from featsift.io.content import Content, open_content, unpack
 from featsift.io.delimited import read_delimited
 from featsift.io.dialect import check_line_lengths, first_lines, sniff
@@ -34,6 +35,7 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:```|//|#).*\n)*\s*(?:\[\s*[{\[\]]|(
 _NOT_TABLES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%PDF-|<\?xml|<!doctype|<html|<table)", re.IGNORECASE).match
 
 
+@survives_fork
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -60,7 +62,7 @@ def read_table(
     options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
     file = read_file(path, options)
     for notice in file.notices:
-        warnings.warn(notice.message, stacklevel=2)
+        warnings.warn(notice.message, stacklevel=3)
     return file.table
 
 
@@ -72,6 +74,7 @@ def read_file(
     `like` is another part of the same table, such as the training rows. Columns keep the meanings
     that they have there, and options may name columns that this file lacks.
     """
+    require_polars_threads()
     options = options or ReadOptions()
     source = None if path == "-" else Path(path).expanduser()
     name = "standard input" if source is None else source.name

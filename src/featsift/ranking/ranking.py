@@ -8,6 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError, quoted
+from featsift.forking import survives_fork
 from featsift.memory import Memory
 from featsift.metrics import check_scoring
 from featsift.parallel import Runner
@@ -26,6 +27,7 @@ from featsift.source import load
 URGENT = ("no_better_than_guessing", "possible_leak")
 
 
+@survives_fork
 def rank(
     X: Any,
     y: Any,

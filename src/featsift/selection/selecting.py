@@ -10,6 +10,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError, find_column, quoted
+from featsift.forking import survives_fork
 from featsift.memory import Memory
 from featsift.metrics import check_scoring
 from featsift.parallel import Runner
@@ -32,6 +33,7 @@ from featsift.selection.yardstick import default_metric, metric_name
 from featsift.source import load
 
 
+@survives_fork
 def select(
     X: Any,
     y: Any,

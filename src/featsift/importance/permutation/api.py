@@ -15,6 +15,7 @@ from featsift.dataset import FeatureGroups, Units
 from featsift.dataset.containers import as_table
 from featsift.dataset.preparing import related_rows, row_values
 from featsift.errors import InputError, find_column
+from featsift.forking import survives_fork
 from featsift.importance.permutation.fitted import Measured, Options, bare_dataset, measure_fitted
 from featsift.importance.permutation.measuring import counting
 from featsift.importance.permutation.result import PermutationImportance
@@ -27,6 +28,7 @@ from featsift.randomness import RandomState, as_seed
 from featsift.resampling import Rows
 
 
+@survives_fork
 def permutation_importance(
     estimator: Any,
     X: Any,
