@@ -47,6 +47,9 @@ def best_split(
                 n_bins, n_present, between = order_levels(
                     training, feature, rows, totals, node, sums, to_histogram
                 )
+                if n_present == 1 and n_rows > SMALL_NODE:
+                    sums.by_code[0] = 0
+                    continue
                 if limits.discount_levels:
                     if unevenness == 0:
                         squares, unevenness = describe_noise(n_rows, totals, node)

@@ -1,7 +1,9 @@
 """Splitting a category: with its levels in order of mean target, the best subset is a threshold."""
 
 import numpy as np
+from numba import uint32
 
+from featsift.forest.lanes import LANES, lane_numbers, load, spread, store, where
 from featsift.forest.node import LOW_HALF, Totals
 from featsift.forest.workspace import N_CODES, NodeRows, Sums, Training
 from featsift.jit import REORDER_SUMS, inner_kernel
@@ -11,7 +13,7 @@ from featsift.trees import code_at
 LEAST_TRUST = 0.01
 
 
-@inner_kernel(forceinline=False)
+@inner_kernel
 def order_levels(
     training: Training,
     feature: int,
@@ -30,11 +32,11 @@ def order_levels(
     n_levels = training.n_levels[feature]
     if high_byte < 0 and n_levels < len(rows):
         for at in range(len(rows)):
-            levels[at] = code_at(training.codes, feature, rows[at])
-            sums.by_level[levels[at]] += node.packed[at]
-        for level in range(n_levels):
-            sums.levels_present[np.uint32(n_present)] = level
-            n_present += sums.by_level[level] != 0
+            level = levels[at] = code_at(training.codes, feature, rows[at])
+            sums.by_level[level] += node.packed[at]
+        for number in range(n_levels):
+            sums.levels_present[uint32(n_present)] = number
+            n_present += sums.by_level[number] != 0
     else:
         for at in range(len(rows)):
             levels[at] = code_at(training.codes, feature, rows[at])
@@ -43,18 +45,15 @@ def order_levels(
             sums.levels_present[np.uint32(n_present)] = levels[at]
             n_present += sums.by_level[levels[at]] == 0
             sums.by_level[levels[at]] += node.packed[at]
-    lowest, highest, between = np.inf, -np.inf, 0.0
+    between = 0.0
     for number in range(n_present):
-        total = sums.by_level[sums.levels_present[number]]
-        mean = sums.level_means[number] = (total >> 32) / (total & LOW_HALF)
-        lowest, highest = mean if mean < lowest else lowest, mean if mean > highest else highest
+        total = sums.by_level[uint32(sums.levels_present[number])]
+        mean = (total >> 32) / (total & LOW_HALF)
+        sums.level_means[number] = mean
         between += (total & LOW_HALF) * (mean - totals.mean) * (mean - totals.mean)
-    n_codes = 16 * n_present if n_present < 16 else N_CODES - 1
-    scale = (n_codes - 1) / (highest - lowest) if highest > lowest else 0.0
+    n_codes = _rank_means(n_present, sums) if n_present <= LANES else _bin_means(n_present, sums)
     for number in range(n_present):
-        level = sums.levels_present[number]
-        # Levels with equal means can still part, which an interaction further down may need.
-        code = np.uint8((sums.level_means[number] - lowest) * scale + 0.5 if scale else number & 1)
+        level, code = uint32(sums.levels_present[number]), np.uint8(sums.level_codes[number])
         sums.code_of_level[level] = code
         sums.by_code[code] += sums.by_level[level] * to_histogram
         sums.by_level[level] = 0
@@ -62,6 +61,31 @@ def order_levels(
         for at in range(len(rows)):
             sums.split_codes[at] = sums.code_of_level[levels[at]]
     return n_codes, n_present, between
+
+
+@inner_kernel
+def _rank_means(n_present: int, sums: Sums) -> int:
+    """Levels with equal means can still part, which an interaction further down may need."""
+    means, ranks = load(sums.level_means, 0), spread(0)
+    for number in range(n_present):
+        mean = sums.level_means[number]
+        ranks = ranks + where(
+            lane_numbers() <= number, where(means > mean, spread(1), 0), where(means >= mean, spread(1), 0)
+        )
+    store(sums.level_codes, 0, ranks)
+    return n_present
+
+
+@inner_kernel
+def _bin_means(n_present: int, sums: Sums) -> int:
+    lowest, highest = np.inf, -np.inf
+    for number in range(n_present):
+        mean = np.float64(sums.level_means[number])
+        lowest, highest = mean if mean < lowest else lowest, mean if mean > highest else highest
+    scale = (N_CODES - 2) / (highest - lowest) if highest > lowest else 0.0
+    for number in range(n_present):
+        sums.level_codes[number] = (sums.level_means[number] - lowest) * scale + 0.5 if scale else number & 1
+    return N_CODES - 1
 
 
 @inner_kernel(fastmath=REORDER_SUMS)

@@ -72,7 +72,8 @@ class Sums(NamedTuple):
     total_by_class: np.ndarray  # int32 (classes)
     number_of_class: np.ndarray  # int32 (classes)
     levels_present: np.ndarray  # int32 (levels)
-    level_means: np.ndarray  # float64, beside `levels_present`
+    level_means: np.ndarray  # float32, beside `levels_present`
+    level_codes: np.ndarray  # int32, likewise
     trust: np.ndarray  # float32 (LANES): the factor on each candidate's gain
     code_of_level: np.ndarray  # uint8 (levels)
     code_lanes: np.ndarray  # int32 (SMALL_NODE, LANES): each row's code for LANES candidates
@@ -118,7 +119,8 @@ def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
             np.zeros(n_outputs, np.int32),
             np.zeros(n_outputs, np.int32),
             np.zeros(n_levels + 1, np.int32),
-            np.zeros(n_levels),
+            np.zeros(n_levels + LANES, np.float32),
+            np.zeros(n_levels + LANES, np.int32),
             np.ones(LANES, np.float32),
             np.zeros(n_levels, np.uint8),
             np.zeros((SMALL_NODE, LANES), np.int32),

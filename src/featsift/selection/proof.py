@@ -70,7 +70,10 @@ def prove_by_folds(
     if len(tasks) == 1:
         folds = [_run_fold(tasks[0], dataset, plan, seed, runner)]
     else:
-        inner = Runner(1 if runner.client else -(-runner.n_threads // len(tasks)))
+        # A fold has threads of its own, which take up the cores that the last folds would leave idle.
+        inner = Runner(
+            1 if runner.client else max(min(2, runner.n_threads), -(-runner.n_threads // len(tasks)))
+        )
         folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, inner, stage="Proof"))
     proofs = _proofs(dataset, plan, folds, method)
     is_shuffled = dataset.rows.time is None and not method.endswith("as given")

@@ -11,7 +11,9 @@ from featsift.selection.evidence import Evidence, Question
 from featsift.selection.shadows.q_values import Tally, tally
 from featsift.selection.shadows.rounds import FOREST_ROWS, Table, round_rows, score_round
 
-FIRST_ROUNDS = (8, 16)  # the fewer where a round is slow
+FIRST_ROUNDS = 8
+# Those are enough where a round is slow, or where so many discoveries make their false share steady.
+MANY_DISCOVERIES = 30
 # While verdicts are in doubt the rounds double, up to this many divided by `fdr`, and to this much work.
 ROUNDS_PER_FDR = 6.4
 LARGE_CELLS = 1 << 23
@@ -33,14 +35,16 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     tested = np.setdiff1d(units, units[question.forced])
     cells = min(steady.n_rows, round_rows(steady)) * max(len(units), 50)
     most = min(ROUNDS_PER_FDR / question.fdr, MOST_ROUNDS, MOST_CELL_ROUNDS / cells)
-    first = FIRST_ROUNDS[cells < LARGE_CELLS and steady.n_rows < FOREST_ROWS]
+    is_slow = cells >= LARGE_CELLS or steady.n_rows >= FOREST_ROWS
     scores: list[np.ndarray] = []
     while True:
-        numbers = range(len(scores), max(first, 2 * len(scores)))
+        numbers = range(len(scores), max(FIRST_ROUNDS, 2 * len(scores)))
         rounds = runner.map(score_round, numbers, source, question.forced, units, seed, stage="Shadow rounds")
         scores += [found[..., tested] for found in rounds]
         counted = tally(np.array(scores))
-        if 2 * len(scores) > most or _is_settled(counted, question.fdr):
+        are_many = np.count_nonzero(counted.q_values <= question.fdr) >= MANY_DISCOVERIES
+        may_stop = is_slow or are_many or len(scores) > FIRST_ROUNDS
+        if may_stop and (2 * len(scores) > most or _is_settled(counted, question.fdr)):
             break
     q_values, strength = np.ones(units.max() + 1), np.full(units.max() + 1, np.inf)
     q_values[tested], strength[tested] = counted.q_values, counted.strength
