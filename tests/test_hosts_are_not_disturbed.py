@@ -120,4 +120,6 @@ def test_reordering_renaming_and_rescaling_change_no_clear_verdict(seed):
     clear = [column for column in before if not 0.001 < column.q_value < 0.5]
     assert {column.name for column in clear if column.verdict == "keep"} == {"x0", "x1"}
     assert len(clear) >= 8
-    assert [after[f"列 {column.name[1:]}"].verdict for column in clear] == [column.verdict for column in clear]
+    assert [after[f"列 {column.name[1:]}"].verdict for column in clear] == [
+        column.verdict for column in clear
+    ]

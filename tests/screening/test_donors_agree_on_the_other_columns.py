@@ -10,6 +10,10 @@ from featsift.importance.covering import cover_columns
 from featsift.parallel import Runner
 
 
+def predictabilities(conditioning):
+    return np.array([conditioning.predictability_of(at) for at in range(len(conditioning.features_of_unit))])
+
+
 def dataset_of(X, **options):
     X = pl.DataFrame(X) if isinstance(X, dict) else X
     return prepare(X, np.arange(X.shape[0]) % 2, **options)
@@ -35,7 +39,7 @@ def test_donors_have_the_normal_conditional_distribution(n_rows):
     X, _ = strobl_table(rng, n_rows)
     conditioning = conditioned(X)
     unexplained = 1 / np.diag(np.linalg.inv(np.corrcoef(X.T)))
-    assert conditioning.predictability == pytest.approx(1 - unexplained, abs=0.03)
+    assert predictabilities(conditioning) == pytest.approx(1 - unexplained, abs=0.03)
     for column in (0, 3, 8):
         donors = conditional_donors(conditioning, column, rng)
         assert (np.sort(donors) == np.arange(n_rows)).all()
@@ -63,7 +67,7 @@ def test_a_category_with_a_twin_keeps_its_values(n_levels):
     codes = rng.integers(0, n_levels, 1500)
     for twin in (labels(rng.permutation(n_levels)[codes]), rng.permutation(n_levels)[codes]):
         conditioning = conditioned({"a": labels(codes), "twin": twin, "noise": rng.normal(size=1500)})
-        assert conditioning.predictability[0] > 0.95 and conditioning.predictability[2] == 0
+        assert predictabilities(conditioning)[0] > 0.95 and predictabilities(conditioning)[2] == 0
         assert (codes[conditional_donors(conditioning, 0, rng)] == codes).mean() > 0.98
 
 
@@ -78,7 +82,7 @@ def test_gaps_travel_with_the_gaps_that_predict_them():
 
 @pytest.mark.parametrize("shape", [(5, 3), (30, 300), (60, 2000)])
 def test_many_unrelated_columns_predict_nothing(shape):
-    predictability = conditioned(np.random.default_rng(0).normal(size=shape)).predictability
+    predictability = predictabilities(conditioned(np.random.default_rng(0).normal(size=shape)))
     assert (predictability > 0).mean() < 0.07
 
 
@@ -87,16 +91,16 @@ def test_constants_of_few_subjects_do_not_predict_each_other():
     subjects = np.repeat(np.arange(30), 40)
     X = rng.normal(size=(30, 20))[subjects] + 0.05 * rng.normal(size=(1200, 20))
     X[:, 1] = 2 * X[:, 0]
-    predictability = conditioned(X, groups=subjects).predictability
+    predictability = predictabilities(conditioned(X, groups=subjects))
     assert predictability[0] > 0.99 and np.median(predictability) == 0
 
 
 def test_a_unit_is_predicted_only_from_outside():
     rng = np.random.default_rng(0)
     dataset = dataset_of(np.column_stack([np.eye(3)[rng.integers(0, 3, 500)], rng.normal(size=500)]))
-    assert fit_conditioning(dataset, None, Runner(), 0).predictability[0] > 0.99
+    assert predictabilities(fit_conditioning(dataset, None, Runner(), 0))[0] > 0.99
     units = Units.create(dataset.names, [[0, 1, 2]])
-    assert fit_conditioning(dataset, units, Runner(), 0).predictability.tolist() == [0, 0]
+    assert predictabilities(fit_conditioning(dataset, units, Runner(), 0)).tolist() == [0, 0]
 
 
 def test_wide_and_sparse_tables_find_the_twin():

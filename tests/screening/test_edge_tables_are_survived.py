@@ -61,7 +61,9 @@ def test_every_step_gives_finite_answers(seed):
     assert all("nan" not in notice.message for notice in find_leaks(dataset, Runner(), 0))
     assert find_clusters(dataset, Runner(), 0)[0] == 0
     conditioning = fit_conditioning(dataset, None, Runner(), 0)
-    assert ((conditioning.predictability >= 0) & (conditioning.predictability <= 1)).all()
+    assert all(
+        0 <= conditioning.predictability_of(at) <= 1 for at in range(len(conditioning.features_of_unit))
+    )
     assert all(0 <= cover.r2 <= 1 for cover in cover_columns(dataset, columns, columns))
     for column in columns:
         assert set(conditional_donors(conditioning, column, rng)) <= set(range(n))

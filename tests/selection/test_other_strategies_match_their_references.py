@@ -95,3 +95,12 @@ def test_related_rows_bring_few_false_picks(strategy, simulate, option):
         X, y, related = simulate(seed)
         counts.append(len(fs.select(X, y, strategy=strategy, proof=False, **{option: related}).relevant))
     assert np.mean(counts) <= 1
+
+
+@pytest.mark.parametrize("strategy", ["lasso", "stability"])
+def test_one_wild_value_does_not_empty_the_lasso(strategy):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 10))
+    y = X[:, 0] + X[:, 1] + rng.standard_normal(400) / 2
+    X[7, 0] = 1e6
+    assert {"x0", "x1"} <= set(fs.select(X, y, strategy=strategy, proof=False).kept)

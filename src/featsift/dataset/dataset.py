@@ -111,7 +111,7 @@ class Dataset:
         related = self.rows.take(rows)
         if related.is_held is not None and not isinstance(values, LongValues):
             related = replace(related, is_held=None)
-        return replace(
+        part = replace(
             self,
             values=values,
             target=self.target.take(rows),
@@ -120,6 +120,9 @@ class Dataset:
             input_rows=rows if self.input_rows is None else self.input_rows[rows],
             _binned=None if self._binned is None else self._binned.take(rows),
         )
+        # The columns are the same, and these cost a step of Python for each.
+        part.feature_levels, part.column_of_feature = self.feature_levels, self.column_of_feature
+        return part
 
     def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
         """All rows if they are at most `most`; otherwise about that many, with rare classes kept.
@@ -131,9 +134,7 @@ class Dataset:
             return self
         rows, factors = self.rows.sample(most, rng, prefer_held=True)
         sample = self._with_rows(rows, take_rows(self.values, rows))
-        if factors is not None:
-            weights = factors if sample.weights is None else factors * sample.weights
-            sample.weights = weights / weights.mean()
+        sample.weights = reweighted(sample.weights, factors)
         return sample
 
     def loaded(self) -> "Dataset":
@@ -191,3 +192,11 @@ class Dataset:
                 "cv must be a number of folds, a splitter, or pairs of row positions."
             ) from error
         return [(train[train >= 0], test[test >= 0]) for train, test in found]
+
+
+def reweighted(weights: np.ndarray | None, factors: np.ndarray | None) -> np.ndarray | None:
+    """The weights of sampled rows, with the factors by which `Rows.sample` restores each class's share."""
+    if factors is None:
+        return weights
+    weights = factors if weights is None else factors * weights
+    return weights / weights.mean()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from featsift.importance.similar_pairs import distinct_pairs, similar_pairs
+from featsift.importance.similar_pairs import SKETCH_FROM, distinct_pairs, similar_pairs
 from featsift.importance.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, unit_rows
 from featsift.parallel import Runner, spans
 
@@ -22,6 +22,9 @@ DENSE_CELLS = 1 << 23
 EXHAUSTIVE_CELLS = 1 << 27
 SIGNATURE_ROWS = 512
 SIGNATURE_DRAWS = 8
+# A normal column correlates with its ranks at 0.98.
+LIKE_RANKS = 0.95
+LIKE_RANKS_SLACK = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Associations:
         self, columns: np.ndarray, least: float, runner: Runner, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Pairs among `columns` with an association of `least` or more, as two rows, and their strengths."""
-        found = [self._correlated(view, columns, least, runner, rng) for view in self.views]
+        found = self._correlated(columns, least, runner, rng)
         if self.codes is not None:
             found.append(self._alike(columns, least, runner, rng))
         pairs, strengths = (np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
@@ -67,20 +70,28 @@ class Associations:
         return strengths**3 * arrangements >= self.needed_evidence
 
     def _correlated(
-        self, view: Vectors, columns: np.ndarray, least: float, runner: Runner, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        # Count a column as the yes/no column of equal kurtosis: few rows carry a heavy-tailed one.
-        kurtosis = view.kurtosis()[columns]
-        rare = view.n_rows * (1 - np.sqrt(1 - 4 / (kurtosis.clip(1) + 3))) / 2
-        arrangements = gammaln(view.n_rows + 1) - gammaln(rare + 1) - gammaln(view.n_rows - rare + 1)
-        able = (kurtosis > 0) & (arrangements >= self.needed_evidence)
-        columns, arrangements = columns[able], arrangements[able]
-        if len(columns) < 2:
-            return np.empty((2, 0), np.int64), np.empty(0)
-        pairs = similar_pairs(view if len(columns) == len(view) else view.take(columns), least, runner, rng)
-        strengths = np.abs(view.correlations(*columns[pairs]))
-        kept = (strengths >= least) & self._beats_chance(strengths, arrangements[pairs].min(0))
-        return columns[pairs[:, kept]], strengths[kept]
+        self, columns: np.ndarray, least: float, runner: Runner, rng: np.random.Generator
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """By values, and by ranks."""
+        arrangements = np.array([_log_arrangements(view)[columns] for view in self.views])
+        is_searched, slack = arrangements >= self.needed_evidence, 0.0
+        values, ranks = (view.matrix for view in self.views)
+        if len(columns) > SKETCH_FROM and isinstance(values, np.ndarray):
+            # Where values are much like their ranks, one search finds the pairs of both.
+            is_plain = np.einsum("ij,ij->i", values, ranks)[columns] > LIKE_RANKS
+            is_searched[0] &= ~(is_plain & is_searched[1])
+            slack = LIKE_RANKS_SLACK
+        found = [np.empty((2, 0), np.int64)]
+        for view, searched in zip(self.views, map(np.flatnonzero, is_searched), strict=True):
+            if len(searched) > 1:
+                some = view if len(searched) == len(view) else view.take(columns[searched])
+                found.append(searched[similar_pairs(some, least - slack, runner, rng)])
+        pairs, links = distinct_pairs(np.hstack(found), len(columns)), []
+        for view, own in zip(self.views, arrangements, strict=True):
+            strengths = np.abs(view.correlations(*columns[pairs]))
+            kept = (strengths >= least) & self._beats_chance(strengths, own[pairs].min(0))
+            links.append((columns[pairs[:, kept]], strengths[kept]))
+        return links
 
     def _alike(
         self, columns: np.ndarray, least: float, runner: Runner, rng: np.random.Generator
@@ -152,6 +163,13 @@ def _tile_views(tile: slice, values: Any) -> tuple[np.ndarray, np.ndarray]:
     flat = np.flatnonzero(~units[1].any(1))
     units[:, flat] = unit_rows(np.isnan(block[flat]).astype(np.float64))
     return units, ranks
+
+
+def _log_arrangements(view: Vectors) -> np.ndarray:
+    """Each column counts as the yes/no column of equal kurtosis: few rows carry a heavy-tailed one."""
+    kurtosis = view.kurtosis()
+    rare = view.n_rows * (1 - np.sqrt(1 - 4 / (kurtosis.clip(1) + 3))) / 2
+    return (kurtosis > 0) * (gammaln(view.n_rows + 1) - gammaln(rare + 1) - gammaln(view.n_rows - rare + 1))
 
 
 def _log_partitions(sizes: np.ndarray) -> np.ndarray:

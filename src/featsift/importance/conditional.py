@@ -50,12 +50,8 @@ class Conditioning:
     _r2: dict[int, float] = field(default_factory=dict)
     _cells: dict[int, np.ndarray | None] = field(default_factory=dict)
 
-    @cached_property
-    def predictability(self) -> np.ndarray:
-        """The share of each unit's variation that the others predict on left-out rows."""
-        return np.array([self.predictability_of(unit) for unit in range(len(self.features_of_unit))])
-
     def predictability_of(self, unit: int) -> float:
+        """The share of the unit's variation that the others predict on left-out rows."""
         if unit not in self._r2:
             self._fit(unit)
         return self._r2[unit]

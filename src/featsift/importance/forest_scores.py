@@ -8,6 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, Target
 from featsift.dataset.binning import Binned
+from featsift.dataset.dataset import reweighted
 from featsift.forest.out_of_bag import Replacements, TreeScores, score_trees
 from featsift.forest.settings import ForestSettings, MaxFeatures, make_pools, make_training, standardised
 from featsift.forest.workspace import Pools
@@ -180,7 +181,7 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
     if sampled:
         binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
         buckets = Buckets(buckets.of_row[rows], buckets.shape)
-        weights = factors if weights is None else weights[rows] * (1 if factors is None else factors)
+        weights = reweighted(None if weights is None else weights[rows], factors)
     scores = score_trees(
         make_training(binned, targets, run.n_classes, weights),
         run.pools,

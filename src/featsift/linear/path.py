@@ -20,7 +20,7 @@ from featsift.resampling import Split
 # Where a penalty is less than this share of the last, others are solved in between.
 STEEPEST_FALL = 0.7
 # Below this many values, threads cost more than they save.
-THREADED_CELLS = 400_000
+THREADED_CELLS = 100_000
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ from featsift.linear.store import Store
 # With this few variables, choosing among them costs more than it saves.
 FEW_VARIABLES = 96
 # A stretch ends when the penalty has fallen to this share.
-STRETCH_FALL = 0.38
+STRETCH_FALL = 0.25
 # It takes in the variables that are expected to come this near to entering.
 LIKELY_SHARE = 0.68
-LEAST_NEWCOMERS = 128
+LEAST_NEWCOMERS = 96
 STRETCH_CELLS = 1 << 21
 MOST_FACTORED = 4_000
 MOST_FACTORED_CELLS = 1 << 24
@@ -144,7 +144,9 @@ class WorkingSetPath(FoldPath):
         slopes = self._slopes(residuals)
         flat = slopes.reshape(len(l1s), -1)
         flat[:, self._among_terms(self.variables)] = 0
-        steepest = (np.abs(slopes).max(axis=1) * self.urge_per_slope).max(axis=1)
+        urges = np.abs(slopes)
+        urges *= np.minimum(self.urge_per_slope, np.finfo(urges.dtype).max).astype(urges.dtype)
+        steepest = urges.max(axis=(1, 2)).astype(np.float64)
         excess = np.maximum(steepest - ROUNDING - l1s, 0) / (steepest + 1e-300)
         is_short = excess > tolerance / 2
         count = int(np.argmax(is_short)) if is_short.any() else len(l1s)

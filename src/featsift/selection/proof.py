@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset, Target
+from featsift.dataset.dataset import reweighted
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
 from featsift.resampling import Buckets, Split
@@ -101,9 +102,7 @@ def _part(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dat
     """At most about `most` of those rows, and which they are."""
     picks, factors = dataset.rows.take(rows).sample(most, generator(seed, "proof rows"), prefer_held=True)
     part = dataset.take(rows[picks]).loaded()
-    if factors is not None:
-        weights = factors if part.weights is None else factors * part.weights
-        part.weights = weights / weights.mean()
+    part.weights = reweighted(part.weights, factors)
     return part, rows[picks]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.dataset import reweighted
 from featsift.forest.settings import standardised
 from featsift.parallel import Runner
 from featsift.randomness import generator
@@ -154,7 +155,7 @@ def _forest(
     if dataset.n_rows > FOREST_ROWS:
         rows, factors = related.sample(FOREST_ROWS, rng)
         binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
-        weights = factors if weights is None else weights[rows] * (1 if factors is None else factors)
+        weights = reweighted(None if weights is None else weights[rows], factors)
         donors = _donors(related, None if table.cells is None else table.cells[rows], rng)
     units = unit_of_column[dataset.column_of_feature]
     return forest_score(binned, units, targets, n_classes, weights, related, donors, rng)

@@ -4,22 +4,32 @@ import numpy as np
 
 from featsift.dataset import Dataset, Units
 from featsift.importance.lasso_evidence import weigh_evidence
+from featsift.importance.lasso_extremes import without_extreme_rows
 from featsift.importance.lasso_layout import Layout
 from featsift.linear.path import Path
 from featsift.linear.tuning import bounded_sample, quick_path
 from featsift.parallel import Runner
+from featsift.results import Notice
 from featsift.selection.evidence import Evidence, Question
 from featsift.selection.strategies.common import q_values_of, working_table
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
     """The columns in the sparsest model whose held-out loss is within one standard error of the least."""
-    table, notices = working_table(dataset, question, bounded_sample(dataset, seed).n_rows, seed)
+    table, notices = lasso_table(dataset, question, bounded_sample(dataset, seed).n_rows, seed)
     path, layout, z = cross_validated(table, question, seed, runner)
     sizes, units = unit_sizes(path, _within_one_error(path), layout), question.unit_of_column
     q_values = q_values_of(z)
     strength = np.where(sizes > 0, 1 + sizes / (sizes.max() or 1), -q_values)
     return Evidence(sizes[units] > 0, q_values[units], strength[units], notices, is_final=True)
+
+
+def lasso_table(
+    dataset: Dataset, question: Question, most_rows: int, seed: int
+) -> tuple[Dataset, list[Notice]]:
+    table, notices = working_table(dataset, question, most_rows, seed)
+    tame = without_extreme_rows(table)
+    return tame, notices + tame.notices[len(table.notices) :]
 
 
 def _within_one_error(path: Path) -> int:

@@ -14,8 +14,8 @@ from featsift.randomness import generator
 from featsift.resampling import Rows
 from featsift.results import Notice
 from featsift.selection.evidence import Evidence, Question
-from featsift.selection.strategies.common import LEAST_Q, free_units, q_values_of, working_table
-from featsift.selection.strategies.lasso import as_units, cross_validated, unit_sizes
+from featsift.selection.strategies.common import LEAST_Q, free_units, q_values_of
+from featsift.selection.strategies.lasso import as_units, cross_validated, lasso_table, unit_sizes
 
 N_PAIRS = 50
 CUTOFF = 0.75
@@ -27,7 +27,7 @@ PENALTIES_PER_DECADE = 10
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
     """Shah and Samworth: the columns that enter the Lasso early in most halves of the rows."""
-    table, notices = working_table(dataset, question, STABILITY_ROWS, seed)
+    table, notices = lasso_table(dataset, question, STABILITY_ROWS, seed)
     path, layout, z = cross_validated(table, question, seed, runner)
     free, units = free_units(question), question.unit_of_column
     n_free = int(free.sum())
