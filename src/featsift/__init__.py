@@ -11,11 +11,11 @@ _MODULE_OF = {
     "FeatureSelector": "estimators.selector",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
-    "gini_importance": "importance.gini",
-    "lasso_importance": "importance.lasso",
-    "lasso_path": "importance.lasso",
+    "gini_importance": "importance.forest.gini",
+    "lasso_importance": "importance.lasso.api",
+    "lasso_path": "importance.lasso.api",
     "load_result": "results",
-    "mda_importance": "importance.mda",
+    "mda_importance": "importance.forest.mda",
     "permutation_importance": "importance.permutation",
     "rank": "ranking",
     "read_table": "io",
@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from featsift.estimators.forest import ForestClassifier as ForestClassifier
     from featsift.estimators.forest import ForestRegressor as ForestRegressor
     from featsift.estimators.selector import FeatureSelector as FeatureSelector
-    from featsift.importance.gini import gini_importance as gini_importance
-    from featsift.importance.lasso import lasso_importance as lasso_importance
-    from featsift.importance.lasso import lasso_path as lasso_path
-    from featsift.importance.mda import mda_importance as mda_importance
+    from featsift.importance.forest.gini import gini_importance as gini_importance
+    from featsift.importance.forest.mda import mda_importance as mda_importance
+    from featsift.importance.lasso.api import lasso_importance as lasso_importance
+    from featsift.importance.lasso.api import lasso_path as lasso_path
     from featsift.importance.permutation import permutation_importance as permutation_importance
     from featsift.io import read_table as read_table
     from featsift.ranking import rank as rank

@@ -4,7 +4,7 @@ from simulations import li_2019, random_walks, strobl_2007, strobl_2008, subject
 from sklearn.metrics import roc_auc_score
 
 from featsift import gini_importance, mda_importance
-from featsift.importance import forest_scores
+from featsift.importance.forest import scores as forest_scores
 
 BOTH = pytest.mark.parametrize("importance", [gini_importance, mda_importance])
 

@@ -5,8 +5,8 @@ from scipy import stats
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.importance.lasso_evidence import normal_scores
-from featsift.importance.lasso_scores import score_by_lasso
+from featsift.importance.lasso.evidence import normal_scores
+from featsift.importance.lasso.scores import score_by_lasso
 from featsift.parallel import Runner
 
 

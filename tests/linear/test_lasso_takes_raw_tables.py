@@ -8,7 +8,7 @@ from sklearn.linear_model import Lasso
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.importance.lasso_scores import score_by_lasso
+from featsift.importance.lasso.scores import score_by_lasso
 from featsift.linear.standard import StandardDesign
 from featsift.linear.tuning import quick_path
 from featsift.parallel import Runner

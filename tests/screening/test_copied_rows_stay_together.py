@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.duplicates import tie_duplicates
+from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.parallel import Runner
 from featsift.ranking.screening import screen
 

@@ -5,8 +5,8 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import Units, prepare
-from featsift.importance.conditional import condition_values, conditional_donors, fit_conditioning
-from featsift.importance.covering import cover_columns
+from featsift.importance.relations.conditional import condition_values, conditional_donors, fit_conditioning
+from featsift.importance.relations.covering import cover_columns
 from featsift.parallel import Runner
 
 

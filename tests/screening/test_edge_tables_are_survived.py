@@ -4,9 +4,9 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.clusters import find_clusters
-from featsift.importance.conditional import conditional_donors, fit_conditioning
-from featsift.importance.covering import cover_columns
+from featsift.importance.relations.clusters import find_clusters
+from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
+from featsift.importance.relations.covering import cover_columns
 from featsift.parallel import Runner
 from featsift.ranking.profiles import target_profile
 from featsift.ranking.screening import find_leaks, screen

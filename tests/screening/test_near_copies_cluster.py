@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.clusters import find_clusters
+from featsift.importance.relations.clusters import find_clusters
 from featsift.parallel import Runner
 
 

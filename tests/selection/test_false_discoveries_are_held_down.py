@@ -10,7 +10,7 @@ from featsift.selection.shadows.forest_score import with_shadows
 from featsift.selection.shadows.linear_scores import Shadowed
 from featsift.selection.shadows.q_values import tally
 from featsift.selection.strategies import shadow
-from featsift.selection.terms import Terms
+from featsift.selection.term_matrix import TermMatrix
 
 
 def relevant(X, y, fdr=0.1, **roles):
@@ -40,7 +40,7 @@ def test_tied_scores_are_no_evidence():
 def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
     dataset = prepare(table.with_columns(many=rng.integers(0, 300, 400).astype(str)), "y")
     donors = rng.permutation(400) if is_permutation else rng.integers(0, 400, 400)
-    terms = Terms.create(dataset)
+    terms = TermMatrix.create(dataset)
     matrix, vectors = np.vstack([terms.dense, terms.sparse.toarray()]), rng.standard_normal((2, 400))
     expected = vectors @ np.vstack([matrix, matrix[:, donors]]).T
     np.testing.assert_allclose(Shadowed(terms, donors).products(vectors), expected, atol=1e-3)

@@ -10,7 +10,7 @@ from featsift.dataset import prepare
 from featsift.results import Proof
 from featsift.selection.conclusions import conclude
 from featsift.selection.judges.ridge import fit_ridge
-from featsift.selection.terms import Terms
+from featsift.selection.term_matrix import TermMatrix
 from featsift.selection.yardstick import Yardstick, default_metric
 
 
@@ -93,7 +93,7 @@ def test_ridge_predicts_as_well_as_scikit_learns(rng, n_columns):
     X = rng.standard_normal((300, n_columns)) + rng.standard_normal((300, 1))
     y = X @ rng.standard_normal(n_columns) / np.sqrt(n_columns) + 0.5 * rng.standard_normal(300)
     splits = list(KFold(5).split(X))
-    fit = fit_ridge(Terms.create(prepare(X, y)), y[None], np.ones(300), splits)
+    fit = fit_ridge(TermMatrix.create(prepare(X, y)), y[None], np.ones(300), splits)
     theirs = cross_val_predict(RidgeCV(np.logspace(-2, 4, 20)), X, y, cv=splits)
     assert -0.01 < r2_score(y, fit.held_out[0]) - r2_score(y, theirs) < 0.03
 

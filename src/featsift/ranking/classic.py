@@ -9,10 +9,10 @@ import numpy as np
 
 from featsift.dataset import Dataset, Target, Units
 from featsift.forest.settings import ForestSettings
-from featsift.importance.forest_scores import run_forest
-from featsift.importance.lasso import importance_of_dataset
-from featsift.importance.mda_scored import scored_mda
-from featsift.importance.unbiased import UNITS
+from featsift.importance.forest.mda_scored import scored_mda
+from featsift.importance.forest.scores import run_forest
+from featsift.importance.forest.unbiased import UNITS
+from featsift.importance.lasso.api import importance_of_dataset
 from featsift.linear.path import Settings
 from featsift.parallel import Runner
 from featsift.randomness import generator

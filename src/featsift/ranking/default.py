@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.importance.clusters import find_clusters
-from featsift.importance.forest_scores import Estimate, importance_settings
-from featsift.importance.lasso_scores import score_by_lasso
-from featsift.importance.mda_conditional import conditional_mda
-from featsift.importance.shared_scores import Families
-from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
-from featsift.importance.vectors import unit_rows
+from featsift.importance.forest.mda_conditional import conditional_mda
+from featsift.importance.forest.scores import Estimate, importance_settings
+from featsift.importance.forest.shared_scores import Families
+from featsift.importance.forest.unbiased import UNITS, default_repeats, steadied, unbiased_scores
+from featsift.importance.lasso.scores import score_by_lasso
+from featsift.importance.relations.clusters import find_clusters
+from featsift.importance.relations.vectors import unit_rows
 from featsift.parallel import Runner
 from featsift.ranking.findings import Findings
 from featsift.results import ModelScore, Notice
@@ -54,8 +54,8 @@ def default_findings(
         if skill := scores.forest.skill:
             skills.append((float(skill.values[0]), skill.values[0] > skill.half_widths[0], "forest"))
         if "mda" in methods and scoring is not None:
-            from featsift.importance.mda import scored_settings
-            from featsift.importance.mda_scored import scored_mda
+            from featsift.importance.forest.mda import scored_settings
+            from featsift.importance.forest.mda_scored import scored_mda
 
             families = scores.families.as_units(dataset.names)
             found = scored_mda(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featsift.importance.forest_scores import Estimate
+from featsift.importance.forest.scores import Estimate
 from featsift.results import Cluster, LassoCurve, ModelScore, Notice
 
 METHODS = ("gini", "mda", "lasso")

@@ -9,7 +9,7 @@ from scipy.special import gammaln, softmax
 
 from featsift.dataset import Dataset
 from featsift.errors import InputError
-from featsift.importance.vectors import dense_features, unit_rows
+from featsift.importance.relations.vectors import dense_features, unit_rows
 from featsift.randomness import generator
 from featsift.resampling import Split
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import take_rows
-from featsift.importance.predictors import Lookup
-from featsift.importance.vectors import dense_features, mid_ranks, unit_rows
+from featsift.importance.relations.predictors import Lookup
+from featsift.importance.relations.vectors import dense_features, mid_ranks, unit_rows
 from featsift.ranking import naming
 from featsift.ranking.phrases import option
 from featsift.results.records import Notice

@@ -6,7 +6,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
-from featsift.importance.vectors import TILE_CELLS, dense_features
+from featsift.importance.relations.vectors import TILE_CELLS, dense_features
 from featsift.parallel import spans
 from featsift.ranking.naming import names_identifier, names_quantity
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from featsift.importance.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
+from featsift.importance.relations.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
 from featsift.parallel import Runner, spans
 from featsift.ranking.held_out import MOST_LOGISTIC_CLASSES, Judge
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from featsift.dataset import Dataset
 from featsift.errors import InputError, find_column, quoted
-from featsift.importance.duplicates import tie_duplicates
+from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
 from featsift.ranking.hints import find_hints

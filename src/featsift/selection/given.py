@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.importance.terms import Terms as FlexibleTerms
-from featsift.importance.vectors import TILE_CELLS, dense_features, unit_rows
+from featsift.importance.relations.basis import Basis as FlexibleTerms
+from featsift.importance.relations.vectors import TILE_CELLS, dense_features, unit_rows
 from featsift.parallel import spans
 
 MOST_LEVELS = 256

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsift.selection.terms import Terms, summing_matrix
+from featsift.selection.term_matrix import TermMatrix, summing_matrix
 
 MOST_ROWS = 4_000
 MOST_DIRECTIONS = 1_200
@@ -14,7 +14,7 @@ TERMS_PER_UNIT = 12
 class Overlap:
     """The correlations among some units."""
 
-    def __init__(self, terms: Terms, unit_of_column: np.ndarray, units: np.ndarray) -> None:
+    def __init__(self, terms: TermMatrix, unit_of_column: np.ndarray, units: np.ndarray) -> None:
         owners = unit_of_column[terms.column]
         filled = np.concatenate([np.full(len(terms.dense), terms.n_rows), np.diff(terms.sparse.indptr)])
         listed = np.flatnonzero(np.isin(owners, units))
@@ -26,7 +26,9 @@ class Overlap:
         listed = listed[: len(listed) * (len(listed) <= MOST_DIRECTIONS)]
         self.owners, self.n_units = owners[listed], int(unit_of_column.max()) + 1
         step = -(-terms.n_rows // MOST_ROWS)
-        rows = Terms(terms.dense[:, ::step], terms.sparse[:, ::step], terms.column) if step > 1 else terms
+        rows = (
+            TermMatrix(terms.dense[:, ::step], terms.sparse[:, ::step], terms.column) if step > 1 else terms
+        )
         vectors = rows.gather(listed).astype(np.float64)
         # Within a unit the terms are made orthonormal, so that its levels do not explain one another.
         for own in np.split(np.arange(len(listed)), np.flatnonzero(np.diff(self.owners)) + 1):

@@ -7,7 +7,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.errors import quoted
-from featsift.importance.covering import Cover, cover_columns
+from featsift.importance.relations.covering import Cover, cover_columns
 from featsift.ranking.profiles import leading_profiles
 from featsift.results import ColumnResult
 from featsift.results.records import Verdict

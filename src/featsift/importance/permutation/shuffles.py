@@ -46,7 +46,7 @@ def conditional_shuffles(
     dataset: Dataset, units: Units, wanted: np.ndarray, n_repeats: int, seed: int, runner: Runner
 ) -> Shuffles:
     """Each wanted unit is shuffled among the rows that agree on what the other columns say about it."""
-    from featsift.importance.conditional import conditional_donors, fit_conditioning
+    from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
 
     if len(wanted) * dataset.n_rows > MOST_CONDITIONAL_CELLS:
         raise InputError(

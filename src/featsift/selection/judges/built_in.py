@@ -15,14 +15,14 @@ from featsift.forest.fitting import fit_forest
 from featsift.forest.out_of_bag import TreeScores, score_trees
 from featsift.forest.settings import ForestSettings, make_pools, make_training, standardised
 from featsift.forest.workspace import Limits, Pools, Training
-from featsift.importance.forest_scores import importance_settings
+from featsift.importance.forest.scores import importance_settings
 from featsift.linear.tuning import quick_path
 from featsift.parallel import Runner, spans
 from featsift.randomness import generator, kernel_states
 from featsift.resampling import Split
 from featsift.resampling.bags import BagPlan
 from featsift.selection.judges.ridge import as_probabilities, fit_ridge
-from featsift.selection.terms import Terms, indicators
+from featsift.selection.term_matrix import TermMatrix, indicators
 from featsift.selection.yardstick import guess_of, truth_of
 
 TREES = (64, 160)
@@ -94,7 +94,7 @@ def _filled(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 
 def linear_trial(
-    dataset: Dataset, terms: Terms, splits: Sequence[Split], allowed: np.ndarray | None = None
+    dataset: Dataset, terms: TermMatrix, splits: Sequence[Split], allowed: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Held-out predictions, and by fold and term the squared error that the term accounts for.
 
@@ -162,7 +162,7 @@ def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, r
     train, centre, scale = working_copy(train)
     forests = [_forest(train, test, seed, runner)]
     parts = [train.values, test.values]
-    terms = Terms.of_values(sparse.vstack(parts, "csc") if train.is_sparse else np.vstack(parts), train)
+    terms = TermMatrix.of_values(sparse.vstack(parts, "csc") if train.is_sparse else np.vstack(parts), train)
     linear = _Predictions(*np.split(linear_trial(train, terms, splits)[0], [train.n_rows]))
     is_ahead = _loss(train, linear.held_out) < _loss(train, forests[0].held_out)
     is_crowded = len(terms) * (ROWS_PER_TERM if is_ahead else 1) > train.n_rows

@@ -15,7 +15,7 @@ from featsift.resampling import Rows, Split
 from featsift.resampling.buckets import t_quantile
 from featsift.results import CurvePoint
 from featsift.selection.judges import built_in
-from featsift.selection.terms import Terms
+from featsift.selection.term_matrix import TermMatrix
 from featsift.selection.yardstick import Figure, Marks, Yardstick, guess_of
 
 BENCH_ROWS = (2_000, 30_000)
@@ -94,8 +94,8 @@ class Bench:
         return inner_splits(self.dataset.rows, self.seed)
 
     @cached_property
-    def terms(self) -> Terms:
-        return Terms.create(self.dataset)
+    def terms(self) -> TermMatrix:
+        return TermMatrix.create(self.dataset)
 
     @cached_property
     def _working(self) -> tuple[Dataset, float, float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.resampling import Split
-from featsift.selection.terms import Terms
+from featsift.selection.term_matrix import TermMatrix
 
 # Times terms over rows. The first suits a faint signal, the last a nearly exact one.
 PENALTIES = (16, 4, 1, 1 / 4, 1 / 16, 1e-2, 1e-3, 1e-5)
@@ -21,7 +21,7 @@ class RidgeFit(NamedTuple):
 
 
 def fit_ridge(
-    terms: Terms,
+    terms: TermMatrix,
     targets: np.ndarray,
     weights: np.ndarray,
     splits: Sequence[Split],

@@ -9,7 +9,7 @@ import numpy as np
 
 from featsift.linear.block import Block
 from featsift.linear.standard import StandardDesign
-from featsift.selection.terms import Terms, summing_matrix
+from featsift.selection.term_matrix import TermMatrix, summing_matrix
 
 # The Lasso is solved on the most promising terms only, renewed in each pass.
 WORKING_TERMS = 200
@@ -29,7 +29,7 @@ LEAST_KINSHIP = 0.25  # a squared correlation
 class Shadowed:
     """The terms, then their shadows. Those are never stored: the other side of a product is moved instead."""
 
-    terms: Terms
+    terms: TermMatrix
     donors: np.ndarray
 
     def __len__(self) -> int:

@@ -19,7 +19,7 @@ from featsift.selection.shadows.linear_scores import (
     lasso_effects,
     pair_scores,
 )
-from featsift.selection.terms import Terms, indicators, standardised_rows, summing_matrix, tamed
+from featsift.selection.term_matrix import TermMatrix, indicators, standardised_rows, summing_matrix, tamed
 
 FOREST_ROWS = 30_000
 ROUND_CELLS = 1 << 24
@@ -45,8 +45,8 @@ class Table:
     """A dataset of bounded size, in the forms that the scores need."""
 
     dataset: Dataset
-    terms: Terms
-    within: Terms | None  # less the means of their groups, where the target varies inside groups
+    terms: TermMatrix
+    within: TermMatrix | None  # less the means of their groups, where the target varies inside groups
     given: Given | None
     cells: np.ndarray | None  # shadows take their values from rows of the same cell
 
@@ -60,7 +60,7 @@ class Table:
             dataset = given.adjusted(dataset)
             cells = given.cells(_outputs(dataset, rng)) if dataset.rows.independent else None
         dataset.binned(runner)
-        terms, groups = Terms.create(dataset, tame=True), dataset.rows.groups
+        terms, groups = TermMatrix.create(dataset, tame=True), dataset.rows.groups
         if groups is not None and _varies_within(dataset.target.values, groups):
             within = replace(terms, dense=_within(terms.dense, groups).astype(np.float32))
         return cls(dataset, terms, within, given, cells)

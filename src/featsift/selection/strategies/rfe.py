@@ -9,7 +9,7 @@ from featsift.dataset import Dataset
 from featsift.forest.fitting import fit_forest
 from featsift.forest.out_of_bag import score_trees
 from featsift.forest.settings import ForestSettings, make_pools, make_training
-from featsift.importance.forest_scores import importance_settings, run_forest
+from featsift.importance.forest.scores import importance_settings, run_forest
 from featsift.parallel import Runner
 from featsift.randomness import generator, kernel_states
 from featsift.resampling import Split

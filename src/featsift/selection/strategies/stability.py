@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.importance.lasso_layout import Layout
+from featsift.importance.lasso.layout import Layout
 from featsift.linear.design import Design
 from featsift.linear.path import Grid, follow_path
 from featsift.linear.tuning import QUICK, response_of

@@ -12,12 +12,12 @@ from featsift.dataset.preparing import checked_weights, related_rows, row_values
 from featsift.errors import InputError
 from featsift.forest.gini import add_corrected_gini
 from featsift.forest.settings import standardised
-from featsift.importance.forest_scores import Estimate, ForestScores, guessing_error
+from featsift.importance.forest.scores import Estimate, ForestScores, guessing_error
+from featsift.importance.forest.shared_scores import as_importance
+from featsift.importance.forest.unbiased import UNITS
 from featsift.importance.permutation.fitted import bagged_trees, bare_dataset
 from featsift.importance.permutation.scorers import class_numbers, read_scorers
 from featsift.importance.permutation.tables import as_model_input
-from featsift.importance.shared_scores import as_importance
-from featsift.importance.unbiased import UNITS
 from featsift.parallel import Runner, spans
 from featsift.resampling import Buckets
 from featsift.resampling.buckets import t_quantile

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.importance.conditional import (
+from featsift.importance.relations.basis import Basis
+from featsift.importance.relations.conditional import (
     MOST_LEVELS,
     NARROW,
     best_prediction,
     sample_rows,
     sampled_predictors,
 )
-from featsift.importance.predictors import Prediction
-from featsift.importance.terms import Terms
-from featsift.importance.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
+from featsift.importance.relations.predictors import Prediction
+from featsift.importance.relations.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
 from featsift.parallel import single_threaded_blas, spans
 from featsift.randomness import generator
 
@@ -59,7 +59,7 @@ def cover_columns(
                 closeness = np.abs(vectors.times(unit_rows(block).T))
                 partners = offered[np.unique(np.argpartition(closeness, -MOST_PARTNERS, 0)[-MOST_PARTNERS:])]
                 predictors = sampled_predictors(sample, levels, partners, related)
-            terms = Terms.create(block, levels[features], MOST_LEVELS, bends=False)
+            terms = Basis.create(block, levels[features], MOST_LEVELS, bends=False)
             place = np.repeat(np.arange(len(members)), [len(own) for own in members])
             for at in np.unique(place[terms.feature[predictors.may_predict(terms.vectors)]]):
                 without = np.flatnonzero(owners[partners] == columns[part][at])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.importance.lasso_layout import Layout
+from featsift.importance.lasso.layout import Layout
 from featsift.linear.design import QUANTITY, Terms
 from featsift.linear.losses import Loss
 from featsift.linear.model import LinearModel

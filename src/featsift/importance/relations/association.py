@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from featsift.importance.similar_pairs import SKETCH_FROM, distinct_pairs, similar_pairs
-from featsift.importance.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, unit_rows
+from featsift.importance.relations.similar_pairs import SKETCH_FROM, distinct_pairs, similar_pairs
+from featsift.importance.relations.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, unit_rows
 from featsift.parallel import Runner, spans
 
 # The chance of any false link in a whole table.

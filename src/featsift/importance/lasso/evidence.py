@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.importance.lasso_layout import Layout
-from featsift.importance.lasso_sums import Leaders, Sums, sum_over_rows
+from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.sums import Leaders, Sums, sum_over_rows
 from featsift.linear.model import LinearModel, standard_blocks
 from featsift.linear.path import Path
 from featsift.resampling import Rows

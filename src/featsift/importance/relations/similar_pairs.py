@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.importance.vectors import TILE_CELLS, Vectors
+from featsift.importance.relations.vectors import TILE_CELLS, Vectors
 from featsift.parallel import Runner, spans
 
 # Many long vectors are compared through random projections of this length.

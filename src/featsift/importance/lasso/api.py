@@ -11,12 +11,12 @@ from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.errors import InputError
 from featsift.forking import survives_fork
-from featsift.importance.duplicates import tie_duplicates
-from featsift.importance.lasso_evidence import weigh_evidence
-from featsift.importance.lasso_extremes import without_extreme_rows
-from featsift.importance.lasso_layout import Layout
-from featsift.importance.lasso_results import LassoImportance, LassoPath, Naming
-from featsift.importance.lasso_scores import curve_of, held_out_curve, unit_of
+from featsift.importance.lasso.evidence import weigh_evidence
+from featsift.importance.lasso.extremes import without_extreme_rows
+from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.results import LassoImportance, LassoPath, Naming
+from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
+from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.linear.design import Design, suits_one_pass
 from featsift.linear.path import Grid, Path, Settings, follow_path
 from featsift.linear.tuning import response_of, searching_grid

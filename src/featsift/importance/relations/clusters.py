@@ -4,8 +4,8 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import take_rows
-from featsift.importance.association import Associations
-from featsift.importance.similar_pairs import may_be_incomplete
+from featsift.importance.relations.association import Associations
+from featsift.importance.relations.similar_pairs import may_be_incomplete
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
 

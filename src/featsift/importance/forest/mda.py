@@ -9,10 +9,10 @@ from featsift.dataset import Dataset, FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.forest.settings import ForestSettings, MaxFeatures
 from featsift.forking import survives_fork
-from featsift.importance.clusters import find_clusters
-from featsift.importance.forest_scores import importance_settings
-from featsift.importance.shared_scores import as_importance
-from featsift.importance.unbiased import UNITS, default_repeats, steadied, unbiased_scores
+from featsift.importance.forest.scores import importance_settings
+from featsift.importance.forest.shared_scores import as_importance
+from featsift.importance.forest.unbiased import UNITS, default_repeats, steadied, unbiased_scores
+from featsift.importance.relations.clusters import find_clusters
 from featsift.memory import Memory
 from featsift.parallel import Runner
 from featsift.progress import Progress
@@ -62,7 +62,7 @@ def mda_importance(
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
     units = Units.create(dataset.names, feature_groups)
     if cv is not None or scoring is not None or relative:
-        from featsift.importance.mda_scored import scored_mda
+        from featsift.importance.forest.mda_scored import scored_mda
 
         settings = scored_settings(dataset, runner, n_estimators, max_features, min_samples_leaf, max_depth)
         return scored_mda(
@@ -73,7 +73,7 @@ def mda_importance(
     steady = steadied(dataset, clusters, runner)
     settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     if conditional:
-        from featsift.importance.mda_conditional import conditional_mda
+        from featsift.importance.forest.mda_conditional import conditional_mda
 
         estimate, notices = conditional_mda(
             steady, units, np.arange(len(units.names)), settings, seed, runner

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset import Dataset
-from featsift.importance.vectors import TILE_CELLS, unit_rows
+from featsift.importance.relations.vectors import TILE_CELLS, unit_rows
 from featsift.linear.standard import StandardDesign
 from featsift.parallel import spans
 from featsift.resampling import Rows
@@ -20,7 +20,7 @@ SPARSE_COST = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class TermMatrix:
     """Terms by rows, each of variance 1 or 0: the dense ones, which are centred, then the sparse ones."""
 
     dense: np.ndarray
@@ -28,7 +28,7 @@ class Terms:
     column: np.ndarray  # of each term
 
     @classmethod
-    def create(cls, dataset: Dataset, tame: bool = False) -> "Terms":
+    def create(cls, dataset: Dataset, tame: bool = False) -> "TermMatrix":
         """`tame` draws outliers in."""
         design = StandardDesign.create(replace(dataset, weights=None))
         dense = np.empty(design.dense.shape, np.float32)
@@ -37,7 +37,7 @@ class Terms:
         return cls(dense, design.block.sparse_part().astype(np.float32), design.column_of_term)
 
     @classmethod
-    def of_values(cls, values: Any, like: Dataset) -> "Terms":
+    def of_values(cls, values: Any, like: Dataset) -> "TermMatrix":
         """Of other rows with the same columns."""
         return cls.create(replace(like, values=values, rows=Rows(values.shape[0])))
 
@@ -54,7 +54,7 @@ class Terms:
         return self.dense.size + SPARSE_COST * self.sparse.nnz
 
     @cached_property
-    def squared(self) -> "Terms":
+    def squared(self) -> "TermMatrix":
         return replace(self, dense=np.square(self.dense), sparse=self.sparse.power(2))
 
     @cached_property
@@ -86,12 +86,12 @@ class Terms:
         found[is_sparse] = listed - listed.mean(1, keepdims=True)
         return found
 
-    def keep(self, wanted: np.ndarray) -> "Terms":
+    def keep(self, wanted: np.ndarray) -> "TermMatrix":
         """The terms that are marked."""
         if wanted.all():
             return self
         of_dense, of_sparse = np.split(wanted, [len(self.dense)])
-        return Terms(self.dense[of_dense], self.sparse[np.flatnonzero(of_sparse)], self.column[wanted])
+        return TermMatrix(self.dense[of_dense], self.sparse[np.flatnonzero(of_sparse)], self.column[wanted])
 
 
 def standardised_rows(block: np.ndarray) -> np.ndarray:

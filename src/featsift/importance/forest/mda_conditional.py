@@ -5,8 +5,8 @@ import numpy as np
 from featsift.dataset import Dataset, Units
 from featsift.forest.out_of_bag import Replacements
 from featsift.forest.settings import ForestSettings
-from featsift.importance.conditional import Conditioning, conditional_donors, fit_conditioning
-from featsift.importance.forest_scores import Estimate, importance_settings, run_forest
+from featsift.importance.forest.scores import Estimate, importance_settings, run_forest
+from featsift.importance.relations.conditional import Conditioning, conditional_donors, fit_conditioning
 from featsift.parallel import Runner
 from featsift.randomness import generator
 from featsift.results import Notice

@@ -9,11 +9,11 @@ import numpy as np
 from featsift.dataset import Dataset, Units
 from featsift.dataset.containers import is_sparse
 from featsift.dataset.dataset import take_rows
-from featsift.importance.association import Associations
-from featsift.importance.predictors import Lookup, Prediction, Predictors
-from featsift.importance.similar_pairs import BUCKETS_FROM, closest_pairs
-from featsift.importance.terms import Terms
-from featsift.importance.vectors import dense_features
+from featsift.importance.relations.association import Associations
+from featsift.importance.relations.basis import Basis
+from featsift.importance.relations.predictors import Lookup, Prediction, Predictors
+from featsift.importance.relations.similar_pairs import BUCKETS_FROM, closest_pairs
+from featsift.importance.relations.vectors import dense_features
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
 from featsift.resampling import Rows
@@ -170,12 +170,12 @@ def sampled_predictors(
 ) -> Predictors:
     block = dense_features(sample, features)
     most_levels = min(MOST_LEVELS, NARROW * TERMS_PER_FEATURE // len(features))
-    terms = Terms.create(block, feature_levels[features], most_levels)
+    terms = Basis.create(block, feature_levels[features], most_levels)
     return Predictors(block, terms, max(1, len(terms.kind), len(feature_levels)), related)
 
 
 def best_prediction(
-    predictors: Predictors, terms: Terms, features: np.ndarray, without: Any = ()
+    predictors: Predictors, terms: Basis, features: np.ndarray, without: Any = ()
 ) -> Prediction:
     """Of those features of `terms`, by value or by rank."""
     found = [

@@ -7,9 +7,9 @@ import numpy as np
 from featsift.dataset import Dataset, Units
 from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.forest.settings import ForestSettings
-from featsift.importance.duplicates import tie_duplicates
-from featsift.importance.forest_scores import Estimate, ForestScores, run_forest
-from featsift.importance.shared_scores import Families
+from featsift.importance.forest.scores import Estimate, ForestScores, run_forest
+from featsift.importance.forest.shared_scores import Families
+from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.parallel import Runner
 from featsift.results import Cluster
 

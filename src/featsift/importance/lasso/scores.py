@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.importance.lasso_evidence import Evidence, weigh_evidence
-from featsift.importance.lasso_extremes import without_extreme_rows
-from featsift.importance.lasso_layout import Layout
+from featsift.importance.lasso.evidence import Evidence, weigh_evidence
+from featsift.importance.lasso.extremes import without_extreme_rows
+from featsift.importance.lasso.layout import Layout
 from featsift.linear.path import Path
 from featsift.linear.tuning import bounded_sample, quick_path
 from featsift.parallel import Runner, single_threaded_blas

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.importance.forest_scores import Estimate, ForestScores
+from featsift.importance.forest.scores import Estimate, ForestScores
 from featsift.resampling.rows import dense_ranks
 from featsift.results import Cluster, Importance, Score
 

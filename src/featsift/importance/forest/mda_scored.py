@@ -12,14 +12,14 @@ from featsift.dataset import Dataset, Units
 from featsift.dataset.whitening import LONG_MEMORY, whiten
 from featsift.forest.fitting import Forest, fit_forest
 from featsift.forest.settings import ForestSettings
-from featsift.importance.duplicates import tie_duplicates
-from featsift.importance.forest_scores import MAX_TREE_ROWS, Estimate
+from featsift.importance.forest.scores import MAX_TREE_ROWS, Estimate
+from featsift.importance.forest.shared_scores import as_importance
 from featsift.importance.permutation.measuring import counting, measure
 from featsift.importance.permutation.shuffles import conditional_shuffles, related_shuffles
 from featsift.importance.permutation.summary import Fold, shufflable, summarise
 from featsift.importance.permutation.tallies import Request, Truth, make_tally
 from featsift.importance.permutation.tree_engine import TreeEngine
-from featsift.importance.shared_scores import as_importance
+from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.metrics import METRICS, Scoring, check_scoring, score_predictions, undefined_score
 from featsift.metrics.kinds import Metric, OfAllRows
 from featsift.parallel import Runner

@@ -6,10 +6,10 @@ from typing import Any
 from featsift.dataset import FeatureGroups, Units
 from featsift.forest.settings import MaxFeatures
 from featsift.forking import survives_fork
-from featsift.importance.clusters import find_clusters
-from featsift.importance.forest_scores import importance_settings, run_forest
-from featsift.importance.shared_scores import as_importance
-from featsift.importance.unbiased import UNITS, steadied, unbiased_scores
+from featsift.importance.forest.scores import importance_settings, run_forest
+from featsift.importance.forest.shared_scores import as_importance
+from featsift.importance.forest.unbiased import UNITS, steadied, unbiased_scores
+from featsift.importance.relations.clusters import find_clusters
 from featsift.memory import Memory
 from featsift.parallel import Runner
 from featsift.progress import Progress
@@ -49,7 +49,7 @@ def gini_importance(
     """
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
     if estimator is not None:
-        from featsift.importance.gini_imported import imported_gini
+        from featsift.importance.forest.gini_imported import imported_gini
 
         return imported_gini(
             estimator, X, y, corrected=corrected, sample_weight=sample_weight, groups=groups, time=time,

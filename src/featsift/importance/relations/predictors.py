@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from featsift.importance.terms import Terms
-from featsift.importance.vectors import mid_ranks
+from featsift.importance.relations.basis import Basis
+from featsift.importance.relations.vectors import mid_ranks
 
 # The chance that a column which the others say nothing about is given a predictor.
 FALSE_STEP_CHANCE = 0.02
@@ -35,7 +35,7 @@ class Prediction:
 @dataclass(frozen=True, eq=False)
 class Predictors:
     block: np.ndarray  # features by rows
-    terms: Terms
+    terms: Basis
     n_searched: int  # terms among which these were chosen, for the odds of a chance match
     related: np.ndarray | None = None  # the group or period of each row
 

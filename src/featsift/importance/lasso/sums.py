@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from featsift.importance.lasso_layout import Layout
+from featsift.importance.lasso.layout import Layout
 from featsift.linear.design import DENSE_SHARE, Design
 from featsift.linear.losses import predictions_of
 from featsift.linear.model import LinearModel, standard_blocks

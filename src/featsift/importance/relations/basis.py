@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.importance.vectors import mid_ranks, unit_rows
+from featsift.importance.relations.vectors import mid_ranks, unit_rows
 
 KNOTS = (0.2, 0.4, 0.6, 0.8)
 # A level or gap that is rarer than this could match another by chance.
@@ -17,7 +17,7 @@ VALUE, RANK, GAP, LEVEL, BEND = range(5)
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Basis:
     """Centred vectors of length one, in order of feature."""
 
     vectors: np.ndarray  # terms by rows
@@ -26,7 +26,7 @@ class Terms:
     weight: np.ndarray  # the term's part in its feature's variation
 
     @classmethod
-    def create(cls, block: np.ndarray, levels: np.ndarray, most_levels: int, bends: bool = True) -> "Terms":
+    def create(cls, block: np.ndarray, levels: np.ndarray, most_levels: int, bends: bool = True) -> "Basis":
         """From features by rows. A bend lets a quantity's effect be curved."""
         gaps = np.isnan(block)
         gap_share = gaps.mean(1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import take_rows
-from featsift.importance.vectors import dense_features
+from featsift.importance.relations.vectors import dense_features
 from featsift.parallel import spans
 from featsift.resampling.rows import Rows, dense_ranks
 from featsift.results.records import Notice

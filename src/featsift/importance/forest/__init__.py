@@ -1,0 +1,1 @@
+"""Scores from our own forest: Gini importance and Mean Decrease Accuracy."""

@@ -1,0 +1,1 @@
+"""How columns, and rows, relate to one another, whatever the target."""
