@@ -67,15 +67,14 @@ def prove_by_folds(
     runner: Runner,
 ) -> Proven:
     """The whole selection is repeated on each fold's training rows."""
-    tasks = list(enumerate(splits))
-    if len(tasks) == 1:
-        folds = [_run_fold(tasks[0], dataset, plan, seed, runner)]
+    if len(splits) == 1:
+        folds = [_run_fold((0, splits[0], runner), dataset, plan, seed)]
     else:
-        # A fold has threads of its own, which take up the cores that the last folds would leave idle.
-        inner = Runner(
-            1 if runner.client else max(min(2, runner.n_threads), -(-runner.n_threads // len(tasks)))
-        )
-        folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, inner, stage="Proof"))
+        # The folds of the last round share out the threads that would otherwise be idle.
+        n_last = 0 if runner.client else len(splits) % runner.n_threads
+        inner = [Runner()] * (len(splits) - n_last) + [Runner(runner.n_threads // (n_last or 1))] * n_last
+        tasks = list(zip(range(len(splits)), splits, inner, strict=True))
+        folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, stage="Proof"))
     proofs = _proofs(dataset, plan, folds, method)
     is_shuffled = dataset.rows.time is None and not method.endswith("as given")
     pairs = [] if is_shuffled else splits[-5:]
@@ -106,8 +105,8 @@ def _part(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dat
     return part, rows[picks]
 
 
-def _run_fold(task: tuple[int, Split], dataset: Dataset, plan: Plan, seed: int, runner: Runner) -> _Fold:
-    number, split = task
+def _run_fold(task: tuple[int, Split, Runner], dataset: Dataset, plan: Plan, seed: int) -> _Fold:
+    number, split, runner = task
     seed = int(generator(seed, "proof fold", number).integers(2**31))
     train, _ = _part(dataset, split[0], 2 * round_rows(dataset), seed)
     test, rows = _part(dataset, split[1], _held_out_rows(dataset), seed)
