@@ -3,14 +3,17 @@
 import numpy as np
 from numba import int64, uint32
 
-from featsift.forest.histogram import add_rows, fill_histogram, gather_codes
+from featsift.forest.histogram import add_rows, fill_histogram, gather_codes, list_codes
 from featsift.forest.lanes import LANES
 from featsift.forest.levels import describe_noise, order_levels, trust_in_levels
-from featsift.forest.node import Totals
+from featsift.forest.node import MAX_COUNTED_ROWS, Totals
 from featsift.forest.thresholds import search_class_histogram, search_histogram, search_pairs, unpack_key
 from featsift.forest.workspace import SMALL_NODE, Limits, Training, Workspace
 from featsift.jit import inner_kernel
 from featsift.randomness import draw_below
+
+# Where leaves have a least size, a node may have no allowed split in any of very many columns.
+MOST_FRUITLESS_DRAWS = 512
 
 
 @inner_kernel
@@ -30,16 +33,25 @@ def best_split(
     # Any feature that parts two rows parts them perfectly.
     wanted = 1 if n_rows == 2 else limits.n_candidates
     squares = unevenness = 0.0
+    least_listed = limits.min_samples_leaf if n_rows <= MAX_COUNTED_ROWS else 1
     while n_tickets_used < len(work.pools.tickets) and (wanted > 0 or best_feature < 0):
         if wanted <= 0:
+            if least_listed > 1 and n_tickets_used >= MOST_FRUITLESS_DRAWS:
+                break
             wanted = limits.n_candidates
         count, n_tickets_used = _draw_candidates(
             work, state, wanted if wanted < LANES else LANES, n_tickets_used
         )
         wanted -= count
-        key = int64(-1)
-        for candidate in range(count):
-            feature = int64(work.candidates[candidate])
+        key, n_tried = int64(-1), int64(0)
+        for drawn in range(count):
+            feature = int64(work.candidates[drawn])
+            # One side of a split on a sparse column holds only listed rows.
+            n_listed = list_codes(training.codes, feature, rows, start, node)
+            if n_listed < least_listed:
+                continue
+            candidate, n_tried = n_tried, n_tried + 1
+            work.candidates[candidate] = feature
             n_bins = int64(training.n_bins[feature])
             sums.trust[candidate] = 1
             if training.n_levels[feature]:
@@ -61,17 +73,17 @@ def best_split(
                 if not to_histogram:
                     add_rows(sums.split_codes, node.positions[:n_rows], totals, node, sums)
             elif n_rows <= SMALL_NODE:
-                gather_codes(training.codes, feature, rows, start, node, sums.code_lanes[:, candidate])
+                gather_codes(training.codes, feature, rows, n_listed, node, sums.code_lanes[:, candidate])
                 continue
             else:
-                fill_histogram(training.codes, feature, rows, start, totals, node, sums)
+                fill_histogram(training.codes, feature, rows, n_listed, totals, node, sums)
             if totals.n_classes:
                 found = search_class_histogram(n_bins, candidate, totals, sums)
             else:
                 found = search_histogram(n_bins, candidate, totals, sums)
             key = found if found > key else key
-        if n_rows <= SMALL_NODE:
-            key = search_pairs(n_rows, count, totals, node, sums)
+        if n_rows <= SMALL_NODE and n_tried:
+            key = search_pairs(n_rows, n_tried, totals, node, sums)
         if key >> 32 > best_key >> 32:
             best_feature, best_key = int64(work.candidates[unpack_key(key)[0]]), key
     return best_feature, best_key

@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 
 from featsift.forest.candidates import best_split
-from featsift.forest.histogram import gather_codes, note_slots
+from featsift.forest.histogram import gather_codes, list_codes, note_slots
 from featsift.forest.levels import order_levels, write_subset
 from featsift.forest.node import LOW_HALF, describe_classes, describe_numbers, pack_rows, with_classes
 from featsift.forest.thresholds import unpack_key
@@ -83,7 +83,8 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
                 1
             ]
         else:
-            gather_codes(training.codes, feature, rows, start, work.node, codes)
+            n_listed = list_codes(training.codes, feature, rows, start, work.node)
+            gather_codes(training.codes, feature, rows, n_listed, work.node, codes)
         middle, left_weight, next_code, any_missing = _partition(
             bag, side, start, end, codes, threshold, missing_left, work.node.packed
         )

@@ -13,7 +13,7 @@ from featsift.jit import inner_kernel
 from featsift.trees import SparseCodes, code_at
 
 
-def _by_storage(dense: Callable[..., None], sparse: Callable[..., None]) -> Callable[..., None]:
+def _by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """One name for two kernels, chosen by the type of their first argument; only that one is compiled."""
 
     def either(*arguments: Any) -> None:
@@ -25,6 +25,11 @@ def _by_storage(dense: Callable[..., None], sparse: Callable[..., None]) -> Call
         return lambda *arguments: chosen(*arguments)
 
     return either
+
+
+@inner_kernel
+def _list_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows) -> int:
+    return len(rows)
 
 
 @inner_kernel
@@ -46,7 +51,7 @@ def _list_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int,
 
 @inner_kernel
 def _gather_dense(
-    codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray
+    codes: np.ndarray, feature: int, rows: np.ndarray, n_listed: int, node: NodeRows, out: np.ndarray
 ) -> None:
     column = codes[feature]
     for at in range(len(rows)):
@@ -55,11 +60,11 @@ def _gather_dense(
 
 @inner_kernel
 def _gather_sparse(
-    codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows, out: np.ndarray
+    codes: SparseCodes, feature: int, rows: np.ndarray, n_listed: int, node: NodeRows, out: np.ndarray
 ) -> None:
     for at in range(len(rows)):
         out[at] = codes.zero_codes[feature]
-    for entry in range(_list_sparse(codes, feature, rows, start, node)):
+    for entry in range(n_listed):
         out[node.listed[entry]] = node.codes[entry]
 
 
@@ -78,14 +83,26 @@ def add_rows(column: np.ndarray, rows: np.ndarray, totals: Totals, node: NodeRow
 
 @inner_kernel
 def _fill_dense(
-    codes: np.ndarray, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums
+    codes: np.ndarray,
+    feature: int,
+    rows: np.ndarray,
+    n_listed: int,
+    totals: Totals,
+    node: NodeRows,
+    sums: Sums,
 ) -> None:
     add_rows(codes[feature], rows, totals, node, sums)
 
 
 @inner_kernel
 def _fill_sparse(
-    codes: SparseCodes, feature: int, rows: np.ndarray, start: int, totals: Totals, node: NodeRows, sums: Sums
+    codes: SparseCodes,
+    feature: int,
+    rows: np.ndarray,
+    n_listed: int,
+    totals: Totals,
+    node: NodeRows,
+    sums: Sums,
 ) -> None:
     """Everything starts in the bin of zero, and the listed rows move out."""
     zero = codes.zero_codes[feature]
@@ -93,7 +110,7 @@ def _fill_sparse(
         sums.by_code[zero] = totals.packed
     for number in range(totals.n_classes):
         sums.by_class_and_code[number * N_CODES + zero] = sums.total_by_class[number]
-    for entry in range(_list_sparse(codes, feature, rows, start, node)):
+    for entry in range(n_listed):
         at, code = node.listed[entry], node.codes[entry]
         if totals.n_classes:
             sums.by_class_and_code[node.classes[at] * N_CODES + code] += node.packed[at]
@@ -114,6 +131,8 @@ def _note_slots(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows
         node.slot_of_row[rows[at]] = start + at
 
 
+# `list_codes` comes before the next two, which take the count that it returns.
+list_codes = _by_storage(_list_dense, _list_sparse)
 gather_codes = _by_storage(_gather_dense, _gather_sparse)
 fill_histogram = _by_storage(_fill_dense, _fill_sparse)
 note_slots = _by_storage(_ignore_slots, _note_slots)

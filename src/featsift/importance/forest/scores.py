@@ -22,6 +22,8 @@ from featsift.results import Notice
 MAX_TREE_ROWS = 100_000
 MAX_TASKS = 32
 MANY_CLASSES = 100
+# From this many rows a tree has splits enough, however many columns there are.
+WIDE_ROWS = 10_000
 # A row also acts through the trees that it is in the bag of, which its out-of-bag part does not show.
 # In theory that multiplies the standard error by the root of 2 for noise, and by up to 2 for a clear signal.
 IN_BAG_ALLOWANCE = 1.5, 2.0
@@ -96,7 +98,9 @@ def importance_settings(
     crowding = max(1, len(dataset.target.classes) / MANY_CLASSES)
     if n_estimators is None:
         # Many rows steady a tree by themselves. Few rows give few splits, to be shared by all columns.
-        n_estimators = int(max(min(1e7 / n_rows, 500) / crowding, 128) * np.clip(n_columns / n_rows, 1, 8))
+        n_estimators = max(min(1e7 / n_rows, 500) / crowding, 128)
+        wideness = min(n_columns / n_rows, 8, WIDE_ROWS / n_rows)
+        n_estimators = int(n_estimators * max(1, wideness))
     if min_samples_leaf is None:
         # Leaves of a few rows are steadier, but must leave room for the rarest class.
         rarest = (
