@@ -3,29 +3,34 @@
 Both take several features at once: feature `f` is `values[starts[f]:starts[f + 1]]`.
 """
 
+from functools import cache
+
 import numpy as np
 
 from featsift.jit import kernel
 from featsift.trees import MISSING
 
 MAX_BINS = 255
+_LARGEST = np.finfo(np.float64).max
 
 
-def _quantile_levels() -> np.ndarray:
+@cache
+def quantile_levels(n_bins: int) -> np.ndarray:
     """Even steps, with ever finer ones in each tail, where a rare signal would otherwise be lost."""
-    n_tail = 12
-    even = np.linspace(0, 1, MAX_BINS - 2 * n_tail + 1)[1:-1]
+    n_tail = n_bins // 21
+    even = np.linspace(0, 1, n_bins - 2 * n_tail + 1)[1:-1]
     tail = even[0] * 0.65 ** np.arange(n_tail, 0, -1)
     return np.concatenate([tail, even, 1 - tail[::-1], [np.inf]])
 
 
-QUANTILE_LEVELS = _quantile_levels()
-_LARGEST = np.finfo(np.float64).max
-
-
 @kernel
 def find_edges(
-    values: np.ndarray, starts: np.ndarray, extra_zeros: np.ndarray, edges: np.ndarray, n_edges: np.ndarray
+    values: np.ndarray,
+    starts: np.ndarray,
+    extra_zeros: np.ndarray,
+    levels: np.ndarray,
+    edges: np.ndarray,
+    n_edges: np.ndarray,
 ) -> int:
     """From sorted values with NaN last, write each feature's edges one after another; return how many.
 
@@ -48,10 +53,10 @@ def find_edges(
                 at += 1
             mass = (at - run_start + (extra_zeros[feature] if value == 0 else 0)) * row_mass + value_mass
             level_before = level
-            while QUANTILE_LEVELS[level] < mass_below + mass / 2:
+            while levels[level] < mass_below + mass / 2:
                 level += 1
             mass_below += mass
-            if run_start > start and (level > level_before or n_distinct <= MAX_BINS):
+            if run_start > start and (level > level_before or n_distinct <= len(levels)):
                 below = values[run_start - 1]
                 middle = min(below / 2 + value / 2, _LARGEST)
                 edges[written] = middle if below <= middle < value else below

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset.bin_edges import MAX_BINS, find_edges, look_up_bins
+from featsift.dataset.bin_edges import MAX_BINS, find_edges, look_up_bins, quantile_levels
 from featsift.dataset.containers import is_sparse
 from featsift.parallel import Runner, spans
 from featsift.randomness import generator
 from featsift.trees import Codes, SparseCodes
 
 SAMPLE_ROWS = 100_000
+# In a short and very wide table, trying thresholds is most of a tree's time, and finer ones only fit noise.
+WIDE_FEATURES = 20_000
+SHORT_ROWS = 2_000
+FEW_BINS = 64
 TILE_CELLS = 1 << 18
 TILE_FEATURES = 16
 # Sparse input gets dense codes while those are small, or smaller than the input itself.
@@ -133,7 +137,8 @@ def learn_bins(values: Any, feature_levels: np.ndarray, runner: Runner) -> Bins:
         rows: Any = slice(None)
         if n_rows > SAMPLE_ROWS:
             rows = np.sort(generator(0, "bins").choice(n_rows, SAMPLE_ROWS, replace=False))
-        parts = list(runner.local.map(_dense_edges, _feature_spans(n_features, n_rows), rows, values))
+        n_bins = FEW_BINS if n_features >= WIDE_FEATURES and n_rows <= SHORT_ROWS else MAX_BINS
+        parts = list(runner.local.map(_dense_edges, _feature_spans(n_features, n_rows), rows, values, n_bins))
     edges, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
     # Two levels need no subsets: as numbers, they already part in every possible way.
     n_levels = np.where(feature_levels > 2, feature_levels + 1, 0).astype(np.int32)
@@ -164,10 +169,12 @@ def _encode_tile(tile: tuple[slice, slice], bins: Bins, values: Any) -> np.ndarr
     return codes
 
 
-def _dense_edges(features: slice, rows: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+def _dense_edges(features: slice, rows: Any, values: Any, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     part = _tile(values, rows, features)
     part.sort(axis=1)
-    return _edges(part.ravel(), np.arange(len(part) + 1) * part.shape[1], np.zeros(len(part), np.int64))
+    return _edges(
+        part.ravel(), np.arange(len(part) + 1) * part.shape[1], np.zeros(len(part), np.int64), n_bins
+    )
 
 
 def _sparse_edges(features: slice, values: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -178,14 +185,21 @@ def _sparse_edges(features: slice, values: Any) -> tuple[np.ndarray, np.ndarray]
     owners = np.concatenate([np.repeat(np.arange(len(counts)), counts), np.flatnonzero(zeros)])
     listed = np.concatenate([part.data, np.zeros(np.count_nonzero(zeros))])
     return _edges(
-        listed[np.lexsort((listed, owners))], _starts(counts + (zeros > 0)), np.maximum(zeros - 1, 0)
+        listed[np.lexsort((listed, owners))],
+        _starts(counts + (zeros > 0)),
+        np.maximum(zeros - 1, 0),
+        MAX_BINS,
     )
 
 
-def _edges(values: np.ndarray, starts: np.ndarray, extra_zeros: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges = np.empty(min(len(values), MAX_BINS * len(extra_zeros)))
+def _edges(
+    values: np.ndarray, starts: np.ndarray, extra_zeros: np.ndarray, n_bins: int
+) -> tuple[np.ndarray, np.ndarray]:
+    edges = np.empty(min(len(values), n_bins * len(extra_zeros)))
     counts = np.empty(len(extra_zeros), np.int64)
-    return edges[: find_edges(values, starts, extra_zeros, edges, counts)].copy(), counts
+    return edges[
+        : find_edges(values, starts, extra_zeros, quantile_levels(n_bins), edges, counts)
+    ].copy(), counts
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint32
 
-from featsift.forest.histogram import add_rows, fill_histogram, gather_codes, list_codes
+from featsift.forest.histogram import add_rows, fill_histogram, gather_codes, list_codes, prefetch_codes
 from featsift.forest.lanes import LANES
 from featsift.forest.levels import describe_noise, order_levels, trust_in_levels
 from featsift.forest.node import MAX_COUNTED_ROWS, Totals
@@ -43,6 +43,7 @@ def best_split(
             work, state, wanted if wanted < LANES else LANES, n_tickets_used
         )
         wanted -= count
+        prefetch_codes(training.codes, work.candidates[:count])
         key, n_tried = int64(-1), int64(0)
         for drawn in range(count):
             feature = int64(work.candidates[drawn])

@@ -7,6 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from featsift.forest.lanes import prefetch
 from featsift.forest.node import Totals
 from featsift.forest.workspace import N_CODES, NodeRows, Sums
 from featsift.jit import inner_kernel
@@ -25,6 +26,18 @@ def _by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callab
         return lambda *arguments: chosen(*arguments)
 
     return either
+
+
+@inner_kernel
+def _fetch_dense(codes: np.ndarray, features: np.ndarray) -> None:
+    pass
+
+
+@inner_kernel
+def _fetch_sparse(codes: SparseCodes, features: np.ndarray) -> None:
+    """Each candidate's few entries are far away, and asking for all at once hides the wait."""
+    for at in range(len(features)):
+        prefetch(codes.rows, codes.starts[features[at]])
 
 
 @inner_kernel
@@ -131,6 +144,7 @@ def _note_slots(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows
         node.slot_of_row[rows[at]] = start + at
 
 
+prefetch_codes = _by_storage(_fetch_dense, _fetch_sparse)
 # `list_codes` comes before the next two, which take the count that it returns.
 list_codes = _by_storage(_list_dense, _list_sparse)
 gather_codes = _by_storage(_gather_dense, _gather_sparse)
