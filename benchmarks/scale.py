@@ -131,7 +131,7 @@ def growth(_):
 def cluster(scratch):
     from distributed import Client, LocalCluster
 
-    call(write_folder, scratch / "shared", 2_000_000)
+    call(write_folder, scratch / "shared", 3_000_000)
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
@@ -147,6 +147,8 @@ def cluster(scratch):
         def spent():
             return sum(client.run(time.process_time).values()) + time.process_time()
 
+        # A standing cluster has imported featsift and loaded its kernels.
+        fs.select(*planted(500, 10), client=client)
         before = spent()
         *there, remote = command("select", scratch / "shared", "--scheduler", workers.scheduler_address)
         there[1] += spent() - before

@@ -16,6 +16,8 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from featsift.cluster import connecting, worker
 from featsift.cluster.connecting import check_versions, connect, lost_cluster, no_workers
 from featsift.cluster.packing import Packer, Piece
@@ -26,6 +28,7 @@ from featsift.parallel import spans
 MESSAGE_BYTES = 1 << 24
 # Tasks under way, for each thread of the cluster.
 TASKS_AHEAD = 3
+SCATTERED_BYTES = 1 << 20
 CLOSE_SECONDS = 2
 
 
@@ -131,11 +134,9 @@ class Cluster:
         in_use.update(name for name, owner in self._owners.items() if owner and owner() is not None)
         self._owners = {name: owner for name, owner in self._owners.items() if name in in_use}
         unneeded = list(set().union(*(self._held[address] for address in workers)) - in_use)
-        for parcels in _messages(pieces):
-            answers = self.client.run(
-                worker.receive, self._session, parcels, unneeded, workers=workers, on_error="return"
-            )
-            self.n_bytes_shared += sum(len(parcel[-1]) for parcel in parcels)
+        for parcels, content in _messages(pieces):
+            answers = self._deliver(parcels, content, unneeded, workers)
+            self.n_bytes_shared += len(content)
             for address, error in answers.items():
                 # A worker that has just died cannot be reached, and need not be.
                 if isinstance(error, InputError):
@@ -150,20 +151,39 @@ class Cluster:
         for address in workers:
             self._held[address] = (self._held[address] - {*unneeded}) | pieces.keys()
 
+    def _deliver(
+        self, parcels: list[worker.Parcel], content: np.ndarray, unneeded: list[str], workers: list[str]
+    ) -> dict[str, Any]:
+        """Each worker's answer, which is None if all went well."""
 
-def _messages(pieces: dict[str, Piece]) -> Iterator[list[tuple[str, int, int, bool, bytes]]]:
+        def receive(carried: np.ndarray | str, takers: list[str]) -> dict[str, Any]:
+            arguments = self._session, parcels, carried, unneeded
+            return self.client.run(worker.receive, *arguments, workers=takers, on_error="return")
+
+        answers = {}
+        if len(content) >= SCATTERED_BYTES:
+            # Scattered bytes travel five times as fast as a call's, but Dask may drop a copy at any time.
+            with suppress(OSError, KeyError, TimeoutError):
+                scattered = self.client.scatter(content, workers, broadcast=True, hash=False, timeout=1)
+                answers = receive(scattered.key, workers)
+        missed = [address for address in workers if answers.get(address, 0) is not None]
+        return answers | receive(content, missed) if missed else answers
+
+
+def _messages(pieces: dict[str, Piece]) -> Iterator[tuple[list[worker.Parcel], np.ndarray]]:
     """Small pieces go together, and large ones in several parcels."""
-    parcels, size = [], 0
+    parcels, contents, size = [], [], 0
     for name, piece in pieces.items():
         on_disk = isinstance(piece.content, Store) and piece.content.on_disk
         for span in spans(piece.size, MESSAGE_BYTES) or [slice(0, 0)]:
-            parcels.append((name, span.start, piece.size, on_disk, piece.read(span)))
+            parcels.append(worker.Parcel(name, span, piece.size, on_disk))
+            contents.append(piece.read(span))
             size += span.stop - span.start
             if size >= MESSAGE_BYTES:
-                yield parcels
-                parcels, size = [], 0
+                yield parcels, np.concatenate(contents)
+                parcels, contents, size = [], [], 0
     if parcels:
-        yield parcels
+        yield parcels, np.concatenate(contents)
 
 
 @contextmanager

@@ -26,8 +26,8 @@ class Piece:
     def size(self) -> int:
         return self.content.size
 
-    def read(self, span: slice) -> bytes:
-        return (self.content.view(span) if isinstance(self.content, Store) else self.content[span]).tobytes()
+    def read(self, span: slice) -> np.ndarray:
+        return self.content.view(span) if isinstance(self.content, Store) else self.content[span]
 
 
 @dataclass

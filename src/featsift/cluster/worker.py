@@ -22,6 +22,15 @@ class Lacking(NamedTuple):
     worker: str
 
 
+class Parcel(NamedTuple):
+    """A stretch of a piece."""
+
+    name: str
+    span: slice
+    piece_size: int
+    on_disk: bool
+
+
 @dataclass
 class _Session:
     pieces: dict[str, Store] = field(default_factory=dict)
@@ -37,9 +46,10 @@ _CURRENT = threading.local()
 
 
 def receive(
-    session: str, parcels: list[tuple[str, int, int, bool, bytes]], unneeded: list[str], dask_worker: Any
+    session: str, parcels: list[Parcel], carried: np.ndarray | str, unneeded: list[str], dask_worker: Any
 ) -> None:
-    """A parcel has a piece's name, its place in the piece, the piece's size and whereabouts, and bytes."""
+    """`carried` holds the parcels' bytes one after another, or is their key among the worker's data."""
+    rest = dask_worker.data[carried] if isinstance(carried, str) else carried
     key = session, dask_worker.address
     if key not in _SESSIONS:
         _SESSIONS[key] = _Session()
@@ -49,7 +59,8 @@ def receive(
     for name in unneeded:
         own.pieces.pop(name, None)
         own.loaded.pop(name, None)
-    for name, start, size, was_on_disk, content in parcels:
+    for name, span, size, was_on_disk in parcels:
+        start, (content, rest) = span.start, np.split(rest, [span.stop - span.start])
         if start == 0:
             room = min(memory_budget(None), (dask_worker.memory_manager.memory_limit or np.inf) / 2) / 2
             used = sum(store.size for store in own.pieces.values() if not store.on_disk)

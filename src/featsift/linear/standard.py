@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.linear.block import Block
@@ -29,7 +28,6 @@ class StandardDesign:
 
     block: Block  # a column of ones, then the terms
     column_of_term: np.ndarray
-    n_columns: int
     weights: np.ndarray  # they sum to 1
 
     @classmethod
@@ -40,29 +38,12 @@ class StandardDesign:
         weights = weights / weights.sum()
         terms, rows = np.arange(len(design.terms)), np.arange(dataset.n_rows)
         block = store.gather(terms, rows, store.scalings(weights[None])[0])
-        return cls(block, dataset.column_of_feature[design.terms.feature], len(dataset.columns), weights)
+        return cls(block, dataset.column_of_feature[design.terms.feature], weights)
 
     @property
     def dense(self) -> np.ndarray:
         """The leading terms by rows, in single precision."""
         return self.block.dense[1:]
-
-    def with_shadows(self, donors: np.ndarray) -> "StandardDesign":
-        """Twice the columns: column `n_columns + j` holds in each row what column `j` holds in its donor."""
-        n_dense, block = len(self.dense), self.block
-        dense = np.empty((1 + 2 * n_dense, len(donors)), block.dense.dtype)
-        dense[: 1 + n_dense] = block.dense
-        self.dense.take(donors, axis=1, out=dense[1 + n_dense :], mode="clip")
-        if len(block.starts) > 1:
-            both = sparse.vstack([block.sparse_part(), block.sparse_part()[:, donors]], format="csr")
-            block = Block.of_sparse(len(donors), both.indptr, both.indices, both.data)
-        owners = np.split(self.column_of_term, [n_dense])
-        columns = np.concatenate([part + offset for part in owners for offset in (0, self.n_columns)])
-        return StandardDesign(block._replace(dense=dense), columns, 2 * self.n_columns, self.weights)
-
-    def correlate(self, vectors: np.ndarray) -> np.ndarray:
-        """From (vectors, rows) to (vectors, terms): the weighted covariances."""
-        return self.block.correlate((vectors - (vectors @ self.weights)[:, None]) * self.weights)[:, 1:]
 
     def fit(
         self,

@@ -1,6 +1,6 @@
 """The one object that knows which rows belong together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,10 @@ class Rows:
     groups: np.ndarray | None = None
     time: np.ndarray | None = None  # tied times share a number
     is_held: np.ndarray | None = None  # in a long table, marks the sample whose exact values are at hand
+
+    def __getstate__(self) -> dict[str, object]:
+        """What is cached is quicker to work out again than to send to another machine."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def independent(self) -> bool:

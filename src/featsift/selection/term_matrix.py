@@ -104,11 +104,13 @@ def tamed(block: np.ndarray) -> np.ndarray:
     tenth = some.shape[1] // 10
     low, high = some[:, [tenth]], some[:, [-1 - tenth]]
     margin = FENCE * (high - low)
-    inside = block.clip(low - margin, high + margin)
-    wild = np.flatnonzero((margin[:, 0] > 0) & (inside != block).any(1))
-    excess, unit = block[wild] - inside[wild], margin[wild] / 4
-    block = block.copy()
-    block[wild] = standardised_rows(inside[wild] + np.sign(excess) * unit * np.log1p(np.abs(excess) / unit))
+    low, high = np.where(margin > 0, [low - margin, high + margin], [[[-np.inf]], [[np.inf]]])
+    wild = np.divmod(np.flatnonzero((block < low) | (block > high)), block.shape[1])
+    inside, unit = block[wild].clip(low[wild[0], 0], high[wild[0], 0]), margin[wild[0], 0] / 4
+    excess, block = block[wild] - inside, block.copy()
+    block[wild] = inside + np.sign(excess) * unit * np.log1p(np.abs(excess) / unit)
+    block -= block.mean(1, keepdims=True)
+    block /= np.sqrt(np.vecdot(block, block) / block.shape[1]).clip(1e-6)[:, None]
     return block
 
 

@@ -98,9 +98,8 @@ def importance_settings(
     crowding = max(1, len(dataset.target.classes) / MANY_CLASSES)
     if n_estimators is None:
         # Many rows steady a tree by themselves. Few rows give few splits, to be shared by all columns.
-        n_estimators = max(min(1e7 / n_rows, 500) / crowding, 128)
         wideness = min(n_columns / n_rows, 8, WIDE_ROWS / n_rows)
-        n_estimators = int(n_estimators * max(1, wideness))
+        n_estimators = int(max(min(1e7 / n_rows, 500) / crowding, 128) * max(1, wideness))
     if min_samples_leaf is None:
         # Leaves of a few rows are steadier, but must leave room for the rarest class.
         rarest = (

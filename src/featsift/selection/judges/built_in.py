@@ -186,7 +186,7 @@ def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, r
 
 
 def _forest(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predictions:
-    forest = fit_forest(train, _settings(train), seed, runner)
+    forest = fit_forest(train, _settings(train), seed, runner.local)
     own = forest.predict_out_of_bag(train.binned().codes, runner).reshape(train.n_rows, -1)
     return _Predictions(_filled(own, train), forest.predict(test.values, runner).reshape(test.n_rows, -1))
 

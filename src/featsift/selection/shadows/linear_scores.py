@@ -137,7 +137,7 @@ def _lasso(
         weights = np.full(2 * len(sizes), 0.5 / len(sizes))
     dense = np.vstack([np.ones(len(weights)), vectors])
     block = Block(dense, np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
-    design = StandardDesign(block, np.arange(len(vectors)), len(vectors), weights)
+    design = StandardDesign(block, np.arange(len(vectors)), weights)
     return design.fit(targets, penalties, start, tolerance=0.02).coefs
 
 
