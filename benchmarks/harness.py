@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from featsift.jit import on_first_compile
 from featsift.parallel import thread_count
 
 THREADS = thread_count(None)
@@ -19,12 +21,16 @@ QUICK = "--quick" in sys.argv
 
 
 def timed(work, budget=2.0):
-    """(best seconds, last result) of up to five runs; slow work runs once."""
+    """(best seconds, last result) of up to five runs; slow work runs once, compiling aside."""
     best, spent = float("inf"), 0.0
     for _ in range(1 if QUICK else 5):
-        start = time.perf_counter()
-        result = work()
-        seconds = time.perf_counter() - start
+        compiled = [True]
+        while compiled:
+            compiled.clear()
+            with on_first_compile(partial(compiled.append, True)):
+                start = time.perf_counter()
+                result = work()
+                seconds = time.perf_counter() - start
         best, spent = min(best, seconds), spent + seconds
         if spent > budget:
             break

@@ -1,7 +1,7 @@
 """`select` against known truths, real tables and its peers.
 
 Name parts to run only those (`python selection.py truth madelon`). `--full` uses 50 seeds for each scenario,
-every false discovery rate, the peers' F1 and the large tables, and takes hours.
+the slow peers and the large tables, and takes hours.
 """
 
 import importlib.util
@@ -101,30 +101,47 @@ def peer_picks(X, y, slow_peers):
     return picks | {name: peer(X, y)[1] for name, peer in slow_peers.items()}
 
 
+def false_shares(scenarios, fdr):
+    """Prints a row for each scenario, and returns its mean F1."""
+    f1s = {}
+    for name, make in scenarios.items():
+        found = [false_share_and_f1(relevant(X, y, fdr=fdr), own) for X, y, own in map(make, SEEDS)]
+        shares, f1 = np.array(found).T
+        error, f1s[name] = shares.std(ddof=1) / np.sqrt(len(shares)), f1.mean()
+        figure = f"{shares.mean():.3f} +- {error:.3f}, F1 {f1.mean():.3f}"
+        print_check(f"{name}: false share at fdr={fdr}", figure, fdr, shares.mean() - 2 * error <= fdr)
+    return f1s
+
+
 def truth():
-    shared, f1s, slow_peers = shared_scenarios(), [], borutas() if FULL else {}
-    for name, make in (shared | OWN_SCENARIOS).items():
-        tables = [make(seed) for seed in SEEDS]
-        for fdr in (0.01, 0.05, 0.2, 0.1) if FULL else (0.1,):
-            shares, f1 = np.array(
-                [false_share_and_f1(relevant(X, y, fdr=fdr), own) for X, y, own in tables]
-            ).T
-            error = shares.std(ddof=1) / np.sqrt(len(shares))
-            figure = f"{shares.mean():.3f} +- {error:.3f}, F1 {f1.mean():.3f}"
-            print_check(f"{name}: false share at fdr={fdr}", figure, fdr, shares.mean() - 2 * error <= fdr)
-        if name in shared and tables[0][2]:
-            f1s.append(f1.mean())
-        if name in shared and tables[0][2] and FULL:
-            picks = [(peer_picks(X, y, slow_peers), own) for X, y, own in tables]
-            theirs = {
+    if f1s := false_shares(shared_scenarios(), 0.1):
+        mean = np.nanmean(list(f1s.values()))
+        print_check("mean F1 over the scenarios", f"{mean:.3f}", 0.94, mean >= 0.94)
+
+
+def further():
+    false_shares(OWN_SCENARIOS, 0.1)
+
+
+def rates():
+    for fdr in 0.2, 0.05, 0.01:
+        false_shares(shared_scenarios(), fdr)
+
+
+def peers():
+    """The Borutas take hours, and join in only with --full."""
+    slow_peers = borutas() if FULL else {}
+    for name, make in shared_scenarios().items():
+        tables = [table for table in map(make, SEEDS) if table[2]]
+        picks = [(peer_picks(X, y, slow_peers) | {"ours": relevant(X, y)}, own) for X, y, own in tables]
+        if picks:
+            f1s = {
                 peer: np.mean([false_share_and_f1(found[peer], own)[1] for found, own in picks])
                 for peer in picks[0][0]
             }
-            best = max(theirs, key=theirs.get)
-            figure = f"{f1.mean():.3f} against {theirs[best]:.3f} for {best}"
-            print_check(f"{name}: F1", figure, "within 0.03", f1.mean() >= theirs[best] - 0.03)
-    if f1s:
-        print_check("mean F1 over the scenarios", f"{np.mean(f1s):.3f}", 0.94, np.mean(f1s) >= 0.94)
+            ours, best = f1s.pop("ours"), max(f1s, key=f1s.get)
+            figure = f"{ours:.3f} against {f1s[best]:.3f} for {best}"
+            print_check(f"{name}: F1", figure, "within 0.03", ours >= f1s[best] - 0.03)
 
 
 def related():
@@ -198,7 +215,7 @@ def copies(tables=SMALL_TABLES + LARGE_TABLES * FULL):
 def speed():
     """By default against R's Boruta on two scenarios: the peers take minutes on the rest."""
     tables = {name: make(0)[:2] for name, make in shared_scenarios().items()}
-    peers = borutas()
+    rivals = borutas()
     if FULL:
         train = pl.read_parquet(DATA / "madelon_train.parquet")
         tables["Madelon"] = (
@@ -206,11 +223,11 @@ def speed():
             train["target"].to_numpy().astype(int),
         )
     else:
-        tables, peers = dict(list(tables.items())[:3:2]), dict(list(peers.items())[:1])
+        tables, rivals = dict(list(tables.items())[:3:2]), dict(list(rivals.items())[:1])
     ratios = []
-    for name, (X, y) in tables.items() if peers else ():
+    for name, (X, y) in tables.items() if rivals else ():
         ours, _ = timed(lambda X=X, y=y: fs.select(X, y, proof=False))
-        theirs, peer = min((run(X, y)[0], peer) for peer, run in peers.items())
+        theirs, peer = min((run(X, y)[0], peer) for peer, run in rivals.items())
         ratio = print_ratio(f"select on {name}", ours, peer, theirs, 20 if name == "Madelon" else None)
         ratios += [ratio] * (name != "Madelon")
     if ratios:
@@ -229,7 +246,10 @@ def commands():
 
 def main():
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (truth, related, madelon, copies, speed, commands)}
+    parts = {
+        part.__name__: part
+        for part in (truth, further, rates, peers, related, madelon, copies, speed, commands)
+    }
     for name in [name for name in sys.argv if name in parts] or parts:
         parts[name]()
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
+import featsift as fs
 from featsift import ForestClassifier, ForestRegressor
 from featsift.dataset import binning
 from featsift.parallel import Runner
@@ -125,3 +126,10 @@ def test_sparse_codes_grow_the_same_trees_as_dense(monkeypatch, n_classes):
     assert isinstance(thin.forest_.encode(sparse.csc_array(X), Runner()), SparseCodes)
     np.testing.assert_array_equal(dense.forest_.trees.nodes, thin.forest_.trees.nodes)
     np.testing.assert_array_equal(dense.predict_proba(X), thin.predict_proba(sparse.csr_array(X)))
+
+
+def test_a_wide_table_is_predicted_from_the_features_in_use_as_from_all():
+    X = np.random.default_rng(0).standard_normal((200, 2000))
+    forest = fs.ForestRegressor(5, random_state=0).fit(X[:60], X[:60, 0]).forest_
+    by_all = forest.predict_codes(forest.encode(X, Runner()), len(X), Runner())
+    assert np.array_equal(forest.predict(X, Runner()), by_all)

@@ -51,7 +51,18 @@ class Forest:
 
     def predict(self, values: Any, runner: Runner) -> np.ndarray:
         """Numbers for regression, otherwise rows by class probabilities."""
-        return self.predict_codes(self.encode(values, runner), values.shape[0], runner)
+        return self.predict_codes(self._encode_used(values, runner), values.shape[0], runner)
+
+    def _encode_used(self, values: Any, runner: Runner) -> Codes:
+        """Most features of a wide table are in no tree. Their codes are left unset."""
+        is_wide = isinstance(values, np.ndarray) and len(self.trees.nodes) < 2 * values.shape[1]
+        if not is_wide or self.bins.n_levels.any():
+            return self.encode(values, runner)
+        tested = self.trees.nodes[:, FEATURE]
+        used, codes = np.unique(tested[tested != LEAF]), np.empty(values.shape[::-1], np.uint8)
+        if len(used):
+            codes[used] = self.bins.keep_features(used).encode(values.take(used, axis=1), runner)
+        return codes
 
     def predict_codes(self, codes: Codes, n_rows: int, runner: Runner) -> np.ndarray:
         size = min(PREDICT_ROWS, max(512, -(-n_rows // runner.n_threads)))
