@@ -1,7 +1,7 @@
 """Do the importances mislead? Known traps, beside scikit-learn's forest and ranger's corrected impurity."""
 
 import numpy as np
-from harness import DATA, QUICK, THREADS, has_r_peer, print_check, run_r, timed
+from harness import DATA, QUICK, THREADS, has_r_peer, print_check, run_parts, run_r, timed
 from simulations import (
     li_2019,
     random_walks,
@@ -194,11 +194,7 @@ def cost_of_correcting():
 
 
 def main():
-    many_values()
-    correlated_columns()
-    related_rows()
-    intervals()
-    cost_of_correcting()
+    run_parts(many_values, correlated_columns, related_rows, intervals, cost_of_correcting)
 
 
 if __name__ == "__main__":
