@@ -37,6 +37,12 @@ def timed(work, budget=2.0):
     return best, result
 
 
+def run_parts(*parts):
+    """Those that the command line names, or all."""
+    for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+        part()
+
+
 def has_python_peer(module):
     found = importlib.util.find_spec(module) is not None
     if not found:

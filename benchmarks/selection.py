@@ -12,7 +12,17 @@ import warnings
 
 import numpy as np
 import polars as pl
-from harness import DATA, THREADS, has_python_peer, has_r_peer, print_check, print_ratio, run_r, timed
+from harness import (
+    DATA,
+    THREADS,
+    has_python_peer,
+    has_r_peer,
+    print_check,
+    print_ratio,
+    run_parts,
+    run_r,
+    timed,
+)
 from selection_tables import OWN_SCENARIOS, random_walks, subjects
 from sklearn import ensemble, feature_selection, linear_model, preprocessing
 
@@ -246,12 +256,7 @@ def commands():
 
 def main():
     warnings.simplefilter("ignore")
-    parts = {
-        part.__name__: part
-        for part in (truth, further, rates, peers, related, madelon, copies, speed, commands)
-    }
-    for name in [name for name in sys.argv if name in parts] or parts:
-        parts[name]()
+    run_parts(truth, further, rates, peers, related, madelon, copies, speed, commands)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self.client, is_ours = connect(client)
-        self.n_bytes_shared = 0  # sent from here; the scheduler passes each on to all who need it
+        self.n_bytes_shared = 0  # sent from here; Dask passes each on to all who need it
         self._session, self._lock = os.urandom(16).hex(), threading.RLock()
         self._threads: dict[str, int] = {}
         self._held: dict[str, set[str]] = {}  # the pieces on each worker
