@@ -62,7 +62,7 @@ def whole_process(folder):
 
 def second_thread():
     X, y = make_classification(60_000, 100, n_informative=10, random_state=0)
-    wide = np.random.default_rng(0).standard_normal((3000, 3000))
+    wide = np.random.default_rng(0).standard_normal((2500, 2500))
     model = RandomForestClassifier(n_jobs=THREADS, random_state=0).fit(X[:5000], y[:5000])
     forest = fs.ForestClassifier(200).fit(X[:20_000], y[:20_000])
     tall = np.tile(X.astype(np.float32), (6, 1))
@@ -72,7 +72,7 @@ def second_thread():
         "Gini": lambda jobs: fs.gini_importance(X, y, n_jobs=jobs),
         "MDA": lambda jobs: fs.mda_importance(X, y, n_jobs=jobs),
         "Lasso path": lambda jobs: fs.lasso_path(
-            wide, wide[:, :50].sum(1) + 5 * X[:3000, 0], cv=5, n_jobs=jobs
+            wide, wide[:, :50].sum(1) + 5 * X[:2500, 0], cv=5, n_jobs=jobs
         ),
         "Permutation": lambda jobs: fs.permutation_importance(
             model, X[5000:35_000], y[5000:35_000], n_jobs=jobs

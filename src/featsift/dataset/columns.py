@@ -22,7 +22,8 @@ RARE_LEVELS = "(rare levels)"
 DATE_PARTS = {"trend": 0, "month": 12, "day": 0, "weekday": 7, "hour": 24}
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the time to make one; a wide table has very many.
+@dataclass(slots=True)
 class Column:
     """A user's column. It becomes one feature, or for a date one for each of `parts`."""
 
@@ -36,11 +37,9 @@ class Column:
     @property
     def feature_levels(self) -> list[int]:
         """The number of levels of each feature, 0 for a quantity."""
-        return (
-            [DATE_PARTS[part] for part in self.parts]
-            if self.parts
-            else [len(self.levels)] + [0] * self.filtered
-        )
+        if self.parts:
+            return [DATE_PARTS[part] for part in self.parts]
+        return [len(self.levels), 0] if self.filtered else [len(self.levels)]
 
 
 def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:

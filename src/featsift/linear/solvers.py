@@ -16,7 +16,7 @@ from featsift.linear.working_path import WorkingSetPath
 from featsift.parallel import Runner
 from featsift.resampling import Split
 
-MOST_GRAM_CELLS = 1 << 25
+MOST_GRAM_CELLS = 1 << 26
 MOST_STREAMED_VARIABLES = 1_000
 
 

@@ -39,8 +39,14 @@ def conclude(proof: Proof, allowance: float, beats_guessing: bool) -> Proof:
 
 
 def summarise(
-    relevant: np.ndarray, kept: np.ndarray, forced: np.ndarray, suspects: list[str], n_rows: int
+    relevant: np.ndarray,
+    kept: np.ndarray,
+    forced: np.ndarray,
+    suspects: list[str],
+    n_rows: int,
+    is_tested: bool,
 ) -> str:
+    """Unless `is_tested`, the relevant columns were picked by a model and not tested against chance."""
     total = "the one column" if len(kept) == 1 else f"the {len(kept):,} columns"
     n_relevant, n_faint = relevant.sum(), (kept & ~relevant & ~forced).sum()
     if not kept.any() and not relevant.any():
@@ -49,9 +55,8 @@ def summarise(
             f"to tell from chance in {n_rows:,} rows."
         )
     carry = {0: "none shows", 1: "1 carries"}.get(int(n_relevant), f"{n_relevant:,} carry")
-    sentences = [
-        f"Of {total}, {carry} clear signal and {kept.sum():,} {'is' if kept.sum() == 1 else 'are'} kept."
-    ]
+    found = f"{carry} clear signal" if is_tested else f"the strategy picks {n_relevant:,}"
+    sentences = [f"Of {total}, {found} and {kept.sum():,} {'is' if kept.sum() == 1 else 'are'} kept."]
     if n_faint > 0:
         sentences.append(
             f"For {n_faint:,} of the kept columns there is no evidence one by one, but the model is worse "

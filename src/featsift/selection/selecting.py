@@ -26,7 +26,7 @@ from featsift.selection.conclusions import NO_BETTER_THAN_GUESSING, summarise
 from featsift.selection.held_out_table import encode_test
 from featsift.selection.judges import Judge
 from featsift.selection.proof import Proven, proof_splits, prove_by_folds, prove_on_test
-from featsift.selection.strategies import LASSO_ONLY, find_strategy
+from featsift.selection.strategies import LASSO_ONLY, UNTESTED, find_strategy
 from featsift.selection.twins import find_twins
 from featsift.selection.verdicts import with_verdicts
 from featsift.selection.yardstick import default_metric, metric_name
@@ -110,7 +110,13 @@ def select(
     elif splits is not None:
         proven = prove_by_folds(dataset, plan, choice.kept, *splits, seed, runner)
     selection = _selection(
-        dataset, ranking, plan, _with_unjudged(dataset, plan, choice, seed, runner), proven, seed
+        dataset,
+        ranking,
+        plan,
+        _with_unjudged(dataset, plan, choice, seed, runner),
+        proven,
+        strategy not in UNTESTED,
+        seed,
     )
     selection.settings = {
         "strategy": strategy,
@@ -190,7 +196,13 @@ def _with_unjudged(dataset: Dataset, plan: Plan, choice: Choice, seed: int, runn
 
 
 def _selection(
-    dataset: Dataset, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None, seed: int
+    dataset: Dataset,
+    ranking: Ranking,
+    plan: Plan,
+    choice: Choice,
+    proven: Proven | None,
+    is_tested: bool,
+    seed: int,
 ) -> Selection:
     shared = {field.name: getattr(ranking, field.name) for field in fields(ranking)}
     shared["columns"] = with_verdicts(
@@ -202,7 +214,7 @@ def _selection(
         **shared,
         relevant=list(compress(dataset.names, choice.relevant)),
         kept=list(compress(dataset.names, choice.kept)),
-        summary=summarise(choice.relevant, choice.kept, plan.forced, suspects, dataset.n_rows),
+        summary=summarise(choice.relevant, choice.kept, plan.forced, suspects, dataset.n_rows, is_tested),
         proof=proven.proof if proven else None,
         proof_without_suspects=proven.without_suspects if proven else None,
         curve=choice.curve,

@@ -9,6 +9,8 @@ from featsift.selection.evidence import Strategy
 STRATEGIES = ("shadow", "boruta", "stability", "lasso", "rfe")
 # These grow no forest, and are not slowed by one just to show its scores.
 LASSO_ONLY = ("stability", "lasso")
+# These keep what a model uses, with no test against chance.
+UNTESTED = ("lasso", "rfe")
 
 
 def find_strategy(name: str) -> Strategy:
