@@ -144,3 +144,12 @@ def test_the_result_ignores_the_number_of_threads_and_loads_back(table, tmp_path
     assert one.to_json() == two.to_json()
     (tmp_path / "result.json").write_text(one.to_json())
     assert fs.load_result(tmp_path / "result.json").to_dict() == one.to_dict()
+
+
+def test_a_near_identifier_does_not_push_out_the_column_that_it_reflects():
+    rng = np.random.default_rng(0)
+    family = rng.integers(0, 200, 1600)
+    wealth, luck = rng.standard_normal((2, 200))[:, family]
+    table = {"ticket": [f"T{number}" for number in family], "wealth": wealth, "noise": rng.random(1600)}
+    y = wealth / 2 + luck + rng.standard_normal(1600) / 10
+    assert fs.select(table, y, proof=False).kept == ["ticket", "wealth"]

@@ -18,6 +18,9 @@ STEP_SHARES = (0.3, 0.2)
 # Single removals are tried from the smallest good set, until this many have failed or been tried.
 MOST_FAILURES = 3
 MOST_SINGLE_TRIALS = 8
+# A category with more levels than this, and fewer rows than this for each, is nearly an identifier.
+MANY_LEVELS = 100
+FEW_ROWS_PER_LEVEL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,28 @@ def compact(bench: Bench, question: Question, evidence: Evidence, most: float, w
     if not (first.columns & ~forced).any():
         return Compact(forced, search.curve())
     kept = search.shrink(first, most, whole_curve)
-    return Compact(kept.columns, search.curve(), not search.is_good(kept))
+    is_capped = not search.is_good(kept)
+    return Compact(_with_backing(search, first, kept.columns, most), search.curve(), is_capped)
+
+
+def _with_backing(search: "_Search", first: Trial, kept: np.ndarray, most: float) -> np.ndarray:
+    """The kept columns, and those that would be needed without any near-identifiers among them.
+
+    Such a column says nothing of a row whose level is new, and many models cannot use it at all.
+    """
+    bench, units, forced, dataset = search.bench, search.units, search.forced, search.bench.dataset
+    limit = max(MANY_LEVELS, max(dataset.n_input_rows, dataset.n_rows) / FEW_ROWS_PER_LEVEL)
+    is_fine = np.isin(units, units[dataset.feature_levels[dataset.first_feature] > limit]) & ~forced
+    if (
+        bench.estimator is not None
+        or not (kept & is_fine).any()
+        or not (first.columns & ~is_fine & ~kept).any()
+    ):
+        return kept
+    start = bench.trial(first.columns & ~is_fine, True, search.stack)
+    without = _Search(bench, search.stack, units, forced, start, [start])
+    both = without.shrink(start, np.inf, False).columns | kept
+    return both if both.sum() <= most and not search.is_hopeless(search.run(both)) else kept
 
 
 @dataclass(eq=False)
