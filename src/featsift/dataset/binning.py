@@ -197,9 +197,8 @@ def _edges(
 ) -> tuple[np.ndarray, np.ndarray]:
     edges = np.empty(min(len(values), n_bins * len(extra_zeros)))
     counts = np.empty(len(extra_zeros), np.int64)
-    return edges[
-        : find_edges(values, starts, extra_zeros, quantile_levels(n_bins), edges, counts)
-    ].copy(), counts
+    n_edges = find_edges(values, starts, extra_zeros, quantile_levels(n_bins), edges, counts)
+    return edges[:n_edges].copy(), counts
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:
