@@ -8,21 +8,12 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.columns import Column, encode_columns, learn_columns
-from featsift.dataset.containers import (
-    Table,
-    as_labels,
-    as_series,
-    as_table,
-    is_plain_number,
-    nan_as_null,
-    pandas_index,
-)
+from featsift.dataset.containers import Table, as_labels, as_series, as_table, pandas_index
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.long_values import LongValues, held_rows, take_rows
 from featsift.dataset.source import MemorySource, Source
 from featsift.dataset.target import encode_target, interpret_target
 from featsift.errors import InputError, find_column
-from featsift.forking import require_polars_threads
 from featsift.meaning import infer_meaning
 from featsift.parallel import Runner
 from featsift.randomness import generator
@@ -140,8 +131,6 @@ def row_values(table: Table, values: Any, role: str) -> pl.Series:
     if isinstance(values, str):
         return table.series(table.names.index(find_column(values, table.names, role)))
     series = as_series(values, f"The {role}")
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        require_polars_threads()
     check_alignment(table, values, len(series), role)
     return series
 
@@ -163,7 +152,7 @@ def _is_column_of(table: Table, series: pl.Series) -> bool:
 
 def _interpreted(series: pl.Series) -> pl.Series:
     series = infer_meaning(series).convert(series) if series.dtype == pl.String else series
-    return nan_as_null(series)
+    return series.fill_nan(None) if series.dtype.is_float() else series
 
 
 def checked_weights(values: pl.Series | np.ndarray) -> np.ndarray:
@@ -234,7 +223,7 @@ def _ranks(series: pl.Series | None, role: str) -> np.ndarray | None:
         raise InputError(
             f"The {role} is missing in {_rows(series.is_null().to_numpy())}; fill it in or drop those rows."
         )
-    if is_plain_number(series):
+    if series.dtype in (pl.Int32, pl.Int64):
         ranks = dense_ranks(series.to_numpy())
     else:
         ranks = series.rank("dense").to_numpy().astype(np.int32) - 1
