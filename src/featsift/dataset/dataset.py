@@ -14,7 +14,9 @@ from featsift.dataset.containers import is_sparse
 from featsift.dataset.long_codes import LongBinned
 from featsift.dataset.long_values import LongValues
 from featsift.dataset.long_values import take_rows as take_rows
+from featsift.dataset.naming import column_names
 from featsift.dataset.target import Target
+from featsift.dataset.units import FeatureGroups, Units
 from featsift.errors import InputError
 from featsift.parallel import Runner, spans
 from featsift.randomness import generator
@@ -39,6 +41,9 @@ class Dataset:
     rows: Rows
     input_rows: np.ndarray | None = None  # where each row was in the user's table, if some are left out
     n_input_rows: int = 0
+    input_names: list[str] = field(default_factory=list)  # every column of the user's table
+    # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
+    role_names: dict[str, str] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     excluded: list[Exclusion] = field(default_factory=list)
     carried: list[str] = field(default_factory=list)  # columns that travel with the rows, not for training
@@ -75,6 +80,26 @@ class Dataset:
     def first_feature(self) -> np.ndarray:
         """Of each column: the column itself, or a date's trend."""
         return np.searchsorted(self.column_of_feature, np.arange(len(self.columns)))
+
+    def scored_names(self, wanted: Any, role: str) -> list[str]:
+        """The columns that an option names, none of which may have another role."""
+        names = column_names(wanted, self.input_names, role)
+        for name in names:
+            if name not in self._name_set:
+                reasons = {exclusion.name: exclusion.reason for exclusion in self.excluded}
+                raise InputError(
+                    f"The column {name!r} is {reasons.get(name, 'the target')}, so it cannot be a {role}; "
+                    "choose one role."
+                )
+        return names
+
+    @cached_property
+    def _name_set(self) -> set[str]:
+        return set(self.names)
+
+    def units(self, groups: FeatureGroups | None) -> Units:
+        """Each of the user's feature groups, and each column that is in none."""
+        return Units.create(self.names, groups, lambda group: self.scored_names(group, "group member"))
 
     def feature(self, feature: int) -> np.ndarray:
         """One feature's values as dense float64."""
@@ -172,10 +197,16 @@ class Dataset:
             # Splitters for time series take the rows' order for their order in time.
             time, groups = self.rows.time, self.rows.groups
             order = np.arange(self.n_rows) if time is None else np.argsort(time, kind="stable")
-            found = cv.split(
-                order[:, None], self.target.values[order], None if groups is None else groups[order]
-            )
-            splits = [(order[train], order[test]) for train, test in found]
+            try:
+                found = cv.split(
+                    order[:, None], self.target.values[order], None if groups is None else groups[order]
+                )
+                splits = [(order[train], order[test]) for train, test in found]
+            except (ValueError, TypeError, IndexError) as error:
+                remedy = "give groups=" if groups is None and "groups" in str(error) else "give another cv"
+                raise InputError(
+                    f"{type(cv).__name__} cannot split these rows; {remedy}. It said: {error}"
+                ) from error
         else:
             splits = self._own_rows(cv)
         if not splits or any(len(train) < 2 or len(test) == 0 for train, test in splits):

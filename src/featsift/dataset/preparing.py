@@ -1,6 +1,5 @@
 """From what the user passed to a checked Dataset."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +10,10 @@ from featsift.dataset.columns import Column, encode_columns, learn_columns
 from featsift.dataset.containers import Table, as_labels, as_series, as_table, pandas_index
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.long_values import LongValues, held_rows, take_rows
+from featsift.dataset.naming import column_name, column_names, names_a_column
 from featsift.dataset.source import MemorySource, Source
 from featsift.dataset.target import encode_target, interpret_target
-from featsift.errors import InputError, find_column
+from featsift.errors import InputError
 from featsift.meaning import infer_meaning
 from featsift.parallel import Runner
 from featsift.randomness import generator
@@ -32,7 +32,7 @@ def prepare(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    drop: Sequence[Any] = (),
+    drop: Any = (),
     runner: Runner | None = None,
 ) -> Dataset:
     """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X.
@@ -49,19 +49,14 @@ def prepare(
     if table.n_rows == 0:
         raise InputError("The table has no rows; check that the right one was given.")
     roles = {"target": y, "weight": sample_weight, "group": groups, "time": time}
-    # A pandas column may be named by an integer.
-    roles = {role: str(values) if type(values) is int else values for role, values in roles.items()}
     given = {role: row_values(table, values, role) for role, values in roles.items() if values is not None}
     # A target passed by value stays among the columns, where the leak check will point it out.
     used = {
         series.name: role
         for role, series in given.items()
-        if isinstance(roles[role], str) or (role != "target" and _is_column_of(table, series))
+        if names_a_column(roles[role]) or (role != "target" and _is_column_of(table, series))
     }
-    dropped = [
-        find_column(name, table.names, "column to drop")
-        for name in ([drop] if isinstance(drop, str) else drop)
-    ]
+    dropped = column_names(drop, table.names, "column to drop")
     left_out = {*dropped, *used}
     positions = [at for at, name in enumerate(table.names) if name not in left_out]
     if not positions:
@@ -79,6 +74,7 @@ def prepare(
     target = encode_target(labels, target_name, task)
     strata = target.values if target.classes else None
     rows = related_rows(len(labels), strata, given.get("group"), given.get("time"))
+    role_names = _role_names(table, given, used)
     del given, labels
     values, rows = _features(table, positions, columns, kept, rows, runner)
     return Dataset(
@@ -89,12 +85,23 @@ def prepare(
         rows=rows,
         input_rows=kept,
         n_input_rows=table.n_rows,
+        input_names=table.names,
+        role_names=role_names,
         notices=notices,
         excluded=[Exclusion(name, f"the {role} column") for name, role in used.items() if role != "target"]
-        + [Exclusion(name, "dropped on request") for name in dict.fromkeys(dropped) if name not in used],
+        + [Exclusion(name, "dropped on request") for name in dropped if name not in used],
         carried=[name for name, role in used.items() if role != "target"],
         frame_library=table.library,
     )
+
+
+def _role_names(table: Table, given: dict[str, pl.Series], used: dict[str, str]) -> dict[str, str]:
+    """A series that shares its name with another column, as `1 / X.size` does, counts as unnamed."""
+    return {
+        role: series.name if series.name in used or series.name not in table.names else ""
+        for role, series in given.items()
+        if role != "target"
+    }
 
 
 def is_small(n_rows: int, n_columns: int, budget: int) -> bool:
@@ -128,8 +135,8 @@ def _features(
 
 def row_values(table: Table, values: Any, role: str) -> pl.Series:
     """The named column, or the given values once they are known to match the table's rows."""
-    if isinstance(values, str):
-        return table.series(table.names.index(find_column(values, table.names, role)))
+    if names_a_column(values):
+        return table.series(table.names.index(column_name(values, table.names, role)))
     series = as_series(values, f"The {role}")
     check_alignment(table, values, len(series), role)
     return series
@@ -188,14 +195,22 @@ def _usable_rows(
         notices.append(
             Notice("missing_target", f"Left out {_rows(~usable)} with no value for {name!r}.", [name])
         )
-    if weights is not None and (weightless := usable & (weights == 0)).any():
-        notices.append(Notice("zero_weight", f"Left out {_rows(weightless)} of weight 0."))
+    if weights is not None and (weightless := usable & _is_negligible(weights, usable)).any():
+        notices.append(
+            Notice("zero_weight", f"Left out {_rows(weightless)} of weight 0, or too small to count.")
+        )
         usable = usable & ~weightless
     if usable.sum() < MIN_ROWS:
         raise InputError(
-            f"Too few rows: {_rows(usable)} with a target, where at least {MIN_ROWS} are needed; add more."
+            f"Too few rows: {_rows(usable)} with a target{'' if weights is None else ' and a weight'}, "
+            f"where at least {MIN_ROWS} are needed; add more."
         )
     return None if usable.all() else np.flatnonzero(usable), notices
+
+
+def _is_negligible(weights: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Beside the largest weight these would be lost in any sum, and their squares would underflow."""
+    return weights <= np.finfo(float).eps * weights.max(where=usable, initial=0)
 
 
 def _rows(marked: np.ndarray) -> str:

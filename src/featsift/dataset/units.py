@@ -1,13 +1,13 @@
 """Columns that are scored, shuffled or kept together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from featsift.errors import InputError, find_column
+from featsift.dataset.naming import column_names
+from featsift.errors import InputError
 
 # Lists of column names or positions, with or without a name for each list.
 FeatureGroups = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
@@ -21,15 +21,21 @@ class Units:
     of_column: np.ndarray  # int32
 
     @classmethod
-    def create(cls, columns: Sequence[str], groups: FeatureGroups | None = None) -> "Units":
+    def create(
+        cls,
+        columns: Sequence[str],
+        groups: FeatureGroups | None = None,
+        find_names: Callable[[Any], list[str]] | None = None,
+    ) -> "Units":
+        """`find_names` reads a group's members where `columns` are not the whole of the user's table."""
         names = list(columns)
         leaders = np.arange(len(columns))
         position_of = {name: position for position, name in enumerate(columns)}
         taken: set[int] = set()
         named = groups.items() if isinstance(groups, Mapping) else [(None, group) for group in groups or ()]
         for name, group in named:
-            members = [group] if isinstance(group, str | Integral) else group
-            positions = sorted({_position(member, columns, position_of) for member in members})
+            members = find_names(group) if find_names else column_names(group, columns, "group member")
+            positions = sorted(position_of[member] for member in members)
             if not positions:
                 raise InputError("A feature group is empty; list its columns or remove it.")
             if shared := taken.intersection(positions):
@@ -56,11 +62,3 @@ class Units:
         return np.split(
             np.argsort(self.of_column, kind="stable"), np.cumsum(np.bincount(self.of_column))[:-1]
         )
-
-
-def _position(member: Any, columns: Sequence[str], position_of: dict[str, int]) -> int:
-    if str(member) in position_of:
-        return position_of[str(member)]
-    if isinstance(member, Integral) and 0 <= int(member) < len(columns):
-        return int(member)
-    return position_of[find_column(member, columns, "feature group's column")]

@@ -30,7 +30,7 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     `least_memory` is the share of the series that the target must remember for anything to be done.
     """
     time = dataset.rows.time
-    if time is None:
+    if time is None or dataset.target.filtered:
         return dataset
     numbers = _as_numbers(dataset.target, time)
     lags = _autoregression(_means_by_time(numbers, time))

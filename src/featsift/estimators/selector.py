@@ -1,5 +1,6 @@
 """`select` as a scikit-learn transformer."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.progress import Progress
 from featsift.randomness import RandomState
 from featsift.results.records import Task
+from featsift.results.subsetting import take_positions
 from featsift.selection import select
 
 
@@ -81,14 +83,14 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "support_")
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        is_frame, positions = isinstance(frame, nw.DataFrame), np.flatnonzero(self.support_)
-        if not is_frame:
+        if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             X = check_array(
                 X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False, estimator=self
             )
         validate_data(self, X, reset=False, skip_check_array=True)
-        return frame[:, positions.tolist()].to_native() if is_frame else X[:, positions]
+        if not self.support_.any():
+            warnings.warn(f"No features were selected. {self.selection_.summary}", UserWarning, stacklevel=2)
+        return take_positions(X, np.flatnonzero(self.support_).tolist())
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")

@@ -11,6 +11,7 @@ from featsift.dataset import Dataset, Target, Units
 from featsift.forest.settings import ForestSettings
 from featsift.importance.forest.mda_scored import scored_mda
 from featsift.importance.forest.scores import run_forest
+from featsift.importance.forest.shared_scores import Families
 from featsift.importance.forest.unbiased import UNITS
 from featsift.importance.lasso.api import importance_of_dataset
 from featsift.linear.path import Settings
@@ -28,32 +29,40 @@ ALPHA = 0.02
 
 
 def classic_findings(
-    dataset: Dataset, methods: Collection[str], scoring: Any, seed: int, runner: Runner
+    dataset: Dataset, methods: Collection[str], units: Units, scoring: Any, seed: int, runner: Runner
 ) -> Findings:
-    findings, units = (
-        Findings(order="By each column's mean place under the textbook methods."),
-        Units.create(dataset.names),
-    )
+    findings = Findings(order="By each column's mean place under the textbook methods.")
+    columns = np.arange(len(dataset.columns))
+    groups = Families.create(columns, units)
+    # A feature group's members share its scores by their own Gini importance, or else equally.
+    parts = np.ones(len(columns))
     if "gini" in methods:
         forest = run_forest(dataset, ForestSettings(GINI_TREES, discount_levels=False), seed, runner)
-        findings.add_estimate("gini", UNITS["gini"], forest.plain_gini(units.of_column))
+        own = forest.plain_gini(columns)
+        parts = groups.parts(own.values)
+        findings.add_estimate("gini", UNITS["gini"], own)
         findings.notices += forest.notices
+        whole = {"gini": forest.plain_gini(groups.of_column)}
+    else:
+        whole = {}
+    findings.clusters = groups.described(dataset.names, parts, whole)
     if "mda" in methods:
         # Splits name rows of the user's table.
         rows = np.arange(dataset.n_rows) if dataset.input_rows is None else dataset.input_rows
         splits = [(rows[train], rows[test]) for train, test in _splits(dataset, seed)]
         mda = scored_mda(
             dataset, ForestSettings(MDA_TREES), cv=splits, scoring=scoring, relative=True, n_repeats=5,
-            units=units, conditional=False, seed=seed, runner=runner,
+            units=units, conditional=False, seed=seed, runner=runner, or_absolute=True,
         )  # fmt: skip
-        findings.add("mda", mda.unit, mda.values, mda.low, mda.high)
+        findings.add_by_unit("mda", mda.unit, np.c_[mda.values, mda.low, mda.high], units, parts)
     if "lasso" in methods:
         as_numbers = Target(dataset.target.name, "regression", dataset.target.values.astype(np.float64))
         settings = Settings(standardize=False, tolerance=1e-9)
-        lasso = importance_of_dataset(replace(dataset, target=as_numbers), ALPHA, settings, seed, runner)
+        numeric = replace(dataset, target=as_numbers)
+        lasso = importance_of_dataset(numeric, ALPHA, settings, seed, runner, units=units)
         unit = f"{lasso.unit}, with the classes coded 0, 1..." if dataset.target.classes else lasso.unit
-        findings.add("lasso", unit, lasso.values, lasso.low, lasso.high)
-        findings.lasso_signs = lasso.sign
+        findings.add_by_unit("lasso", unit, np.c_[lasso.values, lasso.low, lasso.high], units, parts)
+        findings.lasso_signs = lasso.sign[units.of_column]
     findings.strength = np.mean([_places(scores[:, 0]) for scores in findings.scores.values()], axis=0)
     return findings
 

@@ -37,6 +37,8 @@ def default_findings(
     evidence: dict[str, np.ndarray] = {}
     skills: list[tuple[float, bool, str]] = []  # the skill, whether it is clear of chance, the model
     settings = importance_settings(steady)
+    groups = Families.create(np.arange(len(clusters)), units)
+    own_strength = None  # by which the members of a feature group share its scores
 
     if "gini" in methods or "mda" in methods:
         n_repeats = default_repeats(steady) if "mda" in methods and scoring is None else 0
@@ -50,6 +52,7 @@ def default_findings(
                 findings.add_estimate(method, UNITS[method], scores.by_column(method))
                 evidence[method] = _over_noise(scores.by_column(method))
         findings.clusters = scores.clusters(dataset.names)
+        own_strength = scores.forest.corrected_gini.sum(0)
         findings.notices += scores.forest.notices
         if skill := scores.forest.skill:
             skills.append((float(skill.values[0]), skill.values[0] > skill.half_widths[0], "forest"))
@@ -69,20 +72,21 @@ def default_findings(
             evidence["mda"] = _over_noise(estimate)
 
     if "lasso" in methods:
-        lasso = score_by_lasso(steady, seed, runner)
-        findings.add("lasso", lasso.unit, lasso.values, lasso.low, lasso.high)
-        findings.lasso_signs, findings.lasso_path, evidence["lasso"] = lasso.sign, lasso.curve, lasso.z
+        lasso = score_by_lasso(steady, seed, runner, units)
+        if own_strength is None:
+            shown = lasso.values / max(lasso.values.max(), np.finfo(float).tiny)
+            findings.clusters = Families.create(clusters, units).described(dataset.names, shown, {})
+        whole, parts = lasso.by_unit, groups.parts(lasso.values)
+        findings.add_by_unit("lasso", lasso.unit, np.c_[whole.values, whole.low, whole.high], units, parts)
+        findings.lasso_signs, findings.lasso_path = lasso.sign, lasso.curve
+        evidence["lasso"] = whole.z[units.of_column] * parts
         findings.notices += lasso.notices
         # A skill of s from n independent rows has a standard error of about 2 * sqrt(s / n).
         n_independent = min(steady.rows.bag_plan.n_units.min(initial=lasso.n_rows), _effective_rows(steady))
         skills.append((lasso.skill, lasso.skill * n_independent > (2 * 1.645) ** 2, "Lasso"))
-        if len(methods) == 1:
-            parts = lasso.values / max(lasso.values.max(), np.finfo(float).tiny)
-            findings.clusters = Families.create(clusters, units).described(dataset.names, parts, {})
-
     findings.strength, findings.order = _combined(evidence)
-    if "mda" in methods and not light:
-        _add_conditional(findings, steady, seed, runner)
+    if "mda" in methods and own_strength is not None and not light:
+        _add_conditional(findings, steady, units, groups.parts(own_strength), seed, runner)
     _add_model(findings, steady, skills)
     return findings
 
@@ -111,12 +115,15 @@ def _over_noise(estimate: Estimate) -> np.ndarray:
     return estimate.values / (np.median(half_widths) / 2 if len(half_widths) else 1)
 
 
-def _add_conditional(findings: Findings, dataset: Dataset, seed: int, runner: Runner) -> None:
-    leading = np.argsort(-findings.strength, kind="stable")[:CONDITIONAL_COLUMNS]
-    estimate, notices = conditional_mda(dataset, Units.create(dataset.names), leading, None, seed, runner)
-    values, half_widths = np.full((2, len(dataset.columns)), np.nan)
-    values[leading], half_widths[leading] = estimate
-    findings.add_estimate("mda_conditional", UNITS["mda_conditional"], Estimate(values, half_widths))
+def _add_conditional(
+    findings: Findings, dataset: Dataset, units: Units, parts: np.ndarray, seed: int, runner: Runner
+) -> None:
+    in_order = units.of_column[np.argsort(-findings.strength, kind="stable")]
+    leading = np.array(list(dict.fromkeys(in_order.tolist()))[:CONDITIONAL_COLUMNS])
+    (values, half_widths), notices = conditional_mda(dataset, units, leading, None, seed, runner)
+    by_unit = np.full((len(units.names), 3), np.nan)
+    by_unit[leading] = np.c_[values, values - half_widths, values + half_widths]
+    findings.add_by_unit("mda_conditional", UNITS["mda_conditional"], by_unit, units, parts)
     findings.notices += notices
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from featsift.dataset import Units
 from featsift.importance.forest.scores import Estimate
-from featsift.results import Cluster, LassoCurve, ModelScore, Notice
+from featsift.results import Cluster, LassoCurve, ModelScore, Notice, Score
 
 METHODS = ("gini", "mda", "lasso")
 
@@ -25,6 +26,18 @@ class Findings:
 
     def add(self, method: str, unit: str, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
         self.scores[method], self.units[method] = np.column_stack([values, low, high]), unit
+
+    def add_by_unit(
+        self, method: str, unit: str, by_unit: np.ndarray, units: Units, parts: np.ndarray
+    ) -> None:
+        """From (value, low, high) for each unit. A feature group's members each report their part of it."""
+        values, low, high = by_unit[units.of_column].T
+        others = values * (1 - parts)
+        self.add(method, unit, values - others, low - others, high - others)
+        unit_of_name = {name: at for at, name in enumerate(units.names)}
+        for cluster in self.clusters:
+            if cluster.name is not None and not np.isnan(by_unit[unit_of_name[cluster.name], 0]):
+                cluster.scores[method] = Score(*by_unit[unit_of_name[cluster.name]].tolist())
 
     def add_estimate(self, method: str, unit: str, estimate: Estimate) -> None:
         values, half_widths = estimate

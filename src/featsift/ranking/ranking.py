@@ -61,7 +61,7 @@ def rank(
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
     if scoring is not None:
         check_scoring(scoring, len(dataset.target.classes))
-    units = Units.create(dataset.names, feature_groups)
+    units = dataset.units(feature_groups)
     screened = screen(dataset, include, runner, seed)
     if screened.names != dataset.names:
         units = units.keep_columns(dataset.names, screened.names)
@@ -99,14 +99,13 @@ def rank_dataset(
 ) -> Ranking:
     """Of a screened table. `light` leaves out conditional importance."""
     leaks = find_leaks(dataset, runner, seed)
+    units = units or Units.create(dataset.names)
     if classic:
         from featsift.ranking.classic import classic_findings
 
-        findings = classic_findings(dataset, methods, scoring, seed, runner)
+        findings = classic_findings(dataset, methods, units, scoring, seed, runner)
     else:
-        findings = default_findings(
-            dataset, methods, units or Units.create(dataset.names), scoring, light, seed, runner
-        )
+        findings = default_findings(dataset, methods, units, scoring, light, seed, runner)
     notices = dataset.notices + leaks + findings.notices
     notices.sort(key=lambda notice: (*URGENT, notice.code).index(notice.code))
     columns = _column_results(dataset, findings, seed)

@@ -1,11 +1,10 @@
 """What is done to a table before any column is scored."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from featsift.dataset import Dataset
-from featsift.errors import InputError, find_column, quoted
+from featsift.errors import InputError, quoted
 from featsift.importance.relations.duplicates import tie_duplicates
 from featsift.parallel import Runner, single_threaded_blas
 from featsift.randomness import generator
@@ -17,9 +16,9 @@ from featsift.results.records import Exclusion
 __all__ = ["find_leaks", "screen"]
 
 
-def screen(dataset: Dataset, include: Sequence[Any] | None, runner: Runner, seed: int) -> Dataset:
+def screen(dataset: Dataset, include: Any, runner: Runner, seed: int) -> Dataset:
     """Without constants and identifiers (but for `include`), with copies of rows tied, and with hints."""
-    included = _included(dataset, include)
+    included = set(dataset.scored_names(include, "column to include"))
     identifiers = find_identifiers(dataset)
     reasons = {
         column: reason
@@ -37,20 +36,6 @@ def screen(dataset: Dataset, include: Sequence[Any] | None, runner: Runner, seed
         carried=dataset.carried + [dataset.names[at] for at in reasons if at in identifiers],
     )
     return tie_duplicates(screened)
-
-
-def _included(dataset: Dataset, include: Sequence[Any] | None) -> set[str]:
-    wanted = [include] if isinstance(include, str) else [] if include is None else include
-    left_out = {exclusion.name: exclusion.reason for exclusion in dataset.excluded}
-    left_out.setdefault(dataset.target.name, "the target")
-    known = list(dict.fromkeys([*dataset.names, *left_out]))
-    names = [find_column(name, known, "column to include") for name in wanted]
-    for name in names:
-        if name in left_out and name not in dataset.names:
-            raise InputError(
-                f"The column {name!r} is {left_out[name]}, so it cannot be included; choose one role."
-            )
-    return set(names)
 
 
 def _nothing_left(names: list[str], reasons: list[str]) -> str:

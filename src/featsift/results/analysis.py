@@ -91,6 +91,12 @@ class Selection(Analysis):
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
 
+    def transform(self, X: Any) -> Any:
+        """`X` cut to the kept columns, in the same kind of table."""
+        from featsift.results.subsetting import take_named
+
+        return take_named(X, self.kept, len(self.columns) + len(self.excluded))
+
     def _table(self) -> dict[str, Any]:
         return super()._table() | self._fields("verdict", "q_value", "reason", "chosen_share")
 

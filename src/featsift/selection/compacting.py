@@ -49,9 +49,11 @@ def compact(bench: Bench, question: Question, evidence: Evidence, most: float, w
     # The form of the model is settled once, on the relevant columns.
     starts = {stack: bench.trial(start, True, stack) for stack in (False, True)[: 1 + bench.can_stack]}
     stack, first = max(starts.items(), key=lambda item: item[1].skill.value)
-    everything = first if start.all() else bench.trial(np.ones(len(units), bool), stack=stack)
+    # Where other columns could win by wandering, only the relevant ones compete.
+    is_closed = start.all() or bench.wanders
+    everything = first if is_closed else bench.trial(np.ones(len(units), bool), stack=stack)
     search = _Search(bench, stack, units, forced, everything, [first])
-    if thin := thin_signal(bench, first, everything):
+    if not is_closed and (thin := thin_signal(bench, first, everything)):
         order = np.lexsort((-thin.strength, ~evidence.relevant))
         return Compact(
             first_units(order, units, forced, min(most, thin.n_columns)), thin.curve, most < thin.n_columns

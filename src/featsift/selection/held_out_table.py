@@ -11,19 +11,25 @@ from featsift.dataset import Dataset
 from featsift.dataset.columns import encode_columns
 from featsift.dataset.containers import as_labels, as_table, is_sparse
 from featsift.dataset.dataset import take_rows
+from featsift.dataset.naming import matching_name
 from featsift.dataset.preparing import checked_weights, normalised_weights, related_rows, row_values
+from featsift.dataset.source import Source
 from featsift.dataset.target import Target, interpret_target
 from featsift.errors import InputError, quoted
+from featsift.parallel import Runner
 from featsift.results import Notice
+from featsift.source.loading import as_source
 
 LEAST_ROWS = 2
 
 
-def encode_test(test: Any, like: Dataset, roles: dict[str, Any]) -> Dataset:
-    """`test` holds the target column, or is an (X, y) pair. `roles` may name its weight, group and time."""
+def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
+    """`test` holds the target column, or is an (X, y) pair. Weights, groups and times are found by name."""
     is_pair = isinstance(test, tuple | list) and len(test) == 2
-    table = as_table(test[0] if is_pair else test)
-    position_of = {name: at for at, name in enumerate(table.names)}
+    table = as_table(as_source(test[0] if is_pair else test, runner)[0])
+    if isinstance(table, Source):
+        table = table.collect()
+    position_of = _positions(table.names, [like.target.name, *like.names, *like.role_names.values()])
     if not is_pair and like.target.name not in position_of:
         raise InputError(
             f"The test table has no column {like.target.name!r}; the proof needs the target, so add it, or "
@@ -31,13 +37,13 @@ def encode_test(test: Any, like: Dataset, roles: dict[str, Any]) -> Dataset:
         )
     if missing := [name for name in like.names if name not in position_of]:
         raise InputError(f"The test table lacks {quoted(missing)}; give it the training table's columns.")
-    numbers = _target_values(
-        row_values(table, test[1] if is_pair else like.target.name, "target"), like.target
-    )
+    if is_pair:
+        labels = row_values(table, test[1], "target")
+    else:
+        labels = table.series(position_of[like.target.name])
+    numbers = _target_values(labels, like.target)
     named = {
-        role: table.series(position_of[name])
-        for role, name in roles.items()
-        if isinstance(name, str) and name in position_of
+        role: table.series(position_of[name]) for role, name in like.role_names.items() if name in position_of
     }
     weights = checked_weights(named["weight"]) if "weight" in named else np.ones(table.n_rows)
     rows = np.flatnonzero(np.isfinite(numbers) & (weights > 0))
@@ -56,6 +62,8 @@ def encode_test(test: Any, like: Dataset, roles: dict[str, Any]) -> Dataset:
         f"Left out {table.n_rows - len(rows):,} of the {table.n_rows:,} test rows, which have no target, a "
         "class that training lacks, or no weight."
     )
+    notices = [Notice("test_rows_left_out", message)] if len(rows) < table.n_rows else []
+    notices += [_role_notice(role, name) for role, name in like.role_names.items() if role not in named]
     return replace(
         like,
         values=take_rows(values, rows),
@@ -65,18 +73,54 @@ def encode_test(test: Any, like: Dataset, roles: dict[str, Any]) -> Dataset:
             len(rows), target.values if target.classes else None, varying.get("group"), varying.get("time")
         ),
         input_rows=None,
-        notices=[Notice("test_rows_left_out", message)] if len(rows) < table.n_rows else [],
+        notices=notices,
         _binned=None,
     )
 
 
+def _positions(test_names: list[str], wanted: list[str]) -> dict[str, int]:
+    """Where the test table has each of the training table's names, in any letter case."""
+    exact = {name: at for at, name in enumerate(test_names)}
+    wanted_set = set(wanted)
+    spare = [name for name in test_names if name not in wanted_set]
+    positions = {}
+    for name in filter(None, wanted):
+        found = name if name in exact else matching_name(name, spare)
+        if found is not None:
+            positions[name] = exact[found]
+    return positions
+
+
+def _role_notice(role: str, name: str) -> Notice:
+    effect = "weighs the test rows equally" if role == "weight" else "takes the test rows for independent"
+    if name:
+        cause, remedy = f"The test table has no {role} column {name!r}", "Add it"
+    else:
+        cause, remedy = f"The {role}s were given as bare values", "Give them as a column of both tables"
+    return Notice("test_role_missing", f"{cause}, so the proof {effect}. {remedy}.", [name] if name else [])
+
+
 def _target_values(series: pl.Series, like: Target) -> np.ndarray:
     """As floats, with NaN where there is none that training knows."""
-    series = interpret_target(series, like.task)
     if like.classes:
-        series = as_labels(series).cast(pl.Enum(like.classes), strict=False).to_physical()
-    elif not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        # Tidying the test table's labels could merge two classes that training tells apart.
+        as_typed = as_labels(series).cast(pl.Enum(like.classes), strict=False).to_physical()
+        tidied = _class_numbers(as_labels(interpret_target(series, like.task)), like.classes)
+        return as_typed.cast(pl.Float64).fill_null(tidied).to_numpy()
+    series = interpret_target(series, like.task)
+    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
         raise InputError(
             f"The test table's {like.name!r} does not hold numbers; give it the same kind of target."
         )
     return series.cast(pl.Float64).to_numpy()
+
+
+def _class_numbers(labels: pl.Series, classes: tuple[str, ...]) -> pl.Series:
+    """Training's number for each label, however it is spelt: `yes` is the class `Yes`."""
+    spaced = [" ".join(name.split()) for name in classes]
+    number_of = {}
+    for label in labels.drop_nulls().unique():
+        found = matching_name(" ".join(label.split()), spaced)
+        if found is not None:
+            number_of[label] = float(spaced.index(found))
+    return labels.replace_strict(number_of, default=None, return_dtype=pl.Float64)

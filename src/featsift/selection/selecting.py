@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Units
-from featsift.errors import InputError, find_column, quoted
+from featsift.errors import InputError, quoted
 from featsift.forking import survives_fork
 from featsift.memory import Memory
 from featsift.metrics import check_scoring
@@ -76,11 +76,12 @@ def select(
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
     task = task if estimator is None else _estimator_task(estimator, task)
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
+    is_scoring_chosen = scoring is not None
     scoring = default_metric(dataset) if scoring is None else scoring
     check_scoring(scoring, len(dataset.target.classes))
-    forced_names, names = _forced_names(dataset, keep), dataset.names
-    units = Units.create(names, feature_groups)
-    dataset = screen(dataset, [*_listed(include), *forced_names], runner, seed)
+    forced_names, names = dataset.scored_names(keep, "column to keep"), dataset.names
+    units = dataset.units(feature_groups)
+    dataset = screen(dataset, dataset.scored_names(include, "column to include") + forced_names, runner, seed)
     units = units if dataset.names == names else units.keep_columns(names, dataset.names)
     forced = _whole_units(dataset, units, forced_names)
     if max_columns is not None and forced.sum() > max_columns:
@@ -88,8 +89,7 @@ def select(
             f"{forced.sum()} columns must be kept but only {max_columns} are allowed; allow more."
         )
     # What the proof could refuse is settled before the long work.
-    roles = {"weight": sample_weight, "group": groups, "time": time}
-    held_out = None if test is None else encode_test(test, dataset, roles)
+    held_out = None if test is None else encode_test(test, dataset, runner)
     splits = proof_splits(dataset, cv, seed) if proof and test is None else None
 
     dataset.binned(runner)
@@ -100,7 +100,8 @@ def select(
     is_alone = (np.bincount(units.of_column) == 1)[units.of_column]
     order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])
     twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, dataset.held_codes(), order))
-    judge, most = Judge(scoring, float(tolerance), estimator), np.inf if max_columns is None else max_columns
+    judge = Judge(scoring, float(tolerance), estimator, is_scoring_chosen)
+    most = np.inf if max_columns is None else max_columns
     plan = Plan(find_relevant, float(fdr), judge, most, units.of_column, forced, suspect, twin_of)
 
     choice = choose(dataset, plan, seed, runner, whole_curve=True)
@@ -154,29 +155,6 @@ def _estimator_task(estimator: Any, task: Task | None) -> Task:
     if task not in (None, own):
         raise InputError(f"The task is {task}, but the estimator is for {own}; change one of them.")
     return own
-
-
-def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str | Integral) else list(names)
-
-
-def _forced_names(dataset: Dataset, keep: Any) -> list[str]:
-    """`keep` holds names or positions."""
-    left_out = {dataset.target.name: "the target"} | {each.name: each.reason for each in dataset.excluded}
-    known, names = list(dict.fromkeys([*dataset.names, *left_out])), []
-    for wanted in _listed(keep):
-        is_position = (
-            isinstance(wanted, Integral)
-            and str(wanted) not in known
-            and 0 <= int(wanted) < len(dataset.names)
-        )
-        name = dataset.names[int(wanted)] if is_position else find_column(wanted, known, "column to keep")
-        if name not in dataset.names:
-            raise InputError(
-                f"The column {name!r} is {left_out[name]}, so it cannot be kept; choose one role."
-            )
-        names.append(name)
-    return list(dict.fromkeys(names))
 
 
 def _whole_units(dataset: Dataset, units: Units, names: Sequence[str]) -> np.ndarray:

@@ -11,7 +11,7 @@ from featsift.dataset import Dataset, Target
 from featsift.errors import InputError
 from featsift.forest.settings import standardised
 from featsift.metrics import Scoring, score_predictions
-from featsift.resampling import Buckets
+from featsift.resampling import Buckets, Rows
 
 # Classes are balanced while the rarest has this share of an even part.
 BALANCED = 0.6
@@ -78,6 +78,13 @@ class Yardstick:
     @cached_property
     def guessing(self) -> Marks:
         return self.marks(self.guess)
+
+    def take(self, rows: np.ndarray, related: Rows) -> "Yardstick":
+        if len(rows) == related.count:
+            return self
+        weights = None if self.weights is None else self.weights[rows]
+        buckets = related.take(rows).buckets(self.buckets.count)
+        return Yardstick(self.scoring, self.target.take(rows), weights, buckets)
 
     def marks(self, predictions: np.ndarray) -> Marks:
         gains = (self._guess_losses - self._losses(predictions)) / (self._guess_losses.sum() or 1)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from featsift.dataset import FeatureGroups, Units
+from featsift.dataset import FeatureGroups
 from featsift.forest.settings import MaxFeatures
 from featsift.forking import survives_fork
 from featsift.importance.forest.scores import importance_settings, run_forest
@@ -56,7 +56,7 @@ def gini_importance(
             feature_groups=feature_groups, runner=runner,
         )  # fmt: skip
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
-    units = Units.create(dataset.names, feature_groups)
+    units = dataset.units(feature_groups)
     if not corrected:
         dataset.binned(runner)
         settings = importance_settings(dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth)

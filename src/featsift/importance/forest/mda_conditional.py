@@ -23,6 +23,7 @@ def conditional_mda(
     settings: ForestSettings | None,
     seed: int,
     runner: Runner,
+    n_repeats: int = 1,
 ) -> tuple[Estimate, list[Notice]]:
     """Of each of the `wanted` units. Related columns compete freely: the question is which the trees need."""
     sample = dataset.sample(MAX_ROWS, generator(seed, "conditional rows"))
@@ -35,7 +36,8 @@ def conditional_mda(
         seed,
         runner,
         unit_of_column=position[units.of_column],
-        replacements=_replacements(sample, conditioning, wanted, seed, runner),
+        n_repeats=n_repeats,
+        replacements=_replacements(sample, conditioning, wanted, max(N_SHUFFLES, n_repeats), seed, runner),
         stage="Shuffling conditionally",
     )
     message = f"Conditional importance used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
@@ -43,17 +45,22 @@ def conditional_mda(
 
 
 def _replacements(
-    dataset: Dataset, conditioning: Conditioning, wanted: np.ndarray, seed: int, runner: Runner
+    dataset: Dataset,
+    conditioning: Conditioning,
+    wanted: np.ndarray,
+    n_shuffles: int,
+    seed: int,
+    runner: Runner,
 ) -> list[Replacements]:
     """Several copies of the codes in which each wanted unit has its donors' values."""
     binned, rng = dataset.binned(runner), generator(seed, "conditional donors")
     high_byte = binned.bins.high_byte
-    shuffled: list[dict[int, np.ndarray]] = [{} for _ in range(N_SHUFFLES)]
+    shuffled: list[dict[int, np.ndarray]] = [{} for _ in range(n_shuffles)]
     # A tree can recognise a rare level, or any value of a subject or period, that was in its bag.
     has_levels = [(dataset.feature_levels[conditioning.features_of_unit[unit]] > 2).any() for unit in wanted]
     is_listed = np.array(has_levels) | (not dataset.rows.independent)
     listing = np.where(is_listed, np.cumsum(is_listed) - 1, -1).astype(np.int32)
-    listed_donors = np.empty((N_SHUFFLES, is_listed.sum(), dataset.n_rows), np.uint16)
+    listed_donors = np.empty((n_shuffles, is_listed.sum(), dataset.n_rows), np.uint16)
     for unit, place in zip(wanted, listing, strict=True):
         own = conditioning.features_of_unit[unit]
         features = [*own, *high_byte[own][high_byte[own] >= 0]]

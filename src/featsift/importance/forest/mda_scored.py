@@ -41,8 +41,12 @@ def scored_mda(
     conditional: bool,
     seed: int,
     runner: Runner,
+    or_absolute: bool = False,
 ) -> Importance:
-    """With no `cv`, each row is predicted by the trees that did not see it."""
+    """With no `cv`, each row is predicted by the trees that did not see it.
+
+    `or_absolute` gives the plain fall where a score at or below zero leaves no relative one.
+    """
     if cv is None or isinstance(cv, Integral):
         dataset = tie_duplicates(dataset)
     if cv is None and whiten(dataset, LONG_MEMORY) is not dataset:
@@ -89,6 +93,8 @@ def scored_mda(
             f"Each forest was fitted and scored on at most {MAX_TREE_ROWS:,} of the {dataset.n_rows:,} rows."
         )
         notices.append(Notice("rows_sampled", message))
+    if or_absolute and min(fold.scores.before[0] for fold in folds) <= 0:
+        relative = False
     falls = summarise(folds, relative)
     name = scoring if isinstance(scoring, str) else "the score"
     return as_importance(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -126,7 +127,7 @@ def run_forest(
     skill: bool = False,
     stage: str = "Growing trees",
 ) -> ForestScores:
-    """`unit_of_column` asks for MDA. Tasks take turns among any `replacements`, in place of a shuffle."""
+    """`unit_of_column` asks for MDA. Any `replacements` are used in turn, in place of the shuffles."""
     assert not replacements or dataset.n_rows <= MAX_TREE_ROWS
     columns, target = dataset.column_of_feature, dataset.target
     targets = target.values if target.classes else standardised(target.values)[0]
@@ -185,7 +186,8 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
         buckets = Buckets(buckets.of_row[rows], buckets.shape)
         weights = reweighted(None if weights is None else weights[rows], factors)
-    scores = score_trees(
+    score = partial(
+        score_trees,
         make_training(binned, targets, run.n_classes, weights),
         run.pools,
         run.settings.limits(len(rows), len(run.pools.tickets)),
@@ -194,11 +196,15 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         buckets=buckets,
         gini_units=run.gini_units,
         mda_units=run.mda_units,
-        n_repeats=run.n_repeats,
-        replacements=run.replacements[number % len(run.replacements)] if run.replacements else None,
         count_spread=run.count_spread,
         votes=run.votes,
     )
+    if run.replacements:
+        turns = (number + np.arange(run.n_repeats)) % len(run.replacements)
+        repeats = [score(replacements=run.replacements[turn]) for turn in turns]
+        scores = repeats[0]._replace(mda=np.mean([repeat.mda for repeat in repeats], axis=0))
+    else:
+        scores = score(n_repeats=run.n_repeats)
     if sampled and run.votes:
         return scores._replace(votes=np.zeros(1)), _bucket_errors(scores.votes, targets, weights, buckets)
     return scores, 0.0

@@ -35,9 +35,9 @@ class Families:
         """Of each family."""
         return scores.estimate(np.array([np.bincount(self.of_column, row) for row in scores.corrected_gini]))
 
-    def parts(self, scores: ForestScores) -> np.ndarray:
+    def parts(self, own_scores: np.ndarray) -> np.ndarray:
         """Of its family's score, from 0 to 1, for each column."""
-        own = np.maximum(scores.corrected_gini.sum(0), 0)
+        own = np.maximum(own_scores, 0)
         best = np.zeros(self.of_column.max() + 1)
         np.maximum.at(best, self.of_column, own)
         best = best[self.of_column]

@@ -78,4 +78,4 @@ def unbiased_scores(
     whole = {"gini_corrected": families.corrected_gini(forest)}
     if n_repeats:
         whole["mda"] = forest.estimate(forest.mda)
-    return UnbiasedScores(forest, families, families.parts(forest), whole)
+    return UnbiasedScores(forest, families, families.parts(forest.corrected_gini.sum(0)), whole)

@@ -68,7 +68,7 @@ def lasso_importance(
     dataset = load(
         X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
     )
-    units = None if feature_groups is None else Units.create(dataset.names, feature_groups)
+    units = None if feature_groups is None else dataset.units(feature_groups)
     settings = _settings(l1_ratio, standardize, tol)
     score = partial(
         importance_of_dataset,

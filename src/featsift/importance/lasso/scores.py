@@ -24,24 +24,28 @@ class LassoScores(Evidence):
     unit: str
     n_rows: int  # that were used, which may be a sample
     notices: list[Notice]
+    by_unit: Evidence  # of each feature group as a whole, and of each other column
 
 
 def score_by_lasso(dataset: Dataset, seed: int, runner: Runner, units: Units | None = None) -> LassoScores:
-    """For each column, or each of `units`."""
+    """For each column, and for each of `units`."""
     sample = bounded_sample(dataset, seed)
     message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
     sampled = [Notice("rows_sampled", message)] * (sample.n_rows < dataset.n_rows)
     sample = without_extreme_rows(sample)
     with single_threaded_blas():
         path = quick_path(sample, seed, runner)
-        best, layout = path.best(), Layout.create(sample, path.design.terms, units)
-        evidence = weigh_evidence(path, best, layout, sample.rows)
-    curve = curve_of(path, best, layout, dataset.names if units is None else units.names, evidence.size)
+        best, layout = path.best(), Layout.create(sample, path.design.terms)
+        evidence = by_unit = weigh_evidence(path, best, layout, sample.rows)
+        if units is not None and len(units.names) < len(dataset.names):
+            by_unit = weigh_evidence(path, best, Layout.create(sample, path.design.terms, units), sample.rows)
+    curve = curve_of(path, best, layout, dataset.names, evidence.size)
     gap = float(path.in_target_units(path.gap(best)))
     return LassoScores(
         **vars(evidence),
         skill=path.skill(best),
         gap=gap,
+        by_unit=by_unit,
         curve=curve,
         unit=unit_of(path),
         n_rows=sample.n_rows,

@@ -22,6 +22,16 @@ BENCH_ROWS = (2_000, 30_000)
 BENCH_CELLS = 1 << 23
 N_FOLDS = 5
 N_BUCKETS = 16
+# These depend only on the errors, so they mean the same for a target's changes as for the target.
+SCORES_OF_ERRORS = (
+    "r2",
+    "explained_variance",
+    "neg_max_error",
+    "neg_mean_absolute_error",
+    "neg_mean_squared_error",
+    "neg_median_absolute_error",
+    "neg_root_mean_squared_error",
+)
 
 
 class Trial(NamedTuple):
@@ -53,17 +63,26 @@ class Judge:
     scoring: Scoring
     tolerance: float
     estimator: Any = None
+    is_scoring_chosen: bool = False  # by the user
 
     def bench(self, dataset: Dataset, seed: int, runner: Runner) -> "Bench":
-        """On a bounded sample. A target that wanders in time is judged by its changes."""
+        """On a bounded sample. A target that wanders in time is judged by its changes, where it can be."""
         steady = whiten(dataset, LONG_MEMORY)
+        wanders = steady is not dataset and not self._can_score_changes(dataset)
+        if wanders:
+            steady = dataset
         sample = steady.sample(bench_rows(steady), generator(seed, "judge's rows"))
         sample.binned(runner)
-        scoring = "r2" if sample.target.filtered else self.scoring
-        # A classifier cannot learn changes, which are numbers.
-        estimator = None if sample.target.task != dataset.target.task else self.estimator
+        is_now_a_number = sample.target.task != dataset.target.task
+        scoring = "r2" if is_now_a_number else self.scoring
         yardstick = Yardstick(scoring, sample.target, sample.weights, sample.rows.buckets(N_BUCKETS))
-        return Bench(sample, yardstick, self.tolerance, estimator, seed, runner)
+        return Bench(sample, yardstick, self.tolerance, self.estimator, seed, runner, wanders)
+
+    def _can_score_changes(self, dataset: Dataset) -> bool:
+        """Changes are numbers of either sign, which the user's classifier or scorer may not take."""
+        if dataset.target.classes:
+            return self.estimator is None and not self.is_scoring_chosen
+        return self.scoring in SCORES_OF_ERRORS
 
     def predict(
         self, train: Dataset, test: Dataset, columns: np.ndarray, seed: int, runner: Runner
@@ -88,6 +107,7 @@ class Bench:
     estimator: Any
     seed: int
     runner: Runner
+    wanders: bool  # the target does, so any column that wanders too would seem to predict it
 
     @cached_property
     def splits(self) -> list[Split]:

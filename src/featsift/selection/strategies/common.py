@@ -14,10 +14,10 @@ LEAST_Q = 1e-6
 
 
 def working_table(
-    dataset: Dataset, question: Question, most_rows: int, seed: int
+    dataset: Dataset, question: Question, most_rows: int, seed: int, filter_target: bool = True
 ) -> tuple[Dataset, list[Notice]]:
     """A bounded sample in which the other columns hold only what the forced ones do not say."""
-    steady = whiten(dataset, LONG_MEMORY)
+    steady = whiten(dataset, LONG_MEMORY) if filter_target else dataset
     sample = steady.sample(most_rows, generator(seed, "strategy's rows"))
     message = f"The selection used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
     notices = [] if sample is steady else [Notice("rows_sampled", message)]

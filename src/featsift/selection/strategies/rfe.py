@@ -13,28 +13,32 @@ from featsift.importance.forest.scores import importance_settings, run_forest
 from featsift.parallel import Runner
 from featsift.randomness import generator, kernel_states
 from featsift.resampling import Split
+from featsift.results import Notice
 from featsift.selection.evidence import Evidence, Question
 from featsift.selection.judges import Judge
 from featsift.selection.judges.built_in import working_copy
-from featsift.selection.judges.judge import bench_rows
 from featsift.selection.strategies.common import free_units, q_values_of, working_table
-from featsift.selection.yardstick import guess_of
 
 STEP_SHARE = 0.2
 N_TREES = 50
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
-    table, notices = working_table(dataset, question, bench_rows(dataset), seed)
-    bench, units = question.judge.bench(table, seed, runner), question.unit_of_column
-    table = bench.dataset
-    question = replace(question, judge=replace(question.judge, estimator=bench.estimator))
+    # Whether a wandering target is filtered is for the judge to say.
+    bench, units = question.judge.bench(dataset, seed, runner), question.unit_of_column
+    table, notices = working_table(bench.dataset, question, bench.dataset.n_rows, seed, filter_target=False)
+    if table.n_rows < 0.9 * dataset.n_rows and dataset.n_rows > 1_000:
+        message = f"The selection used {table.n_rows:,} of the {dataset.n_rows:,} rows."
+        notices.append(Notice("rows_sampled", message))
+    splits = table.splits(None, seed) if bench.wanders else bench.splits
     sizes = _sizes(int(free_units(question).sum()))
-    predictions = np.tile(guess_of(table.target, table.weights), (len(sizes), table.n_rows, 1))
-    folds = runner.map(_fold, bench.splits, table, question, sizes, seed, stage="Eliminating")
-    for (_, test), found in zip(bench.splits, folds, strict=True):
+    predictions = np.zeros((len(sizes), *bench.yardstick.guess.shape))
+    folds = runner.map(_fold, splits, table, question, sizes, seed, stage="Eliminating")
+    for (_, test), found in zip(splits, folds, strict=True):
         predictions[:, test] = found
-    marks = [bench.yardstick.marks(own) for own in predictions]
+    held_out = np.unique(np.concatenate([test for _, test in splits]))
+    bench = replace(bench, yardstick=bench.yardstick.take(held_out, table.rows))
+    marks = [bench.yardstick.marks(own[held_out]) for own in predictions]
     best = max((mark.skill for mark in marks), key=lambda skill: skill.value)
     # The smallest set within one standard error of the best, paired by row.
     chosen = max(
