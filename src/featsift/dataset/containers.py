@@ -14,7 +14,7 @@ import polars as pl
 
 from featsift.dataset.sparse_table import SparseTable
 from featsift.errors import InputError, quoted
-from featsift.forking import require_polars_threads
+from featsift.meaning.text import unnamed
 
 
 class Table(ABC):
@@ -49,8 +49,6 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     table = _wrap(X)
-    if not all(table.is_number):
-        require_polars_threads()
     repeated = [name for name, count in Counter(table.names).items() if count > 1]
     if repeated:
         raise InputError(f"More than one column is named {quoted(repeated)}; give each its own name.")
@@ -165,7 +163,6 @@ def _from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which pandas does not require."""
     dtype = column.dtype
     if dtype.name == "category":
-        require_polars_threads()
         labels = _from_pandas(dtype.categories.to_series())
         codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         levels = as_labels(labels)
@@ -186,12 +183,12 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def nan_as_null(series: pl.Series) -> pl.Series:
-    return pl.Series(series.name, series.to_numpy(), nan_to_null=True) if series.dtype.is_float() else series
+    return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
 
 
 def distinct_values(series: pl.Series) -> pl.Series:
     """In order, of a series without gaps."""
-    return pl.Series(np.unique(series.to_numpy())) if is_plain_number(series) else series.unique().sort()
+    return unnamed(series).unique().sort()
 
 
 def is_plain_number(series: pl.Series) -> bool:
@@ -202,7 +199,6 @@ def is_plain_number(series: pl.Series) -> bool:
 def as_labels(series: pl.Series) -> pl.Series:
     """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
     if series.dtype.is_float():
-        require_polars_threads()
         return nan_as_null(series).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Boolean:
         return series.cast(pl.String).str.to_titlecase()

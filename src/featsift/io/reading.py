@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from featsift.errors import InputError, find_column
-from featsift.forking import require_polars_threads, survives_fork
+from featsift.forking import survives_fork
 from featsift.io.content import Content, open_content, unpack
 from featsift.io.delimited import read_delimited
 from featsift.io.dialect import check_line_lengths, first_lines, sniff
@@ -74,7 +74,6 @@ def read_file(
     `like` is another part of the same table, such as the training rows. Columns keep the meanings
     that they have there, and options may name columns that this file lacks.
     """
-    require_polars_threads()
     options = options or ReadOptions()
     source = None if path == "-" else Path(path).expanduser()
     name = "standard input" if source is None else source.name

@@ -9,7 +9,6 @@ from typing import Any
 from featsift.dataset.preparing import is_small
 from featsift.dataset.source import reading_runner
 from featsift.errors import InputError
-from featsift.forking import require_polars_threads
 from featsift.io import ReadOptions, TableFile, read_file
 from featsift.io.content import open_packed, packing_of
 from featsift.io.interpreting import interpret
@@ -50,7 +49,6 @@ def open_table(
     path: str | os.PathLike[str], options: ReadOptions | None, runner: Runner, like: TableFile | None = None
 ) -> TableFile:
     """As `read_file`, but the `table` of a large one is a `FileSource`."""
-    require_polars_threads()
     options, place = options or ReadOptions(), Path(path).expanduser()
     is_many = names_many(path)
     if not is_many and (path == "-" or not _is_large(place, options, runner.budget)):
