@@ -68,4 +68,6 @@ def test_every_step_gives_finite_answers(seed):
     for column in columns:
         assert set(conditional_donors(conditioning, column, rng)) <= set(range(n))
         profile = target_profile(dataset, column)
-        assert sum(profile.counts) == n and np.isfinite(profile.means).all()
+        assert min(profile.counts, default=5) >= 5 and np.isfinite(profile.means).all()
+        if dataset.weights is None and not dataset.target.classes:
+            assert sum(profile.counts) == n

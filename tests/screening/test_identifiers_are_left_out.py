@@ -51,6 +51,31 @@ def test_codes_go_and_measurements_stay(n):
     assert "row number" in reasons["a"] and "constant" in reasons["word"] and "empty" in reasons["nothing"]
 
 
+@pytest.mark.parametrize("n", [40, 300, 5_000])
+def test_a_name_alone_leaves_out_no_measurement(n):
+    rng = np.random.default_rng(n)
+    measurements = {
+        "reynolds_number": rng.integers(10**5, 10**6, n),
+        "ReynoldsNumber": 500 * np.arange(1, n + 1),
+        "rayleigh_number": (10 ** rng.uniform(4, 12, n)).round(),
+        "copy_number": rng.lognormal(10, 1.5, n).round(),
+        "NO": rng.choice(8 * n, n, replace=False),
+        "cell_no": np.sort(rng.normal(5e6, 1e6, n).round()),
+        "index": rng.lognormal(10, 1, n).round(),
+        "ID": rng.lognormal(10, 1, n).round(),
+    }
+    codes = {
+        "No": np.arange(n) + 1,
+        "nr": np.sort(rng.choice(3 * n, n, replace=False)),
+        "flight_number": rng.choice(20 * n, n, replace=False),
+        "parcel_number": rng.integers(10**11, 10**12, n),
+        "voucher_no": 20_240_000 + rng.choice(20 * n, n, replace=False),
+        "user_id": rng.choice([0, 10**6, 10**7], n) + rng.choice(10 * n, n, replace=False),
+    }
+    dataset = screened(measurements | codes)
+    assert dataset.names == list(measurements) and dataset.carried == list(codes)
+
+
 def test_include_puts_a_column_back():
     columns = {"Id": np.arange(50), "flat": np.zeros(50), "x": np.arange(50) % 7}
     dataset = screened(columns, ["id", "x"])

@@ -14,7 +14,7 @@ def test_quantile_bins_hold_weighted_means():
     x, weights = np.append(np.arange(100.0), [np.nan] * 5), 1.0 + np.arange(105) % 2
     y = np.arange(105) / 2
     found = profile(x, y, sample_weight=weights)
-    assert found.labels[:2] == ["0 to 9", "10 to 19"] and found.labels[-1] == "missing"
+    assert found.labels[:2] == ["under 9.5", "9.5 to <19.5"] and found.labels[-1] == "missing"
     assert found.counts == [10] * 10 + [5]
     expected = [np.average(y[at : at + 10], weights=weights[at : at + 10]) for at in range(0, 105, 10)]
     assert np.ravel(found.means) == pytest.approx(expected)
@@ -22,7 +22,7 @@ def test_quantile_bins_hold_weighted_means():
 
 def test_a_common_value_leaves_bins_for_the_rest():
     found = profile(np.append(np.zeros(910), np.arange(1, 91)), np.arange(1000) >= 910)
-    assert found.labels[:2] == ["0", "1 to 10"] and np.ravel(found.means) == pytest.approx([0] + [1] * 9)
+    assert found.labels[:2] == ["0", "0.5 to <10.5"] and np.ravel(found.means) == pytest.approx([0] + [1] * 9)
 
 
 def test_rare_levels_and_classes_are_merged():
@@ -36,11 +36,11 @@ def test_rare_levels_and_classes_are_merged():
 @pytest.mark.parametrize(
     ("values", "first"),
     [
-        (np.arange(100).astype("datetime64[D]"), "1970-01-01 to 1970-01-10"),
-        ((60_000 * np.arange(100)).astype("datetime64[ms]"), "1970-01-01 00:00 to 1970-01-01 00:09"),
-        (1900 + np.arange(100), "1900 to 1909"),
-        (1e298 * np.arange(1, 101), "1e+298 to 1e+299"),
-        (1 + np.arange(100) / 1e4, "1 to 1.001"),
+        (np.arange(100).astype("datetime64[D]"), "before 1970-01-10 12:00"),
+        ((60_000 * np.arange(100)).astype("datetime64[ms]"), "before 1970-01-01 00:09:30"),
+        (1900 + np.arange(100), "under 1909.5"),
+        (1e298 * np.arange(1, 101), "under 1.05e+299"),
+        (1 + np.arange(100) / 1e4, "under 1.00095"),
         (np.full(100, np.nan), "missing"),
     ],
 )

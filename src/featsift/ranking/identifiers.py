@@ -8,12 +8,12 @@ from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
 from featsift.importance.relations.vectors import TILE_CELLS, dense_features
 from featsift.parallel import spans
-from featsift.ranking.naming import names_identifier, names_quantity
+from featsift.ranking.naming import names_bare_number, names_identifier, names_quantity
 
 EMPTY = "empty: every value is missing"
 CONSTANT = "constant: every row has the same value"
 ROW_NUMBER = "a row number"
-NUMERIC_CODE = "an identifier: its name says so, and it has a different number in nearly every row"
+NUMERIC_CODE = "an identifier: its name and its numbers are those of a code, and nearly every row has its own"
 TEXT_CODE = "an identifier or free text: it has a different value in nearly every row"
 
 UNIQUE_SHARE = 0.9
@@ -21,6 +21,9 @@ FIRST_ROWS = 64
 # With fewer rows than this, a count can run without a gap or a repeat by chance.
 LEAST_ROWS_IN_ORDER = 10
 LEAST_ROWS_SHUFFLED = 30
+# Few measurements are recorded to nine digits.
+LONG_CODE = 1e8
+STEPS_PER_STRETCH = 16
 
 
 def find_constants(dataset: Dataset) -> dict[int, str]:
@@ -111,9 +114,49 @@ def _number_reason(values: np.ndarray, name: str, input_rows: np.ndarray | None)
     distinct = 1 + np.count_nonzero(steps)
     if distinct < UNIQUE_SHARE * len(values):
         return None
-    if names_identifier(name):
-        return ROW_NUMBER if _counts_rows(known, steps, input_rows) or (steps == 1).all() else NUMERIC_CODE
-    return ROW_NUMBER if not names_quantity(name) and _counts_rows(known, steps, input_rows) else None
+    if not names_identifier(name):
+        return ROW_NUMBER if not names_quantity(name) and _counts_rows(known, steps, input_rows) else None
+    if _counts_rows(known, steps, input_rows) or (steps == 1).all():
+        return ROW_NUMBER
+    # A name never decides alone, and the less it says, the more the values must.
+    is_code = _is_surely_code(known, steps) if names_bare_number(name) else _may_be_code(known, steps)
+    return NUMERIC_CODE if is_code else None
+
+
+def _is_surely_code(known: np.ndarray, steps: np.ndarray) -> bool:
+    """Patterns that neither a measurement nor the settings of an experiment have."""
+    is_counter_with_gaps = (np.diff(known) > 0).all() and np.mean(steps == 1) >= 0.1
+    shares_a_prefix = known.min() >= 1e5 and np.ptp(known) < known.min() / 10
+    is_long = np.median(known) >= LONG_CODE
+    return bool(is_counter_with_gaps or ((shares_a_prefix or is_long) and _is_evenly_spread(known)))
+
+
+def _may_be_code(known: np.ndarray, steps: np.ndarray) -> bool:
+    """Patterns of numbers that were handed out. Measurements come in any order, and thin out into tails."""
+    in_order = np.diff(known)
+    has_fixed_width = known.min() >= 1e4 and len(str(int(known.min()))) == len(str(int(known.max())))
+    return bool(
+        (in_order >= 0).all()
+        or (in_order <= 0).all()
+        or has_fixed_width
+        or np.median(np.abs(known)) >= LONG_CODE
+        or _is_evenly_spread(known)
+        or _comes_in_blocks(steps)
+    )
+
+
+def _is_evenly_spread(known: np.ndarray) -> bool:
+    """Kolmogorov's distance from a uniform distribution is small, or within chance at about 1%."""
+    places = (np.sort(known) - known.min()) / np.ptp(known)
+    distance = np.abs(places - np.linspace(0, 1, len(known))).max()
+    return bool(distance < max(0.1, 1.6 / np.sqrt(len(known))))
+
+
+def _comes_in_blocks(steps: np.ndarray) -> bool:
+    """Whether, away from the tails, a step dwarfs those around it, as between two series of codes."""
+    inner = steps[len(steps) // 10 : len(steps) - len(steps) // 10]
+    stretches = inner[: len(inner) - len(inner) % STEPS_PER_STRETCH].reshape(-1, STEPS_PER_STRETCH)
+    return bool((stretches.max(1) > 100 * np.maximum(np.median(stretches, axis=1), 1)).any())
 
 
 def _counts_rows(known: np.ndarray, steps: np.ndarray, input_rows: np.ndarray | None) -> bool:

@@ -13,7 +13,16 @@ _GROUPINGS = frozenset(
 )
 _IDENTIFIERS = frozenset({"id", "uid", "uuid", "guid", "pk", "identifier"})
 # These name an identifier only as the last word: `order_number`, but not `number_of_orders`.
-_LAST_IDENTIFIERS = frozenset({"#", "no", "nr", "num", "number", "code", "key", "idx", "serial"})
+_CODE_WORDS = frozenset({"#", "code", "key", "idx", "serial"})
+_NUMBER_WORDS = frozenset({"no", "nr", "num", "number"})
+_LAST_IDENTIFIERS = _CODE_WORDS | _NUMBER_WORDS
+# Things that are given a number, where other numbers (Reynolds, copy, wave) are measured.
+_NUMBERED = frozenset(
+    {"order", "invoice", "receipt", "ticket", "booking", "transaction", "policy", "claim", "contract", "loan"}
+    | {"case", "record", "ref", "reference", "serial", "tracking", "registration", "application", "document"}
+    | {"flight", "phone", "card", "passport", "licence", "license", "employee", "staff", "badge", "roll"}
+    | {"item", "part", "product", "lot", "sample", "row", "line", "entry", "seq", "sequence", "id", "cust"}
+)
 _ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "instant", "obs"})
 _MOMENTS = frozenset({"time", "timestamp", "date", "datetime", "t", "ts", "epoch", "timestep"})
 _PERIODS = frozenset({"year", "yr", "quarter", "month", "week", "day", "hour", "period", "step", "wave"})
@@ -36,6 +45,13 @@ def names_identifier(name: str) -> bool:
         or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _GROUPINGS)
         or words[-1].endswith(("编号", "序号", "編號", "番号"))
     )
+
+
+def names_bare_number(name: str) -> bool:
+    """`reynolds_number` and `NO` do, and may well be measurements; `order_number` and `id` do not."""
+    words = _words(name)
+    is_numbered = not (_NUMBERED | _SUBJECTS | _GROUPINGS).isdisjoint(words)
+    return bool(words) and words[-1] in _NUMBER_WORDS and not is_numbered
 
 
 def names_quantity(name: str) -> bool:

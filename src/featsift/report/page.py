@@ -11,6 +11,7 @@ from featsift.report import curves, page_charts, text, vocabulary
 from featsift.report.overview import overview
 from featsift.report.page_table import every_column
 from featsift.results import Analysis, Selection
+from featsift.results.disclosure import without_cells
 from featsift.version import __version__
 
 
@@ -58,5 +59,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(charts=page_charts, curves=curves, text=text, words=vocabulary)
+    templates.globals.update(
+        charts=page_charts, curves=curves, text=text, words=vocabulary, without_cells=without_cells
+    )
     return templates

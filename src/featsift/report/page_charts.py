@@ -7,6 +7,7 @@ from typing import NamedTuple
 from featsift.report.axis import Axis
 from featsift.report.curves import LineChart, Series
 from featsift.report.overview import Measure, Overview
+from featsift.report.stored_profiles import shareable_profile
 from featsift.report.text import counted, number_format, percent
 from featsift.report.vocabulary import GREY, SERIES_COLOURS
 from featsift.results import Analysis, Cluster, ColumnResult, TargetProfile
@@ -126,7 +127,6 @@ class ProfileRow(NamedTuple):
     label: str
     parts: list[tuple[Extent, str]]  # each with its colour; empty for the column's own
     text: str
-    n_rows: int
     hint: str
 
 
@@ -147,7 +147,8 @@ class Profiles:
 
 
 def target_profiles(result: Analysis, view: Overview) -> Profiles:
-    shown = [(c, c.profile) for c in view.leading(None) if c.profile and c.profile.labels][:_MOST_PROFILES]
+    profiles = [(column, shareable_profile(result, column)) for column in view.leading(None)]
+    shown = [(column, profile) for column, profile in profiles if profile][:_MOST_PROFILES]
     classes = dict.fromkeys(name for _, each in shown if len(each.means[0]) > 1 for name in each.classes)
     if classes:
         legend = dict(zip(classes, SERIES_COLOURS, strict=False))
@@ -156,17 +157,16 @@ def target_profiles(result: Analysis, view: Overview) -> Profiles:
     if not means:
         return Profiles([], {})
     # All pictures share one scale, so that a longer bar is a larger effect.
-    first = shown[0][1]
-    average = sum(n / sum(first.counts) * mean[0] for n, mean in zip(first.counts, first.means, strict=True))
+    fullest = max((each for _, each in shown), key=lambda each: sum(each.counts))
+    n_rows = sum(fullest.counts)
+    average = sum(n / n_rows * mean[0] for n, mean in zip(fullest.counts, fullest.means, strict=True))
     base = average if result.task == "regression" else 0.0
     axis = Axis.around([base, *means])
     text = number_format(means, max(means) - min(means)) if result.task == "regression" else percent
     pictures = []
     for column, each in shown:
         rows = [
-            ProfileRow(
-                label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), count, counted(count, "row")
-            )
+            ProfileRow(label, [(_extent(axis, base, mean[0]), "")], text(mean[0]), counted(count, "row"))
             for label, count, mean in zip(each.labels, each.counts, each.means, strict=True)
         ]
         pictures.append(Profile(column, rows, axis.at(base)))
@@ -185,5 +185,5 @@ def _stacked(profile: TargetProfile, legend: dict[str, str]) -> list[ProfileRow]
         parts.append((_extent(axis, start, 1), GREY))
         words = [f"{name} {percent(share_of[name])}" for name in legend if share_of.get(name)]
         hint = f"{counted(count, 'row')}: {', '.join(words)}"
-        rows.append(ProfileRow(label, [part for part in parts if part[0].length], "", count, hint))
+        rows.append(ProfileRow(label, [part for part in parts if part[0].length], "", hint))
     return rows

@@ -1,5 +1,6 @@
 """The results of `rank` and `select`, and their JSON form."""
 
+import json
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 
 from featsift.errors import InputError
+from featsift.results.consistency import inconsistencies
 from featsift.results.display import Displayable
 from featsift.results.records import (
     Cluster,
@@ -104,13 +106,17 @@ class Selection(Analysis):
 def load_result(path: str | PathLike[str]) -> Ranking | Selection:
     """Read the JSON that `--json` or `.to_json()` wrote."""
     try:
-        stored = msgspec.json.decode(Path(path).read_bytes(), type=dict[str, Any])
+        data = Path(path).read_bytes()
+        stored = msgspec.json.decode(data.decode(json.detect_encoding(data)), type=dict[str, Any])
         version = stored.get("format_version")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}; upgrade featsift to read it.")
         kind: type[Ranking | Selection] = Selection if "kept" in stored else Ranking
-        return msgspec.convert(stored, kind)
+        result = msgspec.convert(stored, kind)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not a featsift result ({error}); write one with --json.") from error
+    if fault := next(inconsistencies(result.columns, result.clusters, result.lasso_path), None):
+        raise InputError(f"{path} is damaged: {fault}. Write it again with --json.")
+    return result

@@ -43,6 +43,8 @@ class TargetProfile:
     # For each bin: the mean target, the share of the positive class, or the share of each of `classes`.
     means: list[list[float]]
     classes: list[str] = field(default_factory=list)
+    # The fewest rows that may stand behind a bin, a class or an edge. Release 0.1.0 set no such limit.
+    least_rows: int = 1
 
 
 @dataclass(frozen=True)
