@@ -111,7 +111,8 @@ def test_released_edges_become_percentiles(make):
     old = TargetProfile(["0", "3 to 17", "18 to 44", "4321", "missing"], [50, 25, 24, 1, 2], [[1.0]] * 5)
     result = with_profile(make("ranking", 3), "numeric", old)
     shown = shareable_profile(result, result.columns[0])
-    assert shown.labels == ["0", "percentile 50 to 75, or missing", "percentile 75 to 100"]
+    assert shown.labels == ["0", "p50 to p75, or missing", "p75 to p100"]
+    assert "percentiles" in result.to_html()
     assert shown.counts == [50, 27, 25]
 
 

@@ -8,7 +8,7 @@ from featsift.importance.relations.clusters import find_clusters
 from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
 from featsift.importance.relations.covering import cover_columns
 from featsift.parallel import Runner
-from featsift.ranking.profiles import target_profile
+from featsift.ranking.profiles import column_bins, target_profile
 from featsift.ranking.screening import find_leaks, screen
 
 
@@ -67,7 +67,7 @@ def test_every_step_gives_finite_answers(seed):
     assert all(0 <= cover.r2 <= 1 for cover in cover_columns(dataset, columns, columns))
     for column in columns:
         assert set(conditional_donors(conditioning, column, rng)) <= set(range(n))
-        profile = target_profile(dataset, column)
+        profile = target_profile(dataset, *column_bins(dataset, column))
         assert min(profile.counts, default=5) >= 5 and np.isfinite(profile.means).all()
         if dataset.weights is None and not dataset.target.classes:
             assert sum(profile.counts) == n

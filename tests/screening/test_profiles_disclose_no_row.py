@@ -6,11 +6,12 @@ import pytest
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.ranking.profiles import target_profile
+from featsift.ranking.profiles import column_bins, leading_profiles, target_profile
 
 
 def profile(values, y, **options):
-    return target_profile(prepare(pl.DataFrame({"x": values}), y, **options), 0)
+    dataset = prepare(pl.DataFrame({"x": values}), y, **options)
+    return target_profile(dataset, *column_bins(dataset, 0))
 
 
 def test_the_one_chief_executive_is_in_neither_the_json_nor_the_page():
@@ -42,6 +43,16 @@ def test_small_bins_are_merged_so_that_subtraction_finds_nothing(values, labels,
     found = profile(values, y)
     assert (found.labels, found.counts) == (labels, counts)
     assert np.ravel(found.means) @ counts == pytest.approx(y.sum())
+
+
+def test_two_pictures_do_not_differ_by_one_row():
+    # The chief joins the interns by role and the managers by grade, so their difference would be the chief.
+    grade = np.repeat(np.arange(4), [6, 40, 13, 1])
+    role = np.array(["intern", "clerk", "manager", "chief"])[grade]
+    table = pl.DataFrame({"role": role, "grade": grade, "site": np.arange(60) % 3, "same": role})
+    dataset = prepare(table, np.arange(60) / 7)
+    assert list(leading_profiles(dataset, [0, 1, 2, 3], 0)) == [0, 2, 3]
+    assert list(leading_profiles(dataset, [1, 0, 2, 3], 0)) == [1, 2]
 
 
 def test_rows_count_and_a_mean_of_one_heavy_row_is_hidden():

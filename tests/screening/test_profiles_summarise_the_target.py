@@ -3,11 +3,12 @@ import polars as pl
 import pytest
 
 from featsift.dataset import prepare
-from featsift.ranking.profiles import target_profile
+from featsift.ranking.profiles import column_bins, target_profile
 
 
 def profile(values, y, **options):
-    return target_profile(prepare(pl.DataFrame({"x": values}), y, **options), 0)
+    dataset = prepare(pl.DataFrame({"x": values}), y, **options)
+    return target_profile(dataset, *column_bins(dataset, 0))
 
 
 def test_quantile_bins_hold_weighted_means():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.dataset import Column, Dataset
+from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
 from featsift.randomness import generator
 from featsift.ranking.profile_edges import MOST_BINS, cut_into_ranges
@@ -18,18 +18,43 @@ LEAST_EFFECTIVE_ROWS = 3
 
 
 def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int, TargetProfile]:
-    """Of the first few columns in `order`, by position. One with no two bins to compare has none."""
+    """Of the first few columns in `order`, by position, but for those that cannot safely be shown."""
     leading = sorted(order[:PROFILED_COLUMNS])
     if not leading:
         return {}
     shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
-    profiles = {column: target_profile(shown, at) for at, column in enumerate(leading)}
-    return {column: profile for column, profile in profiles.items() if len(profile.labels) > 1}
+    profiles: dict[int, TargetProfile] = {}
+    earlier_bins: list[np.ndarray] = []
+    for column in order[:PROFILED_COLUMNS]:
+        bins, labels = column_bins(shown, leading.index(column))
+        profile = target_profile(shown, bins, labels)
+        if len(profile.labels) > 1 and not any(_isolate_few_rows(bins, other) for other in earlier_bins):
+            profiles[column] = profile
+            earlier_bins.append(bins)
+    return profiles
 
 
-def target_profile(dataset: Dataset, column: int) -> TargetProfile:
+def _isolate_few_rows(bins: np.ndarray, other_bins: np.ndarray) -> bool:
+    """Whether some bins of one column, less some bins of the other, leave only a few rows.
+
+    Take the bins as nodes, and join two that share rows. The target's sum over the shared rows follows from
+    the bins' sums exactly when that link is a bridge, which is when its effective resistance is 1.
+    """
+    n_bins, n_others = bins.max() + 1, other_bins.max() + 1
+    shared = np.bincount(bins * n_others + other_bins, minlength=n_bins * n_others).reshape(n_bins, n_others)
+    ones, others = np.nonzero(shared)
+    is_few = shared[ones, others] < LEAST_ROWS
+    if not is_few.any():
+        return False
+    nodes = np.eye(n_bins + n_others)
+    links = nodes[ones] - nodes[n_bins + others]
+    inverse_laplacian = np.linalg.pinv(links.T @ links, 1e-9, hermitian=True)
+    resistances = (links @ inverse_laplacian * links).sum(1)
+    return bool(np.isclose(resistances[is_few], 1).any())
+
+
+def target_profile(dataset: Dataset, bins: np.ndarray, labels: list[str]) -> TargetProfile:
     """Counts are of rows; means and shares use the weights."""
-    bins, labels = _bins(dataset.feature(dataset.first_feature[column]), dataset.columns[column])
     counts = np.bincount(bins)
     weights = np.ones(len(bins)) if dataset.weights is None else dataset.weights
     shares = weights / np.bincount(bins, weights)[bins]
@@ -55,8 +80,9 @@ def target_profile(dataset: Dataset, column: int) -> TargetProfile:
     )
 
 
-def _bins(values: np.ndarray, column: Column) -> tuple[np.ndarray, list[str]]:
+def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]:
     """A bin for each row, and the bins' labels."""
+    values, column = dataset.feature(dataset.first_feature[position]), dataset.columns[position]
     known = ~np.isnan(values)
     bins = np.zeros(len(values), np.int64)
     if np.count_nonzero(known) < LEAST_ROWS:

@@ -52,5 +52,5 @@ class Axis:
         decades = range(math.floor(self.low), math.floor(self.high) + 1)
         factors = (1, 2, 5) if self.high - self.low < 2.5 else (1,)
         values = [float(f"{factor}e{decade}") for decade in decades for factor in factors]
-        inside = [value for value in values if self.low <= math.log10(value) <= self.high]
+        inside = [value for value in values if value > 0 and self.low <= math.log10(value) <= self.high]
         return inside[:: len(inside) // 8 + 1] or [float(f"{10 ** (self.low / 2 + self.high / 2):.2g}")]

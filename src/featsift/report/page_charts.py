@@ -142,6 +142,11 @@ class Profiles:
     legend: dict[str, str]  # the colour of each class, where there are more than two
 
     @property
+    def has_percentiles(self) -> bool:
+        ordered = [picture for picture in self.pictures if picture.column.kind != "categorical"]
+        return any(" to p" in row.label for picture in ordered for row in picture.rows)
+
+    @property
     def text_length(self) -> int:
         return max(len(row.text) for picture in self.pictures for row in picture.rows)
 

@@ -60,5 +60,5 @@ def _ranges(labels: list[str], counts: np.ndarray) -> tuple[np.ndarray, list[str
         if end == start + 1 and " to " not in labels[start]:
             names.append(labels[start])
         else:
-            names.append(f"percentile {percentiles[start]:.0f} to {percentiles[end]:.0f}")
+            names.append(f"p{percentiles[start]:.0f} to p{percentiles[end]:.0f}")
     return np.repeat(np.arange(len(starts)), ends - starts), names
