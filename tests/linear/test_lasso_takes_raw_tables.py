@@ -109,7 +109,7 @@ def test_a_tiny_column_penalised_in_its_own_units_drops_out(n_columns, l1_ratio)
     expected = fs.lasso_importance(X[:, 1:], y, 0.1, False, l1_ratio)
     X[:, 0] *= 1e-200
     found = fs.lasso_importance(X, y, 0.1, False, l1_ratio)
-    np.testing.assert_allclose(found.coef[1:], expected.coef, atol=1e-4)
+    np.testing.assert_allclose(found.coef, [0, *expected.coef], atol=1e-4)
 
 
 def test_infinities_count_as_the_extremes_and_the_table_is_untouched():

@@ -14,6 +14,10 @@ from featsift.results.records import Task
 # Whole numbers with at most this many distinct values are taken for class labels.
 MAX_INFERRED_CLASSES = 20
 MAX_CLASSES = 2_000
+# Means and ensembles add up targets, so their total must stay well short of the largest float.
+MAX_TOTAL = 1e305
+# Smaller differences are subnormal: they have lost digits, and a share of them rounds to zero.
+MIN_RANGE = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +84,7 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
         )
     task = task or ("regression" if numeric and not _looks_like_classes(series) else "classification")
     if task == "regression" and (numeric or series.dtype == pl.Boolean):
-        return Target(name, task, series.cast(pl.Float64).to_numpy(writable=True))
+        return regression_target(name, series.cast(pl.Float64).to_numpy(writable=True))
     if task == "classification" and (
         len(distinct) > MAX_CLASSES or len(distinct) > max(20, 0.9 * len(series))
     ):
@@ -97,6 +101,23 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
         # Asked for by name: the labels count as 0, 1, 2... in sorted order.
         return Target(name, task, codes.astype(np.float64))
     return Target(name, task, codes.astype(np.int32), classes)
+
+
+def regression_target(name: str, values: np.ndarray) -> Target:
+    """From finite float64 values, which must be of a size that can be computed with."""
+    low, high = float(values.min()), float(values.max())
+    largest = max(-low, high)
+    if largest * len(values) > MAX_TOTAL and np.abs(values / MAX_TOTAL).sum() > 1:
+        raise InputError(
+            f"The target {name!r} has values as large as {largest:.3g}, too large to add up; "
+            "divide it by a power of ten, or drop the rows where such a value stands for a gap."
+        )
+    if 0 < high - low < MIN_RANGE:
+        raise InputError(
+            f"The values of the target {name!r} differ by at most {high - low:.3g}, too little to compute "
+            "with; multiply it by a power of ten."
+        )
+    return Target(name, "regression", values)
 
 
 def _looks_like_classes(numbers: pl.Series) -> bool:

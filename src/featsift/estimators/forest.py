@@ -21,6 +21,7 @@ from featsift.dataset.preparing import (
     related_rows,
     row_values,
 )
+from featsift.dataset.target import regression_target
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.forest.fitting import fit_forest
@@ -241,9 +242,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         return self._predictions(X)
 
     def _encode_target(self, labels: np.ndarray) -> Target:
-        return Target(
-            "y", "regression", check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y")
-        )
+        return regression_target("y", check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y"))
 
     def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
         self.oob_prediction_ = predictions

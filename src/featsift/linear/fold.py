@@ -7,6 +7,9 @@ import numpy as np
 
 # Variables are numbered `output * (terms + 1) + 1 + term`, so that each output starts with its intercept.
 
+# The square of a weight must still be a float.
+MAX_PENALTY_WEIGHT = 1e100
+
 
 class Scaling(NamedTuple):
     """Learnt on training rows. A term is standardised as `(value or fill - centre) * scale`."""
@@ -57,9 +60,8 @@ class FoldPath:
         """Give the terms' units to penalise coefficients in those; None penalises standardised ones."""
         scale = self.scaling.scale
         with np.errstate(over="ignore"):
-            weights = (
-                np.ones(len(scale)) if inverse_unit is None else (scale * inverse_unit).clip(1e-100, 1e100)
-            )
+            weights = np.ones(len(scale)) if inverse_unit is None else scale * inverse_unit
+        weights = weights.clip(1 / MAX_PENALTY_WEIGHT, MAX_PENALTY_WEIGHT)
         # The intercept's comes first.
         self.penalty_weights = np.r_[0.0, np.where(scale > 0, weights, 1.0)]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.errors import InputError
 from featsift.linear.block import Block
 from featsift.linear.design import Design, Terms
 from featsift.linear.fold import Scaling
@@ -27,10 +28,20 @@ class LinearModel:
         """The intercepts, and the coefficients in the terms' own units."""
         _, centre, scale = self.scaling
         intercepts = self.coefs[..., 0] - self.coefs[..., 1:] @ ((centre + self.terms.shift) * scale)
-        largest = np.finfo(float).max
+        # The two units' exponents are added, since either alone may overflow where the result does not.
+        term_fractions, term_exponents = np.frexp(self.terms.inverse_unit)
+        fraction, exponent = np.frexp(self.unit)
         with np.errstate(over="ignore"):
-            per_unit = np.minimum(scale * self.terms.inverse_unit, largest) * self.unit
-            return self.offset + self.unit * intercepts, self.coefs[..., 1:] * np.minimum(per_unit, largest)
+            intercepts = self.offset + self.unit * intercepts
+            coefs = np.ldexp(
+                self.coefs[..., 1:] * scale * term_fractions * fraction, term_exponents + exponent
+            )
+        if np.isinf(coefs).any() or np.isinf(intercepts).any():
+            raise InputError(
+                "A coefficient is beyond 1e308, the largest number there is room for; multiply the "
+                "smallest columns, or divide the target, by a power of ten."
+            )
+        return intercepts, coefs
 
     def scores(self, design: Design) -> np.ndarray:
         """Outputs by rows, in working units."""

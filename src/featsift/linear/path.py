@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from featsift.errors import InputError
 from featsift.linear.design import Design
-from featsift.linear.fold import FoldPath, Penalties, Scaling
+from featsift.linear.fold import MAX_PENALTY_WEIGHT, FoldPath, Penalties, Scaling
 from featsift.linear.model import LinearModel
 from featsift.linear.response import Response
 from featsift.linear.solvers import SeparatePaths, suits_stream
@@ -19,6 +20,12 @@ from featsift.resampling import Split
 
 # Where a penalty is less than this share of the last, others are solved in between.
 STEEPEST_FALL = 0.7
+# They fall by this share each, and end at a millionth of the first penalty.
+STONE_FALL, MOST_STONES = 0.8, 61
+# A grid that began lower would have too few digits left to tell its penalties apart.
+LEAST_TOP_ALPHA = 1e-314
+# A ridge penalty at its cap leaves standardised coefficients under this, which a tiny unit would inflate.
+NO_EFFECT = 1e-22
 # Below this many values, threads cost more than they save.
 THREADED_CELLS = 100_000
 
@@ -63,7 +70,8 @@ class Path:
         for position, flat in zip(
             np.ravel(self.positions[index]), coefs.reshape(np.size(index), -1), strict=True
         ):
-            flat[path.solutions[position].variables] = path.solutions[position].coefs
+            solution = path.solutions[position]
+            flat[solution.variables] = np.where(np.abs(solution.coefs) < NO_EFFECT, 0.0, solution.coefs)
         # Some solvers centre the sparse terms; a model never does.
         fill, centre, scale = path.scaling
         sparse = slice(terms.n_dense, None)
@@ -138,7 +146,13 @@ def _follow(
         fold.weigh(None if settings.standardize else design.terms.inverse_unit)
     steepest = float(np.max(np.abs(folds[0].null_slopes) / folds[0].penalty_weights[1:], initial=0)) or 1.0
     # A hair above, so that rounding lets no column in.
-    top = min(steepest * (1 + 1e-10) * float(response.unit) / max(settings.l1_ratio, 1e-3), 1e308)
+    top = steepest * (1 + 1e-10) * float(response.unit) / max(settings.l1_ratio, 1e-3)
+    # With every penalty a number, each stretch of every solver takes in at least one, and so ends.
+    if not LEAST_TOP_ALPHA <= top < np.inf:
+        raise InputError(
+            "The Lasso's penalties would be too large or too small to compute with; "
+            "bring the target and the columns nearer to 1 by powers of ten."
+        )
     if isinstance(alphas, Grid):
         alphas = top * np.geomspace(1, alphas.lowest_share, alphas.count)
     solved = _with_stepping_stones(alphas, top)
@@ -155,16 +169,35 @@ def _follow(
         stop = int(np.sum(solved >= (paths.search_fall if search else 0.009) * solved[stop]))
         paths.advance(penalties, stop, tolerances)
     report("Lasso", len(solved), len(solved))
+    if not settings.standardize:
+        _check_raw_scales(folds[0], design.terms.inverse_unit)
     positions = np.searchsorted(-solved, -alphas)
     return Path(design, response, splits, alphas[positions < stop], positions[positions < stop], folds)
 
 
+def _check_raw_scales(fold: FoldPath, inverse_unit: np.ndarray) -> None:
+    """Penalty weights are clipped, which changes nothing only for a tiny term that stayed out even so."""
+    with np.errstate(over="ignore"):
+        weights = fold.scaling.scale * inverse_unit
+    is_used = np.zeros(1 + len(weights), bool)
+    for solution in fold.solutions:
+        is_used[solution.variables[np.abs(solution.coefs) > NO_EFFECT] % len(is_used)] = True
+    is_huge = (fold.scaling.scale > 0) & (weights < 1 / MAX_PENALTY_WEIGHT)
+    is_tiny = np.isinf(weights) | (is_used[1:] & (weights > MAX_PENALTY_WEIGHT))
+    if is_huge.any() or is_tiny.any():
+        raise InputError(
+            "With standardize=False, a column's standard deviation must lie between 1e-100 and 1e100; "
+            "rescale the columns, or leave standardize=True."
+        )
+
+
 def _with_stepping_stones(alphas: np.ndarray, top: float) -> np.ndarray:
     """Falling and distinct. A solver that starts near its answer needs few steps and few variables."""
-    solved, last = [], top
+    solved, last, stones_left = [], top, MOST_STONES
     for alpha in np.unique(alphas)[::-1]:
-        while last * STEEPEST_FALL > max(alpha, top * 1e-6):
-            last *= 0.8
+        while stones_left and last * STEEPEST_FALL > max(alpha, top * 1e-6):
+            last *= STONE_FALL
+            stones_left -= 1
             solved.append(last)
         solved.append(alpha)
         last = min(alpha, top)
