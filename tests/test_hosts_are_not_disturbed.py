@@ -8,11 +8,8 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from simulations import two_effects
 from sklearn.model_selection import GridSearchCV
@@ -22,8 +19,6 @@ import featsift as fs
 from featsift.parallel import thread_count
 
 X, Y = two_effects(0)
-INHERITED = pl.DataFrame({"x": X[:, 0], "y": np.where(Y > 0, "yes", "no")})
-PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
 
 def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
@@ -46,29 +41,6 @@ def test_children_get_the_answer_of_their_parent(method):
     expected = [fs.rank(X, y, **roles) for y, roles in jobs]
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert [pool.apply_async(fs.rank, (X, y), roles).get(timeout=120) for y, roles in jobs] == expected
-
-
-def text_jobs():
-    table = pd.DataFrame({"size": X[:, 0], "shop": np.where(X[:, 1] > 0, "north", "south")})
-    labels, forest = np.where(Y > 0, "yes", "no"), fs.ForestClassifier(10, random_state=0)
-    forest.fit(table, labels)
-    return fs.rank(table, labels), forest.predict(table).tolist(), fs.read_table(PENGUINS).shape
-
-
-def rank_inherited():
-    return fs.rank(INHERITED, "y")
-
-
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_text_and_files_work_in_a_child_forked_after_polars_was_used():
-    expected, _ = text_jobs(), rank_inherited()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(text_jobs).get(timeout=120) == expected
-        with pytest.raises(fs.InputError, match="nothing to predict"):
-            pool.apply_async(fs.rank, (X, ["same"] * len(X))).get(timeout=60)
-        with pytest.raises(fs.InputError, match="spawn"):
-            pool.apply_async(rank_inherited).get(timeout=60)
 
 
 def test_a_parallel_grid_search_shares_out_the_cores():

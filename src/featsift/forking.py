@@ -1,98 +1,89 @@
-"""A forked child inherits polars' thread pool without its threads, and would wait on them for ever.
+"""A forked child inherits polars' thread pools without their threads, and would wait on them for ever.
 
-Numbers are therefore prepared with NumPy. Work that needs polars asks here first, and where the threads are
-gone, the user's call is made again in a new process.
+`survives_fork` guards every public entry point. Where the threads are gone, it hands the call to a new
+process, which is kept for the child's later calls.
 """
 
-import io
 import os
-import pickle
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
-
-import polars as pl
-
-from featsift.errors import InputError
+from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-PATIENCE_SECONDS = 1
+# A probe that is merely slow costs only the start of a process, so the first wait is short.
+PATIENCE_SECONDS = 1.0
+# Before a call that cannot be handed over is refused.
+LAST_PATIENCE_SECONDS = 10.0
+_FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 _IMPORTED_BY = os.getpid()
-_ANSWER = "import sys; sys.path[:] = sys.argv[1:]; from featsift.forking import _answer; _answer()"
-
-
-class LostThreadsError(InputError):
-    def __init__(self, *_: object) -> None:
-        super().__init__(
-            "Files, text and dates are read by polars, which cannot run in a process forked after it was "
-            'used; start the children with multiprocessing.get_context("spawn"), or use joblib.'
-        )
-
-
-def require_polars_threads() -> None:
-    if os.getpid() != _IMPORTED_BY and not _has_threads(os.getpid()):
-        raise LostThreadsError
-
-
-@cache
-def _has_threads(_process: int) -> bool:
-    probe = threading.Thread(target=lambda: pl.Series([2.0, 1.0]).fill_nan(None).sort(), daemon=True)
-    probe.start()
-    probe.join(PATIENCE_SECONDS)
-    return not probe.is_alive()
 
 
 def survives_fork(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        try:
+        polars_works = _probe_polars(os.getpid())
+        if polars_works.is_set():
             return function(*arguments, **options)
-        except LostThreadsError:
-            return _call_in_new_process(call, arguments, options)
+        from featsift.subprocess_calls import UnsendableError, call_in_subprocess
+
+        try:
+            return call_in_subprocess(call, arguments, options)
+        except UnsendableError:
+            if not polars_works.wait(LAST_PATIENCE_SECONDS):
+                raise
+        return function(*arguments, **options)
 
     return call
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # Pickling these needs the lost threads too.
-        if isinstance(value, pl.DataFrame | pl.LazyFrame | pl.Series):
-            raise LostThreadsError
-        return NotImplemented
+def require_polars_threads() -> None:
+    """Superseded by `survives_fork`."""
 
 
-def _call_in_new_process(function: Callable[..., Any], arguments: tuple, options: dict[str, Any]) -> Any:
-    question = io.BytesIO()
+@cache
+def _probe_polars(_process: int) -> threading.Event:
+    """An event that is set once polars is known to work in this process. Only a forked one is timed."""
+    works = threading.Event()
+    if not _was_forked():
+        works.set()
+        return works
+    import polars as pl
+
+    def use_every_thread_pool() -> None:
+        try:
+            pl.Series([2.0, 1.0]).fill_nan(None).sort()
+            pl.scan_csv(b"a\n2\n1\n").sort("a").collect(engine="streaming")
+        finally:
+            works.set()
+
+    threading.Thread(target=use_every_thread_pool, name="featsift probe", daemon=True).start()
+    works.wait(PATIENCE_SECONDS)
+    return works
+
+
+def _was_forked() -> bool:
+    if not hasattr(os, "fork"):
+        return False
+    if os.getpid() != _IMPORTED_BY:
+        return True
+    # This module may have been imported after the fork, and then only the system knows.
+    if sys.platform == "linux":
+        with suppress(OSError):
+            flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
+            return bool(int(flags) & _FORKED_WITHOUT_EXEC)
+    return _runs_the_command_of_its_parent()
+
+
+def _runs_the_command_of_its_parent() -> bool:
+    import psutil
+
     try:
-        _Pickler(question, 5).dump((function, arguments, options))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise LostThreadsError from error
-    # multiprocessing would refuse: a pool's workers may not have children.
-    done = subprocess.run(
-        [sys.executable, "-c", _ANSWER, *sys.path], input=question.getvalue(), stdout=subprocess.PIPE
-    )
-    if done.returncode:
-        raise LostThreadsError
-    answer = pickle.loads(done.stdout)
-    if isinstance(answer, Exception):
-        raise answer
-    if type(answer) is type(next(iter(arguments), None)) and hasattr(answer, "fit"):
-        vars(arguments[0]).update(vars(answer))
-        return arguments[0]
-    return answer
-
-
-def _answer() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    function, arguments, options = pickle.load(sys.stdin.buffer)
-    try:
-        answer = function(*arguments, **options)
-    except Exception as error:
-        answer = error
-    pickle.dump(answer, answers, 5)
-    answers.flush()
+        return psutil.Process(os.getppid()).cmdline() == psutil.Process().cmdline()
+    except psutil.Error:
+        return False
