@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from featsift.adapters.models import Unsupported
 from featsift.jit import kernel
 from featsift.parallel import spans
 from featsift.trees import Codes, SparseCodes
@@ -15,6 +16,20 @@ from featsift.trees import Codes, SparseCodes
 BLOCK_CELLS = 2**18
 # Sparse input gets dense codes, which are faster to read, while they take no more than this.
 DENSE_CODE_BYTES = 2**23
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """None unless it is a data frame."""
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return list(X.columns)
+    return nw.from_native(X, eager_only=True).columns if nw.dependencies.is_into_dataframe(X) else None
+
+
+def require_fitted_order(fitted: Any, X: Any) -> None:
+    """For what we read by position, but which may itself look its columns up by name."""
+    names, fitted_names = column_names(X), getattr(fitted, "feature_names_in_", None)
+    if names is not None and fitted_names is not None and names != list(fitted_names):
+        raise Unsupported("the columns are not those of its fit, in the same order")
 
 
 def as_numbers(X: Any, dtype: Any = np.float64, levels: Mapping[int, Sequence[Any]] | None = None) -> Any:

@@ -61,9 +61,9 @@ class TreeModel:
     first_output: np.ndarray  # int32: each tree adds its values to the outputs from this one on
     divisor: int = 1  # of the totals, before the link
 
-    def totals(self, codes: Codes, rows: np.ndarray, dtype: Any = None) -> np.ndarray:
-        """Added in the library's order and, by default, its precision, and so equal to the last bit."""
-        totals = np.tile(self.start.astype(dtype or self.start.dtype), (len(rows), 1))
+    def totals(self, codes: Codes, rows: np.ndarray) -> np.ndarray:
+        """Added in the library's order and precision, and so equal to the last bit."""
+        totals = np.tile(self.start, (len(rows), 1))
         width = self.trees.values.shape[1]
         for output in range(0, len(self.start), width):
             part = np.ascontiguousarray(totals[:, output : output + width])

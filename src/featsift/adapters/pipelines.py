@@ -9,6 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 
+from featsift.adapters.encoding import column_names, require_fitted_order
 from featsift.adapters.models import Unsupported
 
 _ONE_TO_ONE = (
@@ -30,9 +31,12 @@ class SplitPipeline(NamedTuple):
     rest: Any  # the model that takes their output
 
 
-def split_pipeline(estimator: Any, n_columns: int) -> SplitPipeline:
-    """Nested pipelines and fitted searches are opened too. Any other model has no steps."""
-    steps, columns = [], np.arange(n_columns)
+def split_pipeline(estimator: Any, sample: Any) -> SplitPipeline:
+    """Nested pipelines and fitted searches are opened too. Any other model has no steps.
+
+    `sample` holds a few rows of the table that will be given, whose columns need not be those of the fit.
+    """
+    steps, columns = [], np.arange(sample.shape[1])
     while type(estimator := unwrapped(estimator)) is pipeline.Pipeline:
         first, remaining = estimator.steps[0][1], estimator.steps[1:]
         if not remaining:
@@ -40,10 +44,11 @@ def split_pipeline(estimator: Any, n_columns: int) -> SplitPipeline:
             continue
         if first not in (None, "passthrough"):
             try:
-                columns = columns[_sources(first, len(columns))]
+                columns = columns[_sources(first, len(columns), sample)]
             except Unsupported:
                 break
             steps.append(first)
+            sample = _sample_after(first, sample)
         estimator = estimator[1:]
     return SplitPipeline(steps, columns, estimator)
 
@@ -59,12 +64,41 @@ def unwrapped(estimator: Any) -> Any:
             return estimator
 
 
-def _sources(step: Any, n_inputs: int) -> np.ndarray:
+def _sample_after(step: Any, sample: Any) -> Any:
+    """What the next step is given, or None once its columns can only be in the order of the fit."""
+    if step in (None, "passthrough"):
+        return sample
+    if column_names(sample) is None or type(step) is compose.ColumnTransformer:
+        return None
+    return step.transform(sample)
+
+
+def _sources(step: Any, n_inputs: int, sample: Any) -> np.ndarray:
     """For each output column, the one input column that it depends on."""
     kind, inputs = type(step), np.arange(n_inputs)
-    if step in (None, "passthrough") or kind in _ONE_TO_ONE:
+    if step in (None, "passthrough"):
         return inputs
     if kind is preprocessing.FunctionTransformer and (step.func is None or isinstance(step.func, np.ufunc)):
+        return inputs
+    if kind is pipeline.Pipeline:
+        for _, part in step.steps:
+            inputs = inputs[_sources(part, len(inputs), sample)]
+            sample = _sample_after(part, sample)
+        return inputs
+    if kind is pipeline.FeatureUnion:
+        return np.concatenate(
+            [_sources(part, n_inputs, sample) for _, part in step.transformer_list if part != "drop"]
+        )
+    if kind is compose.ColumnTransformer:
+        return _column_transformer_sources(step, column_names(sample))
+    require_fitted_order(step, sample)
+    return _fitted_sources(step, n_inputs)
+
+
+def _fitted_sources(step: Any, n_inputs: int) -> np.ndarray:
+    """Of a single transformer, whose input has the columns of its fit."""
+    kind, inputs = type(step), np.arange(n_inputs)
+    if kind in _ONE_TO_ONE:
         return inputs
     if kind is preprocessing.OneHotEncoder:
         return np.repeat(inputs, step._n_features_outs)
@@ -81,16 +115,6 @@ def _sources(step: Any, n_inputs: int) -> np.ndarray:
         return step.get_support(indices=True)
     if kind in _TEXT and n_inputs == 1:
         return np.zeros(len(step.vocabulary_), int)
-    if kind is pipeline.Pipeline:
-        for _, part in step.steps:
-            inputs = inputs[_sources(part, len(inputs))]
-        return inputs
-    if kind is pipeline.FeatureUnion:
-        return np.concatenate(
-            [_sources(part, n_inputs) for _, part in step.transformer_list if part != "drop"]
-        )
-    if kind is compose.ColumnTransformer:
-        return _column_transformer_sources(step)
     raise Unsupported(f"{kind.__name__} is not known to work column by column")
 
 
@@ -98,11 +122,18 @@ def _is_ours_or_sklearn(kind: type) -> bool:
     return kind.__module__.partition(".")[0] in ("sklearn", "featsift")
 
 
-def _column_transformer_sources(step: Any) -> np.ndarray:
+def _column_transformer_sources(step: Any, names: list[Any] | None) -> np.ndarray:
+    """Fitted on named columns and given named ones, it finds them by name, even those chosen by position."""
+    position_of = {name: position for position, name in enumerate(names or [])}
+    by_name = names is not None and hasattr(step, "feature_names_in_")
+    if names is not None and len(position_of) < len(names):
+        raise Unsupported("several columns have the same name")
     sources = []
     for name, part, _ in step.transformers_:
         outputs = step.output_indices_[name]
         if outputs.stop > outputs.start:
             inputs = np.array(step._transformer_to_input_indices[name])
-            sources.append(inputs[_sources(part, len(inputs))])
+            if by_name:
+                inputs = np.array([position_of[column] for column in step.feature_names_in_[inputs]])
+            sources.append(inputs[_sources(part, len(inputs), None)])
     return np.concatenate(sources)

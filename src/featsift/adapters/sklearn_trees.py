@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 
-from featsift.adapters.encoding import as_numbers
+from featsift.adapters.encoding import as_numbers, require_fitted_order
 from featsift.adapters.flatten import SourceTree, set_bits, tree_model
 from featsift.adapters.models import Link, TreeModel, Unsupported, identity, sigmoid, softmax
 
@@ -83,7 +83,13 @@ def read_histogram_boosting(estimator: Any) -> TreeModel:
         return tree_model(sources, as_numbers, start, link)
     # Its own encoder numbers the levels, makes unseen ones missing, and puts those columns first.
     moved = np.argsort(~estimator.is_categorical_, kind="stable")
-    return tree_model(sources, estimator._preprocessor.transform, start, link, input_columns=moved)
+    read = partial(_preprocess, estimator._preprocessor)
+    return tree_model(sources, read, start, link, input_columns=moved)
+
+
+def _preprocess(preprocessor: Any, X: Any) -> Any:
+    require_fitted_order(preprocessor, X)
+    return preprocessor.transform(X)
 
 
 def _source(tree: Any) -> SourceTree:

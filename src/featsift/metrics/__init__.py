@@ -19,7 +19,7 @@ Scoring = str | Callable[..., Any]
 
 def _by_area(area: int, by_size: bool = False) -> OfAllRows:
     mean = partial(probabilities.mean_area, area=area, by_size=by_size)
-    return OfAllRows("ranks", mean, partial(probabilities.class_areas, area=area))
+    return OfAllRows("ranks", mean, partial(probabilities.class_areas, area=area), tolerates_rounding=True)
 
 
 # Without an average, these are about the second of two classes.
@@ -33,9 +33,9 @@ METRICS: dict[str, Metric] = {
     ),
     "neg_mean_absolute_error": RowMean("values", regression.absolute_errors, regression.neg_absolute_error),
     "neg_mean_absolute_percentage_error": RowMean("values", regression.relative_errors),
-    "neg_median_absolute_error": OfAllRows("values", regression.neg_median_error),
-    "neg_max_error": OfAllRows("values", regression.neg_max_error),
-    "explained_variance": OfAllRows("values", regression.explained_variance),
+    "neg_median_absolute_error": OfAllRows("values", regression.neg_median_error, tolerates_rounding=True),
+    "neg_max_error": OfAllRows("values", regression.neg_max_error, tolerates_rounding=True),
+    "explained_variance": OfAllRows("values", regression.explained_variance, tolerates_rounding=True),
     "accuracy": RowMean("labels", labels.mistakes, labels.accuracy),
     "balanced_accuracy": FromCounts(labels.balanced_accuracy, partial(labels.overlaps, kind="recall")),
     "matthews_corrcoef": FromCounts(labels.matthews),

@@ -68,6 +68,8 @@ class OfAllRows:
     needs: Needs
     compute: Compute
     class_scores: Compute | None = None
+    # Known to move no further than the predictions do, as long as their order and ties are kept.
+    tolerates_rounding: bool = False
 
 
 Metric = RowMean | FromCounts | OfAllRows

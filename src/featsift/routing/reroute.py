@@ -3,6 +3,9 @@
 A row walks each tree once. Where donors' values go the other way, a detour starts, which carries the
 set of those shuffles as bits. Below the fork they share every step, and part only at a node that tests
 the shuffled unit again.
+
+`add_leaf_changes` adds `new leaf - old leaf` to the totals, which is the least work but rounds otherwise
+than the model does. `add_leaves_in_order` adds every tree's leaf in turn, as the model itself would.
 """
 
 from typing import NamedTuple
@@ -28,9 +31,13 @@ from featsift.trees import (
 
 # Few enough for the donors' codes and the totals of a block to stay in cache from tree to tree.
 BLOCK_ROWS = 128
+# Adding in order passes over all of a block's totals for each tree, so it takes fewer rows of a wide table.
+BLOCK_TOTALS_BYTES = 2**18
 
 # The four fields of a detour.
 POSITION, SLOT, NODE, SHUFFLES = range(4)
+# A move has this in place of the slot: `shuffle * slots + slot`.
+LANE = SLOT
 
 
 class Shuffled(NamedTuple):
@@ -51,6 +58,13 @@ class _Work(NamedTuple):
     pending: np.ndarray
 
 
+class _Moves(NamedTuple):
+    """The shuffles of rows that end in another leaf of one tree."""
+
+    places: np.ndarray  # (moves, 3): POSITION, LANE and NODE
+    totals: np.ndarray  # with the new leaf added
+
+
 def add_leaf_changes(
     trees: Trees,
     first_output: np.ndarray,
@@ -66,12 +80,43 @@ def add_leaf_changes(
     A tree's values go to the outputs from `first_output[tree]` on. `skipped[tree]` has a bit for each
     row that the tree leaves out, low bits first; it may have no trees.
     """
-    n_shuffles, n_slots, n_rows, _ = totals.shape
-    block = min(BLOCK_ROWS, n_rows)
+    _, n_slots, n_rows, _ = totals.shape
+    work = _allocate(codes, shuffled, depth, n_slots, min(BLOCK_ROWS, n_rows))
+    touched = np.zeros(totals.shape[:3], bool)
+    _reroute(trees, first_output, codes, shuffled, skipped, first_row, work, totals, touched)
+    return touched
+
+
+def add_leaves_in_order(
+    trees: Trees,
+    first_output: np.ndarray,
+    depth: int,
+    codes: Codes,
+    shuffled: Shuffled,
+    skipped: np.ndarray,
+    first_row: int,
+    totals: np.ndarray,
+) -> None:
+    """Add each tree's leaf to `totals[row - first_row, output, shuffle, slot]`, in their own precision.
+
+    The other arguments are those of `add_leaf_changes`.
+    """
+    n_rows, n_outputs, _, n_slots = totals.shape
+    row_bytes = totals[0, : trees.values.shape[1]].nbytes
+    block = int(np.clip(BLOCK_TOTALS_BYTES // row_bytes, 16, BLOCK_ROWS))
+    work = _allocate(codes, shuffled, depth, n_slots, min(block, n_rows))
+    most_moves = len(work.detours)
+    moves = _Moves(np.empty((most_moves, 3), np.uint32), np.empty(most_moves, totals.dtype))
+    lanes = totals.reshape(n_rows, n_outputs, -1)
+    _reroute_in_order(trees, first_output, codes, shuffled, skipped, first_row, work, moves, lanes)
+
+
+def _allocate(codes: Codes, shuffled: Shuffled, depth: int, n_slots: int, block: int) -> _Work:
+    n_shuffles = len(shuffled.donors)
     start_of_feature = np.zeros(len(shuffled.slot_of_feature), np.int64)
     start_of_feature[shuffled.features] = block * np.arange(1, len(shuffled.features) + 1)
     most_detours = block * min(depth, n_slots * n_shuffles) * n_shuffles + block + 1
-    work = _Work(
+    return _Work(
         np.zeros((len(shuffled.features) + 1) * block * LANES, code_type(codes)),
         start_of_feature,
         np.zeros((n_slots + 1, block), np.uint8),
@@ -79,9 +124,6 @@ def add_leaf_changes(
         np.empty((most_detours, 4), np.uint32),
         np.empty(most_detours, np.uint32),
     )
-    touched = np.zeros(totals.shape[:3], bool)
-    _reroute(trees, first_output, codes, shuffled, skipped, first_row, work, totals, touched)
-    return touched
 
 
 @kernel
@@ -118,16 +160,95 @@ def _reroute(
         n_rows = block if offset + block < totals.shape[2] else totals.shape[2] - offset
         _load_donors(codes, shuffled, start, n_rows, work)
         for tree in range(len(trees.roots)):
-            if trees.nodes[trees.roots[tree], FEATURE] == LEAF:
-                continue
-            count = 0
-            for position in range(n_rows):
-                row = start + position
-                work.leaves[position], work.pending[count] = trees.roots[tree], position
-                count += len(skipped) == 0 or (skipped[tree, row >> 3] >> (row & 7)) & 1 == 0
-            n_detours = _find_forks(trees, codes, shuffled, start, count, work)
-            n_detours = _follow_detours(trees, codes, shuffled, start, n_detours, work)
+            n_detours = _walk_tree(trees, tree, codes, shuffled, skipped, start, n_rows, work)
             _add_changes(trees.values, first_output[tree], offset, n_detours, work, totals, touched)
+
+
+@kernel(_nrt=False)
+def _reroute_in_order(
+    trees: Trees,
+    first_output: np.ndarray,
+    codes: Codes,
+    shuffled: Shuffled,
+    skipped: np.ndarray,
+    first_row: int,
+    work: _Work,
+    moves: _Moves,
+    totals: np.ndarray,
+) -> None:
+    """`totals` is (rows, outputs, lanes)."""
+    block, n_slots = len(work.leaves), len(work.departed) - 1
+    places, as_total = moves.places, totals.dtype.type
+    for offset in range(0, len(totals), block):
+        start = first_row + offset
+        n_rows = block if offset + block < len(totals) else len(totals) - offset
+        _load_donors(codes, shuffled, start, n_rows, work)
+        for tree in range(len(trees.roots)):
+            n_detours = _walk_tree(trees, tree, codes, shuffled, skipped, start, n_rows, work)
+            n_moves = _list_moves(n_detours, n_slots, work, places)
+            for column in range(trees.values.shape[1]):
+                output = np.uint64(first_output[tree] + column)
+                # The moved totals are set aside, so that all lanes of a row can take its own leaf at once.
+                for move in range(n_moves):
+                    total = totals[np.uint64(offset + places[move, POSITION]), output, places[move, LANE]]
+                    moves.totals[move] = total + as_total(trees.values[places[move, NODE], column])
+                for position in range(n_rows):
+                    if _takes_row(skipped, tree, start + position):
+                        row = np.uint64(offset + position)
+                        value = as_total(trees.values[work.leaves[position], column])
+                        for lane in range(totals.shape[2]):
+                            totals[row, output, lane] += value
+                for move in range(n_moves):
+                    row = np.uint64(offset + places[move, POSITION])
+                    totals[row, output, places[move, LANE]] = moves.totals[move]
+
+
+@inner_kernel
+def _takes_row(skipped: np.ndarray, tree: int, row: int) -> bool:
+    return len(skipped) == 0 or (skipped[tree, row >> 3] >> (row & 7)) & 1 == 0
+
+
+@inner_kernel
+def _walk_tree(
+    trees: Trees,
+    tree: int,
+    codes: Codes,
+    shuffled: Shuffled,
+    skipped: np.ndarray,
+    start: int,
+    n_rows: int,
+    work: _Work,
+) -> int:
+    """Find the own leaves of a block's rows and the leaves of their detours. Returns how many detours."""
+    root, count = trees.roots[tree], 0
+    has_splits = trees.nodes[root, FEATURE] != LEAF
+    for position in range(n_rows):
+        work.leaves[position], work.pending[count] = root, position
+        count += has_splits & _takes_row(skipped, tree, start + position)
+    n_detours = _find_forks(trees, codes, shuffled, start, count, work)
+    return _follow_detours(trees, codes, shuffled, start, n_detours, work)
+
+
+@inner_kernel
+def _list_moves(count: int, n_slots: int, work: _Work, places: np.ndarray) -> int:
+    """A move for each shuffle of each detour, in rounds as in `_add_changes`. Returns how many."""
+    detours, pending, n_moves = work.detours, work.pending, 0
+    for at in range(count):
+        pending[at] = at
+    while count:
+        kept = 0
+        for at in range(count):
+            detour, move = pending[at], np.uint64(n_moves + at)
+            shuffles = detours[detour, SHUFFLES]
+            places[move, POSITION], places[move, NODE] = detours[detour, POSITION], detours[detour, NODE]
+            places[move, LANE] = trailing_zeros(shuffles) * n_slots + detours[detour, SLOT]
+            shuffles &= shuffles - np.uint32(1)
+            detours[detour, SHUFFLES] = shuffles
+            pending[np.uint64(kept)] = detour
+            kept += shuffles != 0
+        n_moves += count
+        count = kept
+    return n_moves
 
 
 @inner_kernel

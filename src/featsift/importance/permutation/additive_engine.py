@@ -1,13 +1,18 @@
 """What the fast paths share: from a model's changed totals to predictions that rounding cannot upset.
 
-Adding a change to a total rounds differently from adding everything up again. That is harmless unless
-the score depends on which of two near-equal numbers is larger, so such rows are added up again in the
-model's own order.
+Adding a change to a total rounds differently from adding everything up again. Three rules keep that out of
+the scores:
+
+- For labels, ranks and probabilities of 0 or 1, the few rows that rounding could decide are added up again
+  in the model's own order.
+- All rows are, for a scorer of which nothing is known, since it may compare, round or rank predictions.
+- All rows are, if the rounding errors are not small beside the differences between predictions.
 """
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,6 +28,8 @@ from featsift.routing.lanes import LANES
 SCORED_CELLS = 2**17
 # Among more rows than this, two that swap ranks move a score by less than float32 can tell.
 FLOAT32_RANKED_ROWS = 2_500
+# Sums may be this many times the range of the totals before their last bits show in a score.
+FLOAT64_HEADROOM, FLOAT32_HEADROOM = 1e6, 10
 
 
 class AdditiveEngine(Engine):
@@ -42,6 +49,10 @@ class AdditiveEngine(Engine):
     @abstractmethod
     def exact_totals(self, units: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """As the model adds them, for each pair of a unit and a row, in order. `donors` is (ways, rows)."""
+
+    @abstractmethod
+    def all_exact_totals(self, units: np.ndarray, rows: slice, donors: np.ndarray) -> np.ndarray:
+        """(repeats, units, rows, outputs) in any memory order, as the model adds them."""
 
     def baseline(self, requests: Sequence[Request]) -> Predictions:
         return {request: self.respond(request, self.exact, slice(None)) for request in requests}
@@ -81,11 +92,18 @@ class AdditiveEngine(Engine):
         )
 
     def predict(
-        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request]
+        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request], exactly: bool
     ) -> Iterator[tuple[int, slice, Predictions]]:
-        totals, touched = self.changed_totals(units, rows, donors)
-        for repeat in range(len(donors)):
-            for part in spans(len(units), max(1, SCORED_CELLS // totals[0, 0].size)):
+        only_labels = all(request.needs == "labels" for request in requests)
+        sums_round = self.magnitude > 0
+        if sums_round and not only_labels and (exactly or self.rounding_shows):
+            totals = self.all_exact_totals(units, rows, donors)
+            for repeat, part in _scored_parts(totals):
+                exact = np.ascontiguousarray(totals[repeat, part])
+                yield repeat, part, {request: self.respond(request, exact, rows) for request in requests}
+        else:
+            totals, touched = self.changed_totals(units, rows, donors)
+            for repeat, part in _scored_parts(totals):
                 given = totals[repeat, part], touched[repeat, part], units[part], rows, donors[repeat]
                 yield repeat, part, {request: self._settled(request, *given) for request in requests}
 
@@ -102,10 +120,12 @@ class AdditiveEngine(Engine):
             found, doubtful = self.quick_labels(totals, rows)
         else:
             found = self.respond(request, totals, rows)
-            if request.needs == "values" and self._is_far_from_zero:
-                doubtful = touched
-            elif request.needs == "ranks" and self.ranks_may_be_upset():
+            if self.magnitude == 0:
+                return found
+            if request.needs == "ranks":
                 doubtful = self._near_ties(request, found)
+            elif request.needs == "probabilities" and self.link.response is identity:
+                doubtful = _nearly_certain(found, self._tolerance())
             else:
                 return found
         if doubtful.any():
@@ -118,13 +138,15 @@ class AdditiveEngine(Engine):
             found[slots, positions] = self.respond(request, exact, chosen)
         return found
 
-    @cached_property
-    def _is_far_from_zero(self) -> bool:
-        """As for a target of 1e9 plus small differences, in which the totals' last bits show."""
-        return self.exact.dtype == np.float64 and self.magnitude / 1e6 > np.ptp(self.exact, axis=0).min()
+    @property
+    def rounding_shows(self) -> bool:
+        """As for a target of 1e9 plus small differences, in which the totals' last bits matter."""
+        headroom = FLOAT32_HEADROOM if self.exact.dtype == np.float32 else FLOAT64_HEADROOM
+        return self.magnitude / headroom > self._smallest_range
 
-    def ranks_may_be_upset(self) -> bool:
-        return self.magnitude > 0
+    @cached_property
+    def _smallest_range(self) -> float:
+        return float(np.ptp(self.exact, axis=0).min())
 
     def updates_hold(self) -> bool:
         """Whether, for a small shuffle, updating the totals gives what adding them up afresh does."""
@@ -169,6 +191,19 @@ class AdditiveEngine(Engine):
             marked[1:] |= near[slot, output]
             doubtful[slot, np.argsort(scores[slot, output])[marked]] = True
         return doubtful
+
+
+def _scored_parts(totals: np.ndarray) -> Iterator[tuple[int, slice]]:
+    """Each repeat, with its units a few at a time."""
+    n_repeats, n_units = totals.shape[:2]
+    return product(range(n_repeats), spans(n_units, max(1, SCORED_CELLS // totals[0, 0].size)))
+
+
+def _nearly_certain(probabilities: np.ndarray, tolerance: float) -> np.ndarray:
+    """The rows in which a share of votes has just missed 0 or 1, which a logarithm would magnify."""
+    distance = np.abs(probabilities - np.rint(probabilities))
+    near = (distance > 0) & (distance <= tolerance)
+    return near.any(axis=-1) if near.any() else np.zeros(near.shape[:-1], bool)
 
 
 @kernel

@@ -86,7 +86,7 @@ class GeneralEngine(Engine):
         return Parallel(self.n_jobs, return_as="generator")(delayed(task)(tile, *shared) for tile in tiles)
 
     def predict(
-        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request]
+        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request], exactly: bool
     ) -> Iterator[tuple[int, slice, Predictions]]:
         n_rows = self.table.n_rows
         jobs = [(slot, repeat) for slot in range(len(units)) for repeat in range(len(donors))]
@@ -119,8 +119,9 @@ class GeneralEngine(Engine):
 
 
 def agree(found: np.ndarray, expected: np.ndarray, *, exactly: bool = False) -> bool:
-    """To the precision in which they were computed."""
+    """To the precision in which they were computed, and closely beside the differences between them."""
     if found.shape != expected.shape or exactly:
         return np.array_equal(found, expected)
-    precision = 1e-5 if np.float32 in (found.dtype, expected.dtype) else 1e-12
-    return bool((np.abs(found - expected) <= precision * np.abs(expected).max()).all())
+    of_size, of_range = (1e-5, 1e-4) if np.float32 in (found.dtype, expected.dtype) else (1e-12, 1e-6)
+    tolerance = min(of_size * np.abs(expected).max(), of_range * np.ptp(expected.astype(float)))
+    return bool((np.abs(found - expected) <= tolerance).all())

@@ -52,6 +52,14 @@ class LinearEngine(AdditiveEngine):
             _swap_dense_terms(numbers, self.coef, slots, ways, donors, rows.start, totals, touched)
         return totals, touched
 
+    def all_exact_totals(self, units: np.ndarray, rows: slice, donors: np.ndarray) -> np.ndarray:
+        totals, touched = self.changed_totals(units, rows, donors)
+        for repeat, slot in zip(*np.nonzero(touched.any(axis=-1)), strict=True):
+            moved = np.flatnonzero(touched[repeat, slot])
+            unit = np.full(len(moved), units[slot])
+            totals[repeat, slot, moved] = self.exact_totals(unit, rows.start + moved, donors[repeat])
+        return totals
+
     def exact_totals(self, units: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
         totals = np.empty((len(rows), self.exact.shape[1]), self.exact.dtype)
         blocks = rows // self.block

@@ -48,11 +48,12 @@ class Engine(ABC):
 
     @abstractmethod
     def predict(
-        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request]
+        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request], exactly: bool
     ) -> Iterator[tuple[int, slice, Predictions]]:
         """Yield (repeat, a part of `units`, their predictions) until all are done.
 
-        `donors` is uint32 (repeats, ways, all rows), with one way in all or one for each unit.
+        `donors` is uint32 (repeats, ways, all rows), with one way in all or one for each unit. With `exactly`,
+        predictions must be rounded just as the model's own are.
         """
 
     def map(self, runner: Runner, task: Any, tiles: Sequence[Tile], *shared: Any) -> Iterable[Any]:
@@ -131,7 +132,8 @@ def _tally_tile(
     tile: Tile, engine: Engine, tallies: Mapping[str, Tally], requests: Sequence[Request], donors: np.ndarray
 ) -> dict[str, np.ndarray]:
     sums: dict[str, np.ndarray] = {}
-    for repeat, part, predictions in engine.predict(tile.units, tile.rows, donors, requests):
+    exactly = any(tally.needs_exact_predictions for tally in tallies.values())
+    for repeat, part, predictions in engine.predict(tile.units, tile.rows, donors, requests, exactly):
         for name, tally in tallies.items():
             found = tally.add(predictions[tally.request], tile.rows)
             if name not in sums:

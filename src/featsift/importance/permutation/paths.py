@@ -90,7 +90,7 @@ def choose_path(
 
 
 def transform_once(estimator: Any, table: ModelInput) -> Transformed:
-    steps, columns, rest = split_pipeline(estimator, table.n_columns)
+    steps, columns, rest = split_pipeline(estimator, table.take(np.arange(1)))
     if not steps:
         return _untransformed(rest, table)
     output = table.copy()  # a step may work in place

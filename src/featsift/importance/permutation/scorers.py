@@ -58,6 +58,7 @@ class Scorer(NamedTuple):
     request: Request
     call: Any  # scikit-learn's, which takes (model, X, y) and gives a dict if there are several scorers
     own_name: str | None  # of the metric of ours that does the same
+    tolerates_rounding: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,8 @@ class Scorers:
             if tally is None and per_class:
                 raise no_class_scores(part.title)
             nothing = Truth(np.empty(0), None)
-            tallies[key] = tally or make_tally(
-                key, OfAllRows(part.request.needs, theirs), part.request, nothing, predicted
-            )
+            foreign = OfAllRows(part.request.needs, theirs, tolerates_rounding=part.tolerates_rounding)
+            tallies[key] = tally or make_tally(key, foreign, part.request, nothing, predicted)
         return tallies
 
     def _truth(self, outcome: Outcome, per_class: bool) -> Truth | None:
@@ -155,7 +155,9 @@ def read_scorers(estimator: Any, scoring: Any, y: Any) -> Scorers:
         title = (
             key or name or (one if isinstance(one, str) else getattr(scorer._score_func, "__name__", "score"))
         )
-        parts[key] = Scorer(title, Request(methods[0], needs), call, name)
+        # D2 is the default score of generalised linear models, and is smooth.
+        tolerates_rounding = name is not None or scorer._score_func is d2_tweedie_score
+        parts[key] = Scorer(title, Request(methods[0], needs), call, name, tolerates_rounding)
     return replace(scorers, parts=parts)
 
 

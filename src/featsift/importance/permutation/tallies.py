@@ -33,6 +33,7 @@ class Tally(ABC):
     """`add` gives sums for each set of predictions, and `scores` turns their totals into scores."""
 
     by_blocks = True
+    needs_exact_predictions = False  # to the last bit
 
     def __init__(self, request: Request, truth: Truth) -> None:
         self.request, self.truth = request, truth
@@ -159,6 +160,7 @@ class _WholeTally(WholeScores):
     def __init__(self, metric: OfAllRows, request: Request, truth: Truth) -> None:
         super().__init__(request, truth)
         self.metric = metric
+        self.needs_exact_predictions = not metric.tolerates_rounding and metric.needs != "labels"
 
     def add(self, predicted: np.ndarray, rows: slice) -> np.ndarray:
         given = self.truth.y, predicted, self.truth.weights

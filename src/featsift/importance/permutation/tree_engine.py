@@ -4,9 +4,9 @@ import numpy as np
 
 from featsift.adapters.bags import unpacked
 from featsift.adapters.models import TreeModel
-from featsift.importance.permutation.additive_engine import FLOAT32_RANKED_ROWS, AdditiveEngine
+from featsift.importance.permutation.additive_engine import AdditiveEngine
 from featsift.parallel import Runner, spans
-from featsift.routing.reroute import Shuffled, add_leaf_changes, gather_codes
+from featsift.routing.reroute import Shuffled, add_leaf_changes, add_leaves_in_order, gather_codes
 from featsift.routing.walk import sum_leaves
 from featsift.trees import FEATURE, LEAF, LEFT, Codes, Trees, code_type
 
@@ -46,10 +46,7 @@ class TreeEngine(AdditiveEngine):
         self.depth = _depth(model.trees)
         self.magnitude = _magnitude(model)
         blocks = spans(n_rows, min(SUMMED_ROWS, -(-n_rows // runner.n_threads)))
-        self.exact = np.concatenate(list(runner.local.map(_sum_block, blocks, self, model.start.dtype)))
-        self.precise = self.exact
-        if self.exact.dtype != np.float64:
-            self.precise = np.concatenate(list(runner.local.map(_sum_block, blocks, self, np.float64)))
+        self.exact = np.concatenate(list(runner.local.map(_sum_block, blocks, self)))
         if in_bag is not None:
             n_trees = sum((~unpacked(bits, n_rows) for bits in in_bag), np.zeros(n_rows))
             self.divisors = n_trees[:, None]
@@ -59,16 +56,35 @@ class TreeEngine(AdditiveEngine):
     def changed_totals(
         self, units: np.ndarray, rows: slice, donors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        totals = np.tile(self.exact[rows].astype(np.float64), (len(donors), len(units), 1, 1))
+        trees, first_output, shuffled = (
+            self.model.trees,
+            self.model.first_output,
+            self._shuffled(units, donors),
+        )
+        return totals, add_leaf_changes(
+            trees, first_output, self.depth, self.codes, shuffled, self.in_bag, rows.start, totals
+        )
+
+    def all_exact_totals(self, units: np.ndarray, rows: slice, donors: np.ndarray) -> np.ndarray:
+        totals = np.empty((*self.exact[rows].shape, len(donors), len(units)), self.exact.dtype)
+        totals[:] = self.model.start[:, None, None]
+        trees, first_output, shuffled = (
+            self.model.trees,
+            self.model.first_output,
+            self._shuffled(units, donors),
+        )
+        add_leaves_in_order(
+            trees, first_output, self.depth, self.codes, shuffled, self.in_bag, rows.start, totals
+        )
+        return totals.transpose(2, 3, 0, 1)
+
+    def _shuffled(self, units: np.ndarray, donors: np.ndarray) -> Shuffled:
         slot_of_unit = np.full(self.n_units + 1, -1, np.int32)
         slot_of_unit[units] = np.arange(len(units))
         slot_of_feature = slot_of_unit[self.unit_of_feature]
         features = self.tested[slot_of_feature[self.tested] >= 0]
-        shuffled = Shuffled(features, slot_of_feature, donors, (units % donors.shape[1]).astype(np.int32))
-        totals = np.tile(self.precise[rows], (len(donors), len(units), 1, 1))
-        trees, first_output = self.model.trees, self.model.first_output
-        return totals, add_leaf_changes(
-            trees, first_output, self.depth, self.codes, shuffled, self.in_bag, rows.start, totals
-        )
+        return Shuffled(features, slot_of_feature, donors, (units % donors.shape[1]).astype(np.int32))
 
     def exact_totals(self, units: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
         n_features, parts = len(self.unit_of_feature), []
@@ -76,17 +92,18 @@ class TreeEngine(AdditiveEngine):
             own, unit = rows[part], units[part]
             mixed = np.empty((n_features, len(own)), code_type(self.codes))
             gather_codes(self.codes, self.unit_of_feature, unit, own, donors[unit % len(donors), own], mixed)
-            parts.append(self.add_up(mixed, np.arange(len(own), dtype=np.uint32), own, self.exact.dtype))
+            parts.append(self.add_up(mixed, np.arange(len(own), dtype=np.uint32), own))
         return np.concatenate(parts)
 
-    def ranks_may_be_upset(self) -> bool:
-        # Sums of float32 leaves are exact in float64, so rows in the same leaves stay tied unaided.
-        return self.magnitude > 0 and (self.exact.dtype == np.float64 or self.n_rows <= FLOAT32_RANKED_ROWS)
+    @property
+    def rounding_shows(self) -> bool:
+        # In float32 every tree's addition rounds, and hundreds of such errors pile up.
+        return self.exact.dtype == np.float32 or super().rounding_shows
 
-    def add_up(self, codes: Codes, positions: np.ndarray, rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    def add_up(self, codes: Codes, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The totals of the table's `rows`, which are at `positions` in `codes`."""
         if not len(self.in_bag):
-            return self.model.totals(codes, positions, dtype)
+            return self.model.totals(codes, positions)
         trees = self.model.trees
         totals = np.zeros((len(rows), len(self.model.start)))
         byte, bit = rows >> 3, (1 << (rows & 7)).astype(np.uint8)
@@ -98,9 +115,9 @@ class TreeEngine(AdditiveEngine):
         return totals
 
 
-def _sum_block(block: slice, engine: TreeEngine, dtype: np.dtype) -> np.ndarray:
+def _sum_block(block: slice, engine: TreeEngine) -> np.ndarray:
     rows = np.arange(block.start, block.stop, dtype=np.uint32)
-    return engine.add_up(engine.codes, rows, rows, dtype)
+    return engine.add_up(engine.codes, rows, rows)
 
 
 def _tested_features(trees: Trees) -> np.ndarray:
