@@ -88,7 +88,9 @@ def test_a_prediction_of_zero_does_not_turn_negative(table, same_as_scikit_learn
 def test_probabilities_stay_on_their_side_of_a_threshold_and_at_zero(n_classes, table, same_as_scikit_learn):
     X, y, X_test, y_test = table(n_classes)
     model = ensemble.RandomForestClassifier(**FOREST).fit(X, y)
-    above = make_scorer(lambda y, chances: np.isin(chances, [0, 0.5, 1]).sum(), response_method="predict_proba")
+    above = make_scorer(
+        lambda y, chances: np.isin(chances, [0, 0.5, 1]).sum(), response_method="predict_proba"
+    )
     for scoring in above, "neg_log_loss":
         same_as_scikit_learn(model, X_test, y_test, "trees", scoring=scoring, n_repeats=8)
 

@@ -11,12 +11,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
-from featsift.dataset import FeatureGroups, Units
-from featsift.dataset.containers import as_table
-from featsift.dataset.preparing import related_rows, row_values
-from featsift.errors import InputError, find_column
+from featsift.dataset import FeatureGroups
+from featsift.errors import InputError
 from featsift.forking import survives_fork
 from featsift.importance.permutation.fitted import Measured, Options, bare_dataset, measure_fitted
+from featsift.importance.permutation.inputs import Inputs
 from featsift.importance.permutation.measuring import counting
 from featsift.importance.permutation.result import PermutationImportance
 from featsift.importance.permutation.scorers import Outcome, has_kind
@@ -54,7 +53,8 @@ def permutation_importance(
     """How far a fitted model's score falls when each column is shuffled.
 
     The arguments up to `max_samples` are scikit-learn's, and with the same `random_state` so are the numbers.
-    The result is a `PermutationImportance`, or a dict of them for several scorers.
+    The result is a `PermutationImportance`, or a dict of them for several scorers. `y` and `sample_weight`
+    may name columns of `X`, which the model is then not given, unless it was fitted on them.
 
     `columns` limits the columns that are scored, and those in one of `feature_groups` are shuffled together.
     `conditional` shuffles only what the other columns do not tell. With `groups` or `time`, whole groups
@@ -63,18 +63,16 @@ def permutation_importance(
     `per_class` adds the fall for each class.
     """
     _check_options(estimator, n_repeats, max_samples, oob, cv)
-    table = as_model_input(X)
-    outcome = Outcome(
-        _one_for_each_row(y, table, "y"), _one_for_each_row(sample_weight, table, "sample_weight")
-    )
-    rows = _related_rows(table, groups, time)
-    units = Units.create(table.names, feature_groups)
+    inputs = Inputs(estimator, X, y, sample_weight)
+    table, outcome = inputs.table, inputs.outcome
+    rows = inputs.related_rows(groups, time)
+    units = inputs.units(feature_groups)
     options = Options(
         scoring=scoring,
         n_repeats=int(n_repeats),
         max_samples=int(max_samples) if isinstance(max_samples, Integral) else float(max_samples),
         units=units,
-        wanted=_wanted_units(columns, table.names, units),
+        wanted=inputs.wanted_units(columns, units),
         conditional=conditional,
         oob=oob,
         per_class=per_class,
@@ -104,52 +102,6 @@ def _check_options(estimator: Any, n_repeats: Any, max_samples: Any, oob: bool, 
         raise InputError(
             "oob=True scores the whole training table as it was fitted; leave out cv and max_samples."
         )
-
-
-def _one_for_each_row(values: Any, table: ModelInput, name: str) -> Any:
-    if values is None:
-        return None
-    if not hasattr(values, "shape"):
-        values = np.asarray(values)
-    if values.shape[:1] != (table.n_rows,):
-        raise InputError(
-            f"X has {table.n_rows:,} rows but {name} has shape {values.shape}; give a value for each row."
-        )
-    return values
-
-
-def _related_rows(table: ModelInput, groups: Any, time: Any) -> Rows:
-    if groups is None and time is None:
-        return Rows(table.n_rows)
-    view = as_table(table.X)
-    given = [
-        None if ids is None else row_values(view, ids, role)
-        for ids, role in ((groups, "group"), (time, "time"))
-    ]
-    return related_rows(table.n_rows, None, *given)
-
-
-def _wanted_units(columns: Any, names: list[str], units: Units) -> np.ndarray:
-    """`columns` holds names, positions or the names of feature groups, or is a mask."""
-    if columns is None:
-        return np.arange(len(units.names))
-    columns = [columns] if isinstance(columns, str | Integral) else list(columns)
-    if len(columns) == len(names) and all(isinstance(column, bool | np.bool_) for column in columns):
-        return _wanted_units(
-            [name for name, chosen in zip(names, columns, strict=True) if chosen], names, units
-        )
-    if not columns:
-        raise InputError("columns is empty; name the columns to score, or leave it out to score all.")
-    unit_of = {name: unit for unit, name in enumerate(units.names)} | dict(
-        zip(names, units.of_column, strict=True)
-    )
-    wanted = set()
-    for column in columns:
-        if str(column) not in unit_of:
-            is_position = isinstance(column, Integral) and 0 <= int(column) < len(names)
-            column = names[int(column)] if is_position else find_column(column, list(unit_of))
-        wanted.add(unit_of[str(column)])
-    return np.array(sorted(wanted))
 
 
 def _draw_seed(random_state: RandomState) -> int:

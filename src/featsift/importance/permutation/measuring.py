@@ -52,8 +52,8 @@ class Engine(ABC):
     ) -> Iterator[tuple[int, slice, Predictions]]:
         """Yield (repeat, a part of `units`, their predictions) until all are done.
 
-        `donors` is uint32 (repeats, ways, all rows), with one way in all or one for each unit. With `exactly`,
-        predictions must be rounded just as the model's own are.
+        `donors` is uint32 (repeats, ways, all rows), with one way in all or one for each unit. With
+        `exactly`, predictions must be rounded just as the model's own are.
         """
 
     def map(self, runner: Runner, task: Any, tiles: Sequence[Tile], *shared: Any) -> Iterable[Any]:

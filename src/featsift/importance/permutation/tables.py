@@ -35,6 +35,14 @@ class ModelInput(ABC):
     def take(self, rows: np.ndarray) -> Any:
         """A copy of those rows."""
 
+    @abstractmethod
+    def column(self, position: int) -> Any:
+        """Its value for each row."""
+
+    def select(self, positions: list[int]) -> Any:
+        """A table of those columns."""
+        return self.X[:, positions]
+
     def copy(self, times: int = 1) -> Any:
         """One that may be written to, and that holds the rows so many times over."""
         return self.take(np.tile(np.arange(self.n_rows), times))
@@ -79,6 +87,9 @@ class _Array(ModelInput):
     def take(self, rows: np.ndarray) -> Any:
         return self.X[rows]
 
+    def column(self, position: int) -> Any:
+        return self.X[:, position]
+
     def is_intact(self, copy: Any) -> bool:
         return not ((copy != self.X) & ((copy == copy) | (self.X == self.X))).any()
 
@@ -109,6 +120,9 @@ class _Sparse(ModelInput):
 
     def take(self, rows: np.ndarray) -> Any:
         return self.X[rows]
+
+    def column(self, position: int) -> Any:
+        return self.X[:, [position]].toarray()[:, 0]
 
     def is_intact(self, copy: Any) -> bool:
         return np.array_equal(copy.data, self.X.data, equal_nan=True)
@@ -159,6 +173,12 @@ class _Pandas(ModelInput):
     def copy(self, times: int = 1) -> Any:
         return self.X.copy() if times == 1 else super().copy(times).reset_index(drop=True)
 
+    def column(self, position: int) -> Any:
+        return self.X.iloc[:, position]
+
+    def select(self, positions: list[int]) -> Any:
+        return self.X.iloc[:, positions]
+
     def is_intact(self, copy: Any) -> bool:
         return copy.equals(self.X)
 
@@ -194,6 +214,12 @@ class _Frame(ModelInput):
 
     def take(self, rows: np.ndarray) -> Any:
         return self.frame[rows].to_native()
+
+    def column(self, position: int) -> Any:
+        return self.frame[:, position].to_numpy()
+
+    def select(self, positions: list[int]) -> Any:
+        return self.frame[:, positions].to_native()
 
     def is_intact(self, copy: Any) -> bool:
         return True

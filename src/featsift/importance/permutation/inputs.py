@@ -1,0 +1,115 @@
+"""Checking what the user passed, and finding the columns that the options name."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset import FeatureGroups, Units
+from featsift.dataset.containers import Table, as_series, as_table, pandas_index
+from featsift.dataset.naming import column_name, column_names, names_a_column
+from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
+from featsift.errors import InputError
+from featsift.importance.permutation.scorers import Outcome
+from featsift.importance.permutation.tables import as_model_input
+from featsift.resampling import Rows
+
+
+class Inputs:
+    """The user's table, and the part of it that the model takes. Positions count in the former."""
+
+    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        self.given = as_model_input(X)
+        self.given_names = self.given.names
+        self.role_of_name: dict[str, str] = {}  # of the columns that the model does not get
+        fitted_names = getattr(estimator, "feature_names_in_", ())
+        for role, values in ("target", y), ("weight", sample_weight):
+            if names_a_column(values):
+                name = column_name(values, self.given_names, role)
+                if name not in fitted_names:
+                    self.role_of_name[name] = role
+        kept = [at for at, name in enumerate(self.given_names) if name not in self.role_of_name]
+        self.names = [self.given_names[at] for at in kept]
+        self.table = as_model_input(self.given.select(kept)) if self.role_of_name else self.given
+        self.outcome = Outcome(self._one_for_each_row(y, "y", "target"), self._weights(sample_weight))
+
+    @cached_property
+    def _view(self) -> Table:
+        return as_table(self.given.X)
+
+    def _one_for_each_row(self, values: Any, argument: str, role: str) -> Any:
+        """In the user's own container, since that is what a scorer expects."""
+        if values is None:
+            return None
+        if names_a_column(values):
+            return self.given.column(self.given_names.index(column_name(values, self.given_names, role)))
+        if not hasattr(values, "shape"):
+            values = np.asarray(values)
+        n_rows = self.given.n_rows
+        if values.shape[:1] != (n_rows,):
+            raise InputError(
+                f"X has {n_rows:,} rows but {argument} has shape {values.shape}; give a value for each row."
+            )
+        if pandas_index(values) is not None and pandas_index(self.given.X) is not None:
+            check_alignment(self._view, values, n_rows, role)
+        return values
+
+    def _weights(self, sample_weight: Any) -> Any:
+        values = self._one_for_each_row(sample_weight, "sample_weight", "weight")
+        if values is None:
+            return None
+        series = as_series(values, "The weight")
+        numbers = checked_weights(series)
+        return values if series.dtype.is_numeric() and len(values.shape) == 1 else numbers
+
+    def related_rows(self, groups: Any, time: Any) -> Rows:
+        if groups is None and time is None:
+            return Rows(self.given.n_rows)
+        groups = None if groups is None else row_values(self._view, groups, "group")
+        time = None if time is None else row_values(self._view, time, "time")
+        return related_rows(self.given.n_rows, None, groups, time)
+
+    def units(self, feature_groups: FeatureGroups | None) -> Units:
+        return Units.create(self.names, feature_groups, lambda group: self._scored(group, "group member"))
+
+    def wanted_units(self, columns: Any, units: Units) -> np.ndarray:
+        """`columns` holds names, positions or the names of feature groups, or is a mask."""
+        if columns is None:
+            return np.arange(len(units.names))
+        is_several = isinstance(columns, Iterable) and not isinstance(columns, str)
+        columns = list(columns) if is_several else [columns]
+        if columns and all(isinstance(column, bool | np.bool_) for column in columns):
+            if len(columns) != len(self.given_names):
+                raise InputError(
+                    f"X has {len(self.given_names):,} columns but the mask in columns has {len(columns):,}; "
+                    "give True or False for each."
+                )
+            columns = [name for name, chosen in zip(self.given_names, columns, strict=True) if chosen]
+        if not columns:
+            raise InputError("columns is empty; name the columns to score, or leave it out to score all.")
+        unit_of = {name: unit for unit, name in enumerate(units.names)}
+        unit_of.update(zip(self.names, units.of_column.tolist(), strict=True))
+        group_names = sorted(set(units.names) - set(self.names))
+        wanted = set()
+        for column in columns:
+            name = str(column)
+            if name not in unit_of:
+                known = self.given_names + (group_names if isinstance(column, str) else [])
+                name = column_name(column, known, "column to score")
+                self._refuse_other_role(name, "column to score")
+            wanted.add(unit_of[name])
+        return np.array(sorted(wanted))
+
+    def _scored(self, wanted: Any, role: str) -> list[str]:
+        names = column_names(wanted, self.given_names, role)
+        for name in names:
+            self._refuse_other_role(name, role)
+        return names
+
+    def _refuse_other_role(self, name: str, role: str) -> None:
+        if name in self.role_of_name:
+            raise InputError(
+                f"The column {name!r} is the {self.role_of_name[name]}, so it cannot be a {role}; "
+                "choose one role."
+            )
