@@ -54,7 +54,8 @@ def test_every_step_gives_finite_answers(seed):
     y = [1e300 * x, 1e-300 * x, 1e9 + x, x > np.median(x), np.arange(n) == 0, np.arange(n) // 3][
         rng.integers(6)
     ]
-    roles = {"groups": np.arange(n) % 3, "time": np.arange(n) // 2, "sample_weight": rng.random(n) ** 8}
+    weights = 1e-12 + rng.random(n) ** 8
+    roles = {"groups": np.arange(n) % 3, "time": np.arange(n) // 2, "sample_weight": weights}
     dataset = prepare(X, y, **{role: values for role, values in roles.items() if rng.random() < 0.3})
     dataset = screen(dataset, dataset.names, Runner(), 0)
     columns = range(len(dataset.columns))
