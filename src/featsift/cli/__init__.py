@@ -11,4 +11,5 @@ def main() -> None:
     with stopping_promptly():
         from featsift.cli.commands import app
 
-        app(prog_name="featsift")
+        # On Windows, Typer would expand a quoted pattern into many arguments.
+        app(prog_name="featsift", windows_expand_args=False)

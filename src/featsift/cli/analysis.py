@@ -15,6 +15,7 @@ from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading,
 from featsift.dataset.containers import HandedOver
 from featsift.errors import InputError
 from featsift.io import TableFile, find_target, write_table
+from featsift.io.writing import check_rows_fit, results_form
 from featsift.parallel import Runner
 from featsift.report.text import printable
 from featsift.results import Analysis, Notice
@@ -42,6 +43,8 @@ class Job:
             return f"Wrote {out}."
 
         with opened_console(self.output.quiet) as console:
+            if self.out:
+                results_form(self.out)
             analyse = self._call_for(self._read(console), options)
             from featsift.ranking import rank
 
@@ -54,6 +57,8 @@ class Job:
                     "--test gives the rows for the proof, which --no-proof skips. Leave one out."
                 )
             file = self._read(console)
+            if self.out is not None:
+                check_rows_fit(file, find_target(self.targets[0], file.table.columns), self.out)
             if self.test_path is not None:
                 options["test"] = self._read_part(self.test_path, console, like=file).table
             analyse = self._call_for(file, options)

@@ -178,7 +178,8 @@ def apply(
 ) -> None:
     """Cut another file down to the kept columns.
 
-    Every row stays, and values stay as typed. The file need not have the target.
+    Every row stays, and values stay as typed. The file need not have the target. The selection's reading
+    options are used again where they fit.
     """
     from featsift.cli.stored import apply_result
 

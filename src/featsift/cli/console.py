@@ -1,5 +1,6 @@
 """Results to stdout; progress, notices and errors to stderr."""
 
+import errno
 import os
 import re
 import shutil
@@ -105,6 +106,9 @@ def _styled(lines: list[Line], stream: TextIO) -> str:
 
     spans = (span for line in lines for span in [*line, ("\n", "")])
     console = RichConsole(file=stream)
+    if console.legacy_windows:
+        # The old Windows console prints escape codes as they are.
+        return plain(lines)
     with console.capture() as captured:
         console.print(Segments(Segment(text, Style.parse(style)) for text, style in spans), crop=False)
     return captured.get().removesuffix("\n")
@@ -116,6 +120,6 @@ def _write(stream: TextIO, text: str) -> None:
     except OSError as error:
         # Or the interpreter would fail again, as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        # A reader such as `head` that has seen enough is no fault.
-        if not isinstance(error, BrokenPipeError):
+        # A reader such as `head` that has seen enough is no fault. Windows reports that as EINVAL.
+        if error.errno != errno.EPIPE and not (os.name == "nt" and error.errno == errno.EINVAL):
             raise InputError(f"Could not print the result: {error.strerror}. Send it elsewhere.") from error

@@ -34,11 +34,15 @@ def check_outputs(inputs: list[str | None], table: str | None = None, page: str 
             raise InputError(f"-o and --report both name {table!r}. Give each its own file.")
 
 
+def check_piped(path: str) -> None:
+    if path == "-" and sys.stdin.isatty():
+        raise InputError("Nothing is piped to standard input. Pipe a table in, or name its file.")
+
+
 def read(
     path: str, reading: Reading, runner: Runner, console: Console, like: TableFile | None = None
 ) -> TableFile:
-    if path == "-" and sys.stdin.isatty():
-        raise InputError("Nothing is piped to standard input. Pipe a table in, or name its file.")
+    check_piped(path)
     with console.stage("Reading"):
         file = open_table(path, ReadOptions(**vars(reading)), runner, like)
     console.say(file.description)
@@ -49,7 +53,7 @@ def write_kept(result: Selection, file: TableFile, out: str, console: Console) -
     """Write the kept columns and whichever of the target and the carried ones the file has; say what was."""
     present = list(file.table.columns)
     _check_positions(result, present)
-    kept = _matching(result.kept, present)
+    kept = matching_names(result.kept, present)
     # A svmlight file does not mention a column that is all zero.
     unmentioned = [name for name in result.kept if name not in kept]
     if unmentioned and file.cells is not None:
@@ -58,17 +62,20 @@ def write_kept(result: Selection, file: TableFile, out: str, console: Console) -
             f"The file lacks the kept {noun} {quoted(unmentioned, most=20)}. "
             "Check that it is the right file, and that its header was read (--header)."
         )
-    target = _matching([result.target], present).get(result.target)
-    carried = [name for name in _matching(result.carried, present).values() if name not in kept.values()]
+    target = matching_names([result.target], present).get(result.target)
+    carried = [name for name in matching_names(result.carried, present).values() if name not in kept.values()]
     wanted = {*kept.values(), *carried, target}
     with console.stage("Writing"):
-        write_columns(file, [name for name in present if name in wanted] + unmentioned, out, target=target)
+        names = [name for name in present if name in wanted] + unmentioned
+        as_text = write_columns(file, names, out, target=target)
     parts = [counted(len(result.kept), "kept column"), *(["the target"] if target else [])]
     along = f" Carried along, not for training: {listed(carried)}." if carried else ""
+    if as_text:
+        along += f" Written as text, to lose nothing: {quoted(as_text)}."
     return f"Wrote {out}: {counted(file.table.shape[0], 'row')} of {listed(parts)}.{along}"
 
 
-def _matching(wanted: list[str], present: list[str]) -> dict[str, str]:
+def matching_names(wanted: list[str], present: list[str]) -> dict[str, str]:
     """The file's own spelling of each name that it has."""
     exact = set(present)
     found = {name: name for name in wanted if name in exact}

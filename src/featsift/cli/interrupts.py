@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 _SECONDS_TO_UNWIND = 0.4
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Only Windows has SIGBREAK, which is Ctrl-Break.
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextmanager

@@ -1,8 +1,12 @@
 """`apply` and `report`: using a result that was stored as JSON."""
 
+from contextlib import ExitStack
+from pathlib import Path
+
 from featsift.cli.console import opened_console
-from featsift.cli.files import check_outputs, read, write_kept
+from featsift.cli.files import check_outputs, check_piped, read, write_kept
 from featsift.cli.options import Reading
+from featsift.cli.stored_reading import as_flags, read_fitting, readable_again, stored_options
 from featsift.errors import InputError
 from featsift.parallel import Runner
 from featsift.results import Selection, load_result
@@ -11,14 +15,26 @@ from featsift.results import Selection, load_result
 def apply_result(
     result_path: str, path: str, reading: Reading, memory: str | None, out: str, quiet: bool
 ) -> None:
-    with opened_console(quiet) as console:
+    with opened_console(quiet) as console, ExitStack() as scratch:
         check_outputs([result_path, path], table=out)
-        result = load_result(result_path)
+        result = load_result(Path(result_path).expanduser())
         if not isinstance(result, Selection):
             raise InputError(
                 f"{result_path} is a ranking, which keeps nothing. Use `featsift select --json`."
             )
-        file = read(path, reading, Runner.create(progress=console.progress, memory=memory), console)
+        runner = Runner.create(progress=console.progress, memory=memory)
+        if stored := stored_options(result, reading):
+            check_piped(path)
+            with console.stage("Reading"):
+                path = scratch.enter_context(readable_again(path))
+                file, used = read_fitting(path, reading, stored, result.kept, runner)
+            console.say(file.description)
+            if used:
+                console.say(f"As in the selection: {as_flags(used)}.")
+            if unfit := {name: value for name, value in stored.items() if name not in used}:
+                console.say(f"The selection's {as_flags(unfit)} does not fit this file, and was not used.")
+        else:
+            file = read(path, reading, runner, console)
         console.notify(file.notices)
         console.say(write_kept(result, file, out, console))
 
@@ -26,7 +42,7 @@ def apply_result(
 def draw_result(result_path: str, out: str | None, top: int | None, quiet: bool) -> None:
     with opened_console(quiet) as console:
         check_outputs([result_path], page=out)
-        result = load_result(result_path)
+        result = load_result(Path(result_path).expanduser())
         if out is None:
             console.show(result, top, as_json=False, already_told=[])
         else:

@@ -1,5 +1,6 @@
 """Output that is written whole or not at all."""
 
+import errno
 import os
 import shutil
 import weakref
@@ -12,18 +13,52 @@ from featsift.errors import InputError
 
 def check_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
     """Refuse an output path that is one of `inputs` or cannot be written. Call it before long work."""
+    try:
+        _check_place(path, inputs)
+        _try_writing(Path(path).expanduser())
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
+def _check_place(path: str | os.PathLike[str], inputs: tuple[str | os.PathLike[str] | None, ...]) -> None:
     target = Path(path).expanduser()
     for source in inputs:
         if source is not None and target.exists() and os.path.exists(source) and target.samefile(source):
             raise InputError(
                 f"{str(path)!r} is an input file, which is never written over. Choose another name."
             )
-    if target.is_dir():
+    if target.is_dir() or str(path).endswith(("/", os.sep)):
         raise InputError(f"{str(path)!r} is a folder. Name a file to write.")
     if not target.resolve().parent.is_dir():
         raise InputError(f"The folder {str(target.parent)!r} does not exist. Create it, or choose another.")
-    if not os.access(target if target.exists() else target.resolve().parent, os.W_OK):
+    if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"There is no permission to write {str(path)!r}. Choose another place.")
+
+
+def _try_writing(target: Path) -> None:
+    """Only trying shows a name that the system refuses, a closed folder, or a file that Excel holds open."""
+    if target.is_file():
+        os.close(os.open(target, os.O_WRONLY))
+    elif target.exists():
+        return
+    target = target.resolve()
+    # Not tempfile, which on Windows tries name after name in a folder that it may not write to.
+    folder = target.with_name(f".{os.urandom(3).hex()}")
+    folder.mkdir()
+    try:
+        (folder / target.name).touch()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _cannot_write(path: str | os.PathLike[str], error: OSError) -> InputError:
+    if isinstance(error, PermissionError):
+        remedy = "Close it if another program has it open, or choose a place where you have permission."
+    elif error.errno in (errno.ENOSPC, None):
+        remedy = "Free some space, or choose another place."
+    else:
+        remedy = "Choose another name or place."
+    return InputError(f"Could not write {str(path)!r}: {error.strerror or error}. {remedy}")
 
 
 @contextmanager
@@ -49,10 +84,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         scratch.replace(target)
     except OSError as error:
-        reason = error.strerror or error
-        raise InputError(
-            f"Could not write {str(path)!r}: {reason}. Free some space, or choose another place."
-        ) from error
+        raise _cannot_write(path, error) from error
     finally:
         if in_place:
             remove_scratch.detach()

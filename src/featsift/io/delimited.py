@@ -77,7 +77,8 @@ def find_head(
     ]
 
     chosen = options.for_columns(names, strict=False)
-    plain = find_plain_numbers(sample, names, options.decimal, {*chosen.categorical, *keep_text})
+    as_text = {*chosen.categorical, *chosen.numeric, *keep_text}
+    plain = find_plain_numbers(sample, names, options.decimal, as_text)
     return Head(layout, names, first_line, plain, facts)
 
 

@@ -78,6 +78,8 @@ def interpret(
         or (isinstance(reading.meaning.format, DateFormat) and reading.meaning.format.guessed)
     )
     meanings = {name: reading.meaning for name, reading in readings.items()}
+    for name in chosen.numeric & meanings.keys():
+        meanings[name] = replace(meanings[name], declared_numeric=True)
     return Interpreted(
         pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices, readings
     )

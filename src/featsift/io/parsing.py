@@ -18,19 +18,19 @@ from featsift.meaning.numbers import decimal_mark_shown
 from featsift.meaning.text import MISSING
 
 _SEARCHED_IN_FULL = 64 << 20
+_LONGEST_INTEGER = 20
 
 
 @dataclass(frozen=True)
 class PlainNumbers:
     """The columns that a sample shows as bare numbers, which are quicker to parse than to convert.
 
-    `markers` is each one's spelling of "missing". `digits` is the length of integers that all have one.
+    `markers` is each one's spelling of "missing".
     `decimal` is the decimal mark, if it was given or these columns show it.
     """
 
     types: dict[str, type[pl.DataType]] = field(default_factory=dict)
     markers: dict[str, str] = field(default_factory=dict)
-    digits: dict[str, int] = field(default_factory=dict)
     decimal: str | None = None
 
 
@@ -89,7 +89,7 @@ def find_plain_numbers(
         decimal is None and any("," in cell and decimal_mark_shown(cell) == "," for cell in every_cell)
     )
     types: dict[str, type[pl.DataType]] = {}
-    markers, digits = {}, {}
+    markers = {}
     for name, cells in columns.items():
         plain = plain_number_format(cells, "," if commas else None)
         found = (cells & MISSING) - {""}
@@ -98,15 +98,13 @@ def find_plain_numbers(
         types[name] = pl.Int64 if plain.storage == "integer" else pl.Float64
         if found:
             markers[name] = found.pop()
-        if plain.storage == "integer" and len(lengths := set(map(len, cells - MISSING))) == 1:
-            digits[name] = lengths.pop()
         # Numbers that pass even where commas are decimal marks cannot hold thousands points.
         if plain.storage == "float" and decimal is None and not commas and plain_number_format(cells, ","):
             decimal = "."
     if markers:
         usual = Counter(markers.values()).most_common(1)[0][0]
         markers = dict.fromkeys(types, usual) | markers
-    return PlainNumbers(types, markers, digits, decimal)
+    return PlainNumbers(types, markers, decimal)
 
 
 def _suits_polars(body: Body) -> bool:
@@ -137,44 +135,51 @@ def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
     """The rows, with as many columns typed as the whole file bears out. None if they are irregular."""
     floats = {name: dtype for name, dtype in plain.types.items() if dtype != pl.Int64}
     attempts = [floats, {}] if floats else [{}]
-    if len(floats) < len(plain.types):
+    if len(floats) < len(plain.types) and not _has_leading_zeros(body):
         attempts.insert(0, plain.types)
     for types in attempts:
         try:
-            frame = body.scan(types, plain.markers).collect()
+            return body.scan(types, plain.markers).collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             if "as dtype `i64`" in str(error) or "as dtype `f64`" in str(error):
                 continue
             break
-        if len(types) <= len(floats) or not (
-            _may_hide_codes(body, frame, plain) and _has_leading_zeros(body)
-        ):
-            return frame
     return None
 
 
-def _may_hide_codes(body: Body, frame: pl.DataFrame, plain: PlainNumbers) -> bool:
-    """Codes have a fixed length, so a large file is searched only if such a column came out shorter."""
-    return len(body.content) <= _SEARCHED_IN_FULL or any(
-        length > 1 and 0 <= frame.get_column(name).min() < 10 ** (length - 1)  # type: ignore[operator]
-        for name, length in plain.digits.items()
-    )
-
-
 def _has_leading_zeros(body: Body) -> bool:
-    """Whether any field starts like `007`, which a parser of integers would read as 7."""
+    """Whether any field is like `007`, which a parser of integers would read as 7."""
     codes = np.frombuffer(body.content.view, np.uint8)
-    openers = [ord(body.dialect.delimiter), ord("\n"), ord(body.dialect.quote)]
-    openers += [ord(" ")] if body.dialect.padded else []
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f"{body.dialect.delimiter}{body.dialect.quote}\r\n\t ".encode())] = True
     step = CHUNK_BYTES // 4
     for start in range(0, len(codes), step):
         chunk = codes[start : start + step + 2]
-        is_digit = (chunk - np.uint8(ord("0"))) < 10
+        is_digit = _is_digit(chunk)
         # After a digit or a point, a zero is inside a number; that rules out nearly all.
         opening = (chunk[1:-1] == ord("0")) & is_digit[2:] & ~is_digit[:-2] & (chunk[:-2] != ord("."))
-        if opening.any() and np.isin(chunk[:-2][opening], openers).any():
-            return True
+        if opening.any():
+            before = start + np.flatnonzero(opening)
+            if _digits_reach_an_edge(codes, before[is_edge[codes[before]]] + 1, is_edge):
+                return True
     return bytes(codes[:2]).isdigit() and codes[0] == ord("0")
+
+
+def _digits_reach_an_edge(codes: np.ndarray, starts: np.ndarray, is_edge: np.ndarray) -> bool:
+    """Whether any of these runs of digits ends its field. Those of `01/02/2024` and `09:30` do not."""
+    positions = starts
+    for _ in range(_LONGEST_INTEGER):
+        if not len(positions):
+            return False
+        positions = positions + 1
+        if positions[-1] == len(codes) or is_edge[codes[positions]].any():
+            return True
+        positions = positions[_is_digit(codes[positions])]
+    return True
+
+
+def _is_digit(codes: np.ndarray) -> np.ndarray:
+    return (codes - np.uint8(ord("0"))) < 10
 
 
 def _rewrite(content: Content, dialect: Dialect, first_line: int, width: int) -> Iterator[bytes]:

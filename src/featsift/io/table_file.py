@@ -55,3 +55,7 @@ class TableFile:
     inexact: frozenset[str] = frozenset()
     # For a table that is too large to hold: the named columns of each run of rows, as a file of its own.
     parts: Callable[[Sequence[str]], Iterator[TableFile]] | None = field(default=None, repr=False)
+
+    def in_parts(self, names: Sequence[str]) -> Iterator[TableFile]:
+        """Runs of rows that have at least these columns. A table in memory is one run."""
+        return iter([self]) if self.parts is None else self.parts(names)

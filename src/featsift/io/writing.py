@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import gzip
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -17,9 +19,11 @@ from featsift.errors import InputError, find_column, quoted
 from featsift.io.atomic import check_output, replacing
 from featsift.io.content import PACKED_SUFFIXES, open_packed
 from featsift.io.dialect import Dialect
+from featsift.io.losses import columns_to_keep_as_text
 from featsift.io.svmlight import column_index, svmlight_lines
 from featsift.io.table_file import TableFile
-from featsift.io.xlsx_writing import write_xlsx
+from featsift.io.xlsx_writing import check_sheet_size, write_xlsx
+from featsift.meaning.text import unnamed
 
 if TYPE_CHECKING:
     from featsift.dataset.sparse_table import SparseTable
@@ -55,46 +59,89 @@ def output_form(path: str | os.PathLike[str]) -> str:
     return form
 
 
+def results_form(path: str | os.PathLike[str]) -> str:
+    """`output_form` for a table of results."""
+    form = output_form(path)
+    if form == "svmlight":
+        raise InputError("Results cannot be written as svmlight. End the name in .csv, .parquet or .xlsx.")
+    return form
+
+
+def check_rows_fit(source: TableFile, target: str, out_path: str | os.PathLike[str]) -> None:
+    """Refuse a format that cannot hold this table, whichever of its columns are kept."""
+    form = output_form(out_path)
+    if form == "xlsx":
+        check_sheet_size(source.table.shape[0], 1)
+    elif form == "svmlight" and isinstance(source.table, pl.DataFrame):
+        _check_svmlight(source.table, [], target)
+
+
 def write_columns(
     source: TableFile, names: Sequence[str], out_path: str | os.PathLike[str], *, target: str | None = None
-) -> None:
+) -> list[str]:
     """Write these columns of a file, in this order, for every row, with their values as typed.
 
     svmlight needs to know the `target`, which is otherwise "label" or the last of `names`.
+    Returns the columns of numbers or dates that were written as text, so as to lose nothing.
     """
     form = output_form(out_path)
     check_output(out_path, source.path)
     names = _find_all(names, source.table)
-    parts = iter([source]) if source.parts is None else source.parts(names)
+    parts = source.in_parts(names)
     if form == "svmlight":
         lines = (line for part in parts for line in _svmlight(part.table, names, target))
         _write_text(lines, out_path, Dialect())
-        return
-    frames = (_as_written(part, names, form) for part in parts)
+        return []
+    as_text = columns_to_keep_as_text(source, names, form)
+    frames = (_as_written(part, names, form, as_text) for part in parts)
     first, cells = next(frames), source.cells
     dialect = cells.dialect if cells and cells.dialect else _plain_dialect(first)
     _write(first, out_path, form, dialect, None if source.parts is None else frames)
+    return [name for name in names if name in as_text]
 
 
-def _as_written(source: TableFile, names: list[str], form: str) -> pl.DataFrame:
+def _as_written(source: TableFile, names: list[str], form: str, as_text: set[str]) -> pl.DataFrame:
     table, cells = source.table, source.cells
-    if not isinstance(table, pl.DataFrame) or cells is None:
-        frame = table[names] if isinstance(table, pl.DataFrame) else _dense(table, names)
-    elif cells.stores_types or form in ("csv", "tsv"):
-        frame = cells.as_typed(names)
-        if form in ("csv", "tsv", "xlsx"):
-            frame = pl.DataFrame([table[c.name] if c.dtype.is_nested() else c for c in frame.get_columns()])
+    if not isinstance(table, pl.DataFrame):
+        return _dense(table, names)
+    if cells is None:
+        return table[names]
+    columns = {name: table[name] for name in names}
+    if cells.stores_types or form in ("csv", "tsv"):
+        for name, stored in cells.as_typed(names).to_dict().items():
+            # Where a list cannot be written, the table's JSON text stands for it.
+            if not stored.dtype.is_nested() or _holds_nested(form, stored.dtype):
+                columns[name] = unnamed(stored).cast(pl.String) if name in as_text else stored
     else:
-        inexact = [name for name in names if name in source.inexact]
-        frame = table[names].with_columns(cells.as_typed(inexact).get_columns() if inexact else [])
-    return frame
+        labels = [name for name in names if columns[name].dtype in (pl.String, pl.Categorical)]
+        wanted = list(as_text.union(labels))
+        for name, text in (cells.as_typed(wanted).to_dict() if wanted else {}).items():
+            text, values = unnamed(text).cast(pl.String), unnamed(columns[name])
+            columns[name] = text if name in as_text else text.set(values.is_null(), None).cast(values.dtype)
+    return pl.DataFrame(columns)
+
+
+def _holds_nested(form: str, dtype: Any) -> bool:
+    if form in ("json", "jsonl"):
+        if isinstance(dtype, pl.Struct):
+            return all(_holds_nested(form, field.dtype) for field in dtype.fields)
+        if isinstance(dtype, pl.List | pl.Array):
+            return _holds_nested(form, dtype.inner)
+        return dtype != pl.Binary
+    return form in ("parquet", "arrow")
+
+
+def _bytes_as_hex(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = frame.to_dict()
+    for name, column in columns.items():
+        if column.dtype == pl.Binary:
+            columns[name] = unnamed(column).bin.encode("hex")
+    return pl.DataFrame(columns)
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table of results. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
-    form = output_form(path)
-    if form == "svmlight":
-        raise InputError("Results cannot be written as svmlight. End the name in .csv, .parquet or .xlsx.")
+    form = results_form(path)
     if form in ("csv", "tsv", "xlsx"):
         frame = frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(", "))
     if form in ("csv", "tsv"):
@@ -135,7 +182,9 @@ def _write(
     more: Iterator[pl.DataFrame] | None = None,
 ) -> None:
     """`more` holds further rows, which are written as they come."""
-    frames = chain([frame], more or ())
+    frames: Iterator[pl.DataFrame] = chain([frame], more or ())
+    if form not in ("parquet", "arrow"):
+        frames = map(_bytes_as_hex, frames)
     if form in ("csv", "tsv"):
         dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
         _write_text(
@@ -153,7 +202,7 @@ def _write(
         with replacing(path) as scratch, scratch.open("wb") as file:
             try:
                 if more is None or form == "xlsx":
-                    write(frame if more is None else pl.concat(frames), file)  # type: ignore[operator]
+                    write(pl.concat(frames), file)  # type: ignore[operator]
                 else:
                     rows = pl.io.plugins.register_io_source(lambda *_: frames, schema=frame.schema)
                     (rows.sink_parquet if form == "parquet" else rows.sink_ipc)(file)
@@ -167,13 +216,21 @@ def _write_text(pieces: Iterable[str], path: str | os.PathLike[str], dialect: Di
     packing = PACKED_SUFFIXES.get(Path(path).suffix.lower())
     with (
         replacing(path) as scratch,
-        open_packed(packing, scratch, "wb") if packing else scratch.open("wb") as file,
+        scratch.open("wb") as raw,
+        _packed(raw, packing) as file,
     ):
         # The codecs for UTF-16 and UTF-32 write their own mark.
         if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
             file.write(encoder.encode("\ufeff"))
         for piece in pieces:
             file.write(encoder.encode(piece))
+
+
+def _packed(file: IO[bytes], packing: str | None) -> AbstractContextManager[Any]:
+    if packing == "gzip":
+        # By default the header holds the scratch file's name, which archive programs unpack to.
+        return gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0)
+    return open_packed(packing, file, "wb") if packing else nullcontext(file)
 
 
 def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -185,11 +242,7 @@ def _csv(frame: pl.DataFrame, dialect: Dialect, is_first: bool) -> Iterator[str]
     if dialect.sep_line and is_first:
         yield f"sep={dialect.delimiter}{dialect.line_end}"
     plain = [
-        column.dt.to_string("iso")
-        if column.dtype == pl.Duration
-        else column.bin.encode("hex")
-        if column.dtype == pl.Binary
-        else column
+        column.dt.to_string("iso") if column.dtype == pl.Duration else column
         for column in frame.get_columns()
     ]
     frame = pl.DataFrame(plain)
@@ -225,6 +278,13 @@ def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([*columns, *table.labels.get_columns()])[names]
 
 
+def _check_svmlight(table: pl.DataFrame, names: list[str], target: str) -> None:
+    unfit = [name for name in dict.fromkeys([*names, target]) if not table[name].dtype.is_numeric()]
+    if unfit or table[target].null_count():
+        fault = f"{quoted(unfit)} must be numbers" if unfit else f"{target!r} may have no gaps"
+        raise InputError(f"For svmlight, {fault}. End the name in .csv or .parquet instead.")
+
+
 def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str | None) -> Iterator[str]:
     if not isinstance(table, pl.DataFrame):
         features = [name for name in names if name not in table.labels.columns]
@@ -233,10 +293,7 @@ def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str |
     from scipy.sparse import csr_matrix
 
     target = target or ("label" if "label" in names else names[-1])
-    unfit = [name for name in dict.fromkeys([*names, target]) if not table[name].dtype.is_numeric()]
-    if unfit or table[target].null_count():
-        fault = f"{quoted(unfit)} must be numbers" if unfit else f"{target!r} may have no gaps"
-        raise InputError(f"For svmlight, {fault}. End the name in .csv or .parquet instead.")
+    _check_svmlight(table, names, target)
     features = [name for name in names if name != target]
     values = table[features].cast(pl.Float64).to_numpy().reshape(table.height, len(features))
     return svmlight_lines(table[[target]], csr_matrix(values), range(1, len(features) + 1))

@@ -8,8 +8,10 @@ from typing import IO, Any
 import polars as pl
 
 from featsift.errors import InputError
+from featsift.meaning.text import unnamed
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
+_MOST_DIGITS = 15
 _REMEDY = "End the name in .csv or .parquet instead."
 
 
@@ -20,16 +22,20 @@ class _AllDigits(float):
         return repr(float(self))
 
 
+def check_sheet_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > _MOST_ROWS or n_columns > _MOST_COLUMNS:
+        raise InputError(
+            f"A sheet holds at most {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. {_REMEDY}"
+        )
+
+
 def write_xlsx(frame: pl.DataFrame, file: IO[bytes]) -> None:
     import tempfile
 
     import xlsxwriter
 
-    if frame.height > _MOST_ROWS or frame.width > _MOST_COLUMNS:
-        raise InputError(
-            f"A sheet holds at most {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. {_REMEDY}"
-        )
-    frame = pl.DataFrame([_storable(column) for column in frame.get_columns()])
+    check_sheet_size(*frame.shape)
+    frame = pl.DataFrame({name: _storable(unnamed(column)) for name, column in frame.to_dict().items()})
     with tempfile.TemporaryDirectory() as scratch:
         try:
             with xlsxwriter.Workbook(
@@ -53,10 +59,12 @@ def write_xlsx(frame: pl.DataFrame, file: IO[bytes]) -> None:
 
 
 def _storable(column: pl.Series) -> pl.Series:
-    """Text for a column that Excel's dates cannot hold: zones, durations, early years, tiny fractions."""
+    """Text for what Excel cannot hold: long numbers, zones, durations, early years, tiny fractions."""
     dtype = column.dtype
     if dtype == pl.Float32:
         return column.cast(pl.String).cast(pl.Float64)
+    if dtype.is_numeric() and _has_too_many_digits(column):
+        return (column.cast(pl.Int64) if dtype.is_float() else column).cast(pl.String)
     if not dtype.is_temporal():
         return column
     if dtype == pl.Duration or getattr(dtype, "time_zone", None):
@@ -66,12 +74,23 @@ def _storable(column: pl.Series) -> pl.Series:
     return column.dt.to_string("iso") if early or fine else column
 
 
+def _has_too_many_digits(column: pl.Series) -> bool:
+    """Excel shows zeros after the 15th digit. That spoils an identifier, but not a measurement."""
+    if column.dtype.is_float():
+        is_whole = ((column == column.floor()) & (column.abs() < 2.0**63)).all()
+        return is_whole and (column.abs() >= 10.0**_MOST_DIGITS).any()
+    digits = column.cast(pl.String)
+    if column.dtype.is_decimal() and column.dtype.scale:  # type: ignore[attr-defined]
+        digits = digits.str.strip_chars_end("0").str.replace(".", "", literal=True)
+    return (digits.str.strip_chars_start("-0").str.len_bytes() > _MOST_DIGITS).any()
+
+
 def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> None:
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value)
     elif isinstance(value, float) and math.isfinite(value):
         sheet.write_number(row, column, _AllDigits(value))
-    elif isinstance(value, int | Decimal) and len(Decimal(value).as_tuple().digits) <= 15:
+    elif isinstance(value, int | Decimal):
         sheet.write_number(row, column, float(value))
     elif type(value) in styles:
         sheet.write_datetime(row, column, value, styles[type(value)])

@@ -124,15 +124,20 @@ class DateFormat:
         return moments.scatter((moments.dt.year() < 1000).arg_true(), None)
 
     def _parse_any(self, folded: pl.Series) -> pl.Series:
-        cell = pl.first().str.to_lowercase().str.replace(*_SHORT_MONTH).str.replace(*_JOINED)
-        groups = pl.when(~cell.str.contains(_NOT_A_DATE)).then(cell).str.extract_groups(_DATE)
-        parts = folded.to_frame().select(groups.struct.unnest())
+        parts = spelled_parts(folded)
         date = _calendar_date(self.order)
         if self.unit == "day":
             return parts.select(pl.when(pl.col("hour").is_null()).then(date)).to_series()
         if self.unit == "ns":
             date = pl.when(date.dt.year().is_between(1678, 2261)).then(date)
         return parts.select(date.cast(pl.Datetime(self.unit)) + _time_since_midnight(self.unit)).to_series()
+
+
+def spelled_parts(folded: pl.Series) -> pl.DataFrame:
+    """A column for each part of a date, such as `hour` and `zone`."""
+    cell = pl.first().str.to_lowercase().str.replace(*_SHORT_MONTH).str.replace(*_JOINED)
+    groups = pl.when(~cell.str.contains(_NOT_A_DATE)).then(cell).str.extract_groups(_DATE)
+    return folded.to_frame().select(groups.struct.unnest())
 
 
 def _calendar_date(order: str) -> pl.Expr:

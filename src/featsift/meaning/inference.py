@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -40,6 +40,7 @@ class Meaning:
     """How to read a column of text. Learn it once, and apply it to any later rows."""
 
     format: Categories | NumberFormat | DateFormat | ClockFormat
+    declared_numeric: bool = field(default=False, compare=False)  # by the user
 
     @property
     def kind(self) -> Literal["numeric", "categorical", "datetime"]:

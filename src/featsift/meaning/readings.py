@@ -17,12 +17,16 @@ _CELLS_PER_QUERY = 1 << 20
 
 @dataclass
 class Reading:
-    """A converted column. `strays` counts the cells that were lost, by their commonest spellings."""
+    """A converted column. `strays` counts the cells that were lost, by their commonest spellings.
+
+    `misfits` holds cells that a meaning learnt from other rows did not expect, even if they were converted.
+    """
 
     meaning: Meaning
     values: pl.Series
     n_strays: int = 0
     strays: dict[str, int] = field(default_factory=dict)
+    misfits: list[str] = field(default_factory=list)
 
 
 def infer_meaning(series: pl.Series) -> Meaning:
@@ -60,7 +64,12 @@ def reread_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) ->
     readings = []
     for text, meaning, values in zip(columns, meanings, _parse_stacked(columns, meanings), strict=True):
         reading = _with_strays(text, meaning, values)
-        readings.append(_with_strays(text, meaning, meaning.convert(text)) if reading.n_strays else reading)
+        if reading.n_strays:
+            widened = _with_strays(text, meaning, meaning.convert(text))
+            # Those that only a wider type reads, such as 007 among integers, tell the most.
+            misfits = sorted(reading.strays, key=lambda cell: cell in widened.strays)
+            reading = replace(widened, misfits=misfits)
+        readings.append(reading)
     return readings
 
 

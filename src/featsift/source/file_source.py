@@ -23,6 +23,7 @@ from featsift.source.parquet_parts import with_types
 from featsift.source.parts import Parts
 
 _PARTS_SEARCHED_FOR_CODES = 3
+_MOST_MISFITS = 100
 
 
 class KeyedParts(Parts):
@@ -82,10 +83,8 @@ class FileSource(FrameSource):
         unsure = [
             name for name, dtype in parts.schema.items() if dtype in (pl.String, pl.Null) or name in settled
         ]
-        learnt = self._learn(unsure, known or {}, runner)
-        self.meanings, self.facts = learnt.meanings, learnt.facts
-        self.schema = parts.schema | dict(learnt.frame.schema)
-        readings = self._verify(runner)
+        learnt, readings = self._learn(self._typical_cells(unsure, runner), known or {}, runner)
+        self.facts = learnt.facts
         self.set_schema(self.schema)
         lost = {name for name, reading in readings.items() if reading.n_strays}
         self.inexact = learnt.inexact | lost
@@ -108,21 +107,41 @@ class FileSource(FrameSource):
         cells = replace(self._parts.cells, frame=self._parts.frame(part, names))
         return interpret(cells, self._options, self.meanings, is_part=True)
 
-    def _learn(self, names: list[str], known: Mapping[str, Meaning], runner: Runner) -> Interpreted:
+    def _learn(
+        self, typical: dict[str, pl.Series], known: Mapping[str, Meaning], runner: Runner
+    ) -> tuple[Interpreted, dict[str, Reading]]:
+        """Typical cells propose each meaning. Cells that do not fit it, such as one `007`, join them."""
+        learnt = self._propose(typical, known)
+        while True:
+            self.meanings = learnt.meanings
+            self.schema = self._parts.schema | dict(learnt.frame.schema)
+            readings = self._verify(runner)
+            for name, reading in readings.items():
+                if reading.misfits and typical[name].dtype == pl.String:
+                    misfits = pl.Series(reading.misfits)
+                    unseen = misfits.filter(~misfits.is_in(typical[name].implode()))
+                    typical[name] = pl.concat([typical[name], unseen])
+            if not any(reading.misfits for reading in readings.values()):
+                return learnt, readings
+            learnt = self._propose(typical, known)
+            if learnt.meanings == self.meanings:
+                return learnt, readings
+
+    def _typical_cells(self, names: list[str], runner: Runner) -> dict[str, pl.Series]:
         totals: dict[str, pl.DataFrame] = {}
         every = range(len(self._parts.sizes) if names else 0)
         for found in runner.map(_count_part, every, self._parts, names, stage="Reading text" * bool(names)):
             totals = {name: add_counts(totals.get(name), counts) for name, counts in found.items()}
-        typical = [
-            typical_cells(counts).cast(self._parts.schema[name], strict=False)
-            if counts["value"].dtype != pl.String
-            else typical_cells(counts)
-            for name, counts in totals.items()
-        ]
-        height = max(map(len, typical), default=0)
+        typical = {name: typical_cells(counts) for name, counts in totals.items()}
+        for name, cells in typical.items():
+            if cells.dtype != pl.String:
+                typical[name] = cells.cast(self._parts.schema[name], strict=False)
+        return typical
+
+    def _propose(self, typical: dict[str, pl.Series], known: Mapping[str, Meaning]) -> Interpreted:
+        height = max(map(len, typical.values()), default=0)
         padded = [
-            cells.extend_constant(None, height - len(cells)).alias(name)
-            for name, cells in zip(totals, typical, strict=True)
+            cells.extend_constant(None, height - len(cells)).alias(name) for name, cells in typical.items()
         ]
         return interpret(
             replace(self._parts.cells, frame=pl.DataFrame(padded)), self._options, known, is_part=True
@@ -142,11 +161,13 @@ class FileSource(FrameSource):
             _verify_part, range(len(self._parts.sizes)), self, list(readings), stage="Checking text"
         ):
             empties.append(empty)
-            for name, (count, spellings) in strays.items():
-                readings[name].n_strays += count
-                readings[name].strays = dict(
-                    (Counter(readings[name].strays) + Counter(spellings)).most_common(100)
-                )
+            for name, found in strays.items():
+                total = readings[name]
+                total.n_strays += found.n_strays
+                total.strays = dict((Counter(total.strays) + Counter(found.strays)).most_common(100))
+                # Those that were converted all the same come first, as they may change the meaning.
+                converted = [cell for cell in found.misfits if cell not in found.strays]
+                total.misfits = list(dict.fromkeys(converted + total.misfits + found.misfits))[:_MOST_MISFITS]
         self.schema |= dict(pl.concat(empties, how="vertical_relaxed").schema)
         return readings
 
@@ -166,9 +187,11 @@ def _count_part(part: int, parts: Parts, names: list[str]) -> dict[str, pl.DataF
     return {name: count_values(column) for name, column in parts.frame(part, names).to_dict().items()}
 
 
-def _verify_part(part: int, source: FileSource, names: list[str]) -> tuple[pl.DataFrame, dict[str, tuple]]:
+def _verify_part(part: int, source: FileSource, names: list[str]) -> tuple[pl.DataFrame, dict[str, Reading]]:
     read = source._interpreted(part, names)
-    strays = {name: (found.n_strays, found.strays) for name, found in read.readings.items() if found.n_strays}
+    strays = {
+        name: replace(found, values=pl.Series()) for name, found in read.readings.items() if found.misfits
+    }
     return read.frame.clear(), strays
 
 
