@@ -10,13 +10,20 @@ import typer.core
 import xlsxwriter
 
 import featsift.cli
-from featsift.results import Selection
+from featsift.results import ColumnResult, Selection
 
 
 def store(options, kept=("a", "b")):
     command = f"featsift select old --target y {options} --no-proof"
+    columns = [ColumnResult(name=name, kind="numeric", scores={}, verdict="keep") for name in kept]
     result = Selection(
-        task="regression", target="y", n_rows=9, columns=[], relevant=[*kept], kept=[*kept], command=command
+        task="regression",
+        target="y",
+        n_rows=9,
+        columns=columns,
+        relevant=[*kept],
+        kept=[*kept],
+        command=command,
     )
     Path("result.json").write_text(result.to_json(), encoding="utf-8")
 

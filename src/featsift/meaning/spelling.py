@@ -63,8 +63,10 @@ class NumberSpelling:
         numerals, places = numerals.filter(rows), places.filter(rows)
         self._is_padded |= (numerals.str.ends_with("0") & (places > 1)).any()
         self._decimal_places.update(places.unique())
-        if len(self._significant_digits) <= 1:
-            self._significant_digits.update(_digits(numerals).str.len_bytes().unique())
+        # Two lengths are enough to know, and the first cells usually show them.
+        for some in numerals.head(100), numerals:
+            if len(self._significant_digits) <= 1:
+                self._significant_digits.update(_digits(some).str.len_bytes().unique())
 
 
 class DateSpelling:
@@ -111,6 +113,8 @@ def _plain_numeral(mark: str) -> str:
 
 
 def _without_exponent(numerals: pl.Series) -> pl.Series:
+    if not numerals.str.contains_any(["e", "E"]).any():
+        return numerals
     return numerals.str.replace("[eE].*", "")
 
 
