@@ -33,6 +33,9 @@ class Basis:
         quantities = np.flatnonzero(levels <= 2)
         ranks = mid_ranks(block[quantities])
         values, unit_ranks = unit_rows(block[quantities]), unit_rows(ranks)
+        # Infinities have a rank but no value, and may be all that varies.
+        is_flat = ~values.any(1)
+        values[is_flat] = unit_ranks[is_flat]
         # A quantity with two values has nothing but its value.
         curved = np.flatnonzero(np.abs(values - unit_ranks).max(1, initial=0) > 1e-9)
         known = 1 - gap_share[quantities]
