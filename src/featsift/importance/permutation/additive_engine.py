@@ -125,7 +125,8 @@ class AdditiveEngine(Engine):
             if request.needs == "ranks":
                 doubtful = self._near_ties(request, found)
             elif request.needs == "probabilities" and self.link.response is identity:
-                doubtful = _nearly_certain(found, self._tolerance())
+                doubtful = np.zeros(found.shape[:-1], bool)
+                _mark_nearly_certain(found.ravel(), found.shape[-1], self._tolerance(), doubtful.ravel())
             else:
                 return found
         if doubtful.any():
@@ -199,11 +200,16 @@ def _scored_parts(totals: np.ndarray) -> Iterator[tuple[int, slice]]:
     return product(range(n_repeats), spans(n_units, max(1, SCORED_CELLS // totals[0, 0].size)))
 
 
-def _nearly_certain(probabilities: np.ndarray, tolerance: float) -> np.ndarray:
+@kernel
+def _mark_nearly_certain(
+    probabilities: np.ndarray, n_outputs: int, tolerance: float, doubtful: np.ndarray
+) -> None:
     """The rows in which a share of votes has just missed 0 or 1, which a logarithm would magnify."""
-    distance = np.abs(probabilities - np.rint(probabilities))
-    near = (distance > 0) & (distance <= tolerance)
-    return near.any(axis=-1) if near.any() else np.zeros(near.shape[:-1], bool)
+    for at in range(len(probabilities)):
+        # At most one of the two factors is small.
+        distance = abs(probabilities[at] * (1 - probabilities[at]))
+        if (distance > 0) & (distance <= tolerance):
+            doubtful[at // n_outputs] = True
 
 
 @kernel

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
@@ -36,6 +37,17 @@ _ACCURACY = [
 ]
 _R2 = [RegressorMixin.score, DummyRegressor.score]
 _METHODS = ("predict", "predict_proba", "decision_function")
+# Whatever their options, a change in a prediction's last bits moves only the last bits of these.
+_CONTINUOUS_SCORES = (
+    metrics.d2_absolute_error_score,
+    metrics.d2_pinball_score,
+    metrics.d2_tweedie_score,
+    metrics.mean_absolute_error,
+    metrics.mean_pinball_loss,
+    metrics.mean_squared_error,
+    metrics.r2_score,
+    metrics.root_mean_squared_error,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +167,7 @@ def read_scorers(estimator: Any, scoring: Any, y: Any) -> Scorers:
         title = (
             key or name or (one if isinstance(one, str) else getattr(scorer._score_func, "__name__", "score"))
         )
-        # D2 is the default score of generalised linear models, and is smooth.
-        tolerates_rounding = name is not None or scorer._score_func is d2_tweedie_score
+        tolerates_rounding = name is not None or scorer._score_func in _CONTINUOUS_SCORES
         parts[key] = Scorer(title, Request(methods[0], needs), call, name, tolerates_rounding)
     return replace(scorers, parts=parts)
 

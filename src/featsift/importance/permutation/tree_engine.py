@@ -56,7 +56,7 @@ class TreeEngine(AdditiveEngine):
     def changed_totals(
         self, units: np.ndarray, rows: slice, donors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        totals = np.tile(self.exact[rows].astype(np.float64), (len(donors), len(units), 1, 1))
+        totals = np.tile(self.exact[rows].astype(np.float64, copy=False), (len(donors), len(units), 1, 1))
         trees, first_output, shuffled = (
             self.model.trees,
             self.model.first_output,
