@@ -130,3 +130,15 @@ def test_out_of_bag_predictions_keep_their_ties(table):
     shuffled[:, 1] = shuffled[donors, 1]
     result = fs.permutation_importance(model, X, y, oob=True, scoring=DISTINCT, random_state=0)
     assert result.importances[1, 0] == distinct(X[kept]) - distinct(shuffled)
+
+
+def test_mda_gives_a_scorer_no_more_values_than_a_tree_has_leaves(table):
+    X, y, _, _ = table()
+    counts = []
+
+    def count_values(y, predicted):
+        counts.append(len(np.unique(predicted)))
+        return -np.abs(y - predicted).mean()
+
+    fs.mda_importance(X, y, scoring=make_scorer(count_values), cv=2, n_estimators=1, max_depth=3)
+    assert 1 < max(counts) <= 8
