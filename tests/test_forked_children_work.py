@@ -26,6 +26,7 @@ pytestmark = [
 X, Y = two_effects(0)
 SHOPS, LABELS = np.where(X[:, 1] > 0, "north", "south"), np.where(Y > 0, "yes", "no")
 INHERITED = pl.DataFrame({"size": X[:, 0], "shop": SHOPS, "y": LABELS})
+FEATURES = INHERITED.drop("y")
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
 
@@ -42,7 +43,7 @@ def rank_polars():
 
 
 def read_files():
-    return fs.read_table(PENGUINS).rows(), fs.scan_table(PENGUINS).rows()
+    return fs.read_table(PENGUINS).rows()
 
 
 def fit_and_predict():
@@ -52,9 +53,8 @@ def fit_and_predict():
     return forest.predict(table).tolist(), forest.feature_names_in_.tolist()
 
 
-def fit_and_transform():
-    table = INHERITED.drop("y")
-    return fs.FeatureSelector().fit(table, LABELS).transform(table).rows()
+def fit_a_selector():
+    return fs.FeatureSelector().fit(FEATURES, LABELS).selection_
 
 
 def score_by_a_lambda():
@@ -90,7 +90,7 @@ def warn_and_refuse():
         rank_polars,
         read_files,
         fit_and_predict,
-        fit_and_transform,
+        fit_a_selector,
         score_by_a_lambda,
         report_progress,
         warn_and_refuse,

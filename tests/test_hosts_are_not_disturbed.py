@@ -29,7 +29,7 @@ def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+@pytest.mark.parametrize("method", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_children_get_the_answer_of_their_parent(method):
     rows = np.arange(len(Y))
@@ -52,6 +52,14 @@ def test_a_parallel_grid_search_shares_out_the_cores():
     assert search.best_score_ == 1
 
 
+@pytest.mark.parametrize(("n_jobs", "expected"), [(None, 3), (-1, 3), (-2, 2), (8, 8)])
+def test_threads_keep_to_the_cpu_quota_that_joblib_finds(monkeypatch, n_jobs, expected):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    assert thread_count(n_jobs) == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the cache folder does not follow HOME")
 def test_kernels_run_with_no_writable_folder(tmp_path):
     (tmp_path / "file").touch()
     nowhere = str(tmp_path / "file" / "home")

@@ -42,10 +42,6 @@ def survives_fork(function: Callable[Arguments, Result]) -> Callable[Arguments, 
     return call
 
 
-def require_polars_threads() -> None:
-    """Superseded by `survives_fork`."""
-
-
 @cache
 def _probe_polars(_process: int) -> threading.Event:
     """An event that is set once polars is known to work in this process. Only a forked one is timed."""

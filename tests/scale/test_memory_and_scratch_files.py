@@ -1,9 +1,11 @@
 import errno
 import os
 import shutil
+import sys
 import tempfile
 
 import numpy as np
+import psutil
 import pytest
 
 import featsift as fs
@@ -42,6 +44,16 @@ def test_a_container_limits_the_memory(tmp_path, line, files):
     assert usable_memory(tmp_path) == 3_000_000
 
 
+def test_windows_is_asked_for_its_memory(tmp_path, monkeypatch):
+    machine = psutil.virtual_memory()._replace(total=64 * 10**9)
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil, "virtual_memory", lambda: machine)
+        patch.setattr(sys, "platform", "win32")
+        patch.setitem(sys.modules, "resource", None)
+        assert usable_memory(tmp_path) == 64 * 10**9
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there the file has a name until it is closed")
 def test_a_scratch_file_has_no_name_to_leave_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     store = Store(0, on_disk=True)
