@@ -5,13 +5,14 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,13 +35,42 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return lambda function: kernel(function, **options)
     folder = _cache_folder(Path(function.__code__.co_filename))
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(**options)(function)
+    if not folder:
+        return compiled
     with _declaring:
-        # Numba reads this setting once, at decoration; other libraries must not see our value.
+        # Numba reads this setting once, as a cache is made; other libraries must not see our value.
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
-            return numba.njit(cache=bool(folder), **options)(function)
+            # `cache=True` does the same with Numba's own class. It raises where it can write nowhere.
+            with suppress(RuntimeError):
+                compiled._cache = _ExpendableCache(function)
         finally:
             numba.config.CACHE_DIR = before
+    return compiled
+
+
+class _ExpendableCache(FunctionCache):
+    """A cache only saves time: what cannot be read is compiled again, and a failed write is skipped."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            self._discard()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # Saving reads the index too, which may be damaged in a folder where it cannot be removed.
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+    def _discard(self) -> None:
+        """The data files go first: a new index uses their names again, perhaps for other signatures."""
+        with suppress(OSError):
+            for suffix in ".nbc", ".nbi":
+                for file in Path(self.cache_path).glob(f"{self._impl.filename_base}*{suffix}"):
+                    file.unlink(missing_ok=True)
 
 
 def inner_kernel(function: Any = None, /, **options: Any) -> Any:

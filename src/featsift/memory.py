@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from featsift.errors import InputError
 
@@ -37,13 +39,12 @@ def memory_budget(memory: Memory) -> int:
 
 def usable_memory(root: Path = Path("/")) -> int:
     """The least of the machine's memory, the limits of this process's containers, and its own limits."""
-    limits = _container_limits(root)
-    if hasattr(os, "sysconf"):
+    limits = [psutil.virtual_memory().total, *_container_limits(root)]
+    if sys.platform != "win32":
         import resource
 
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return min((limit for limit in limits if limit > 0), default=8 * 10**9)
+    return min(limit for limit in limits if limit > 0)
 
 
 def _container_limits(root: Path) -> list[int]:
@@ -65,7 +66,7 @@ def _container_limits(root: Path) -> list[int]:
 class Store:
     """Bytes that are appended once and then only read: in memory, or in a scratch file.
 
-    The file has no name, so the system removes it however the process ends. In memory, `capacity` is the
+    The system removes the file however the process ends. In memory, `capacity` is the
     most that can be appended; on disk it is only checked against the free space.
     """
 

@@ -100,7 +100,10 @@ def thread_count(n_jobs: int | None) -> int:
         raise InputError(f"The number of jobs is {n_jobs!r}; give a count, or -1 for every core.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # joblib knows of affinity and of a container's quota. It is slow to import, so only a run does.
+    import joblib
+
+    cores = joblib.cpu_count()
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
     # joblib sets this in its workers, so that a parallel grid search does not oversubscribe.
