@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from featsift.dataset.source import Source
 from featsift.dataset.value_counts import add_counts, count_values, typical_cells
 from featsift.errors import InputError
 from featsift.meaning import Meaning, infer_meaning
+from featsift.meaning.text import unnamed
 from featsift.results.records import Kind
 
 # Rarer levels than these share one level.
@@ -78,6 +80,7 @@ def _count_part(table: Table, _: None) -> list[tuple[pl.DataFrame, bool]]:
 
 
 def _learn_column(name: str, series: pl.Series) -> Column:
+    series = unnamed(series)
     return _learn_values(name, series, infer_meaning(series) if series.dtype == pl.String else None)
 
 
@@ -130,6 +133,7 @@ def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Col
 
 
 def _features(series: pl.Series, column: Column) -> list[pl.Series]:
+    series = unnamed(series)
     if series.dtype == pl.String and (column.meaning or column.kind != "categorical"):
         series = (column.meaning or infer_meaning(series)).convert(series)
     if series.null_count() == len(series) or (series.dtype.is_float() and not series.is_not_nan().any()):
@@ -158,12 +162,18 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
 def _codes_by_value(series: pl.Series, column: Column) -> pl.Series:
     """Another reader may give 1 for the level `True`, or 7 for `007`."""
     levels = pl.Series(column.levels, dtype=pl.String).str.to_lowercase().replace({"false": "0", "true": "1"})
-    code_of = {
-        value: code for code, value in enumerate(levels.cast(pl.Float64, strict=False)) if value is not None
-    }
-    if not code_of:
+    numbered = levels.cast(pl.Float64, strict=False).is_not_null().arg_true().to_list()
+    if not numbered:
         raise InputError(f"The column {column.name!r} was text in training; give it the same kind of values.")
-    return series.cast(pl.Float64).replace_strict(code_of, default=None, return_dtype=pl.Int64)
+    # As floats, long integers would match their neighbours.
+    if series.dtype.is_integer():
+        code_of: dict[Any, int] = {Decimal(levels[code]): code for code in numbered}
+    else:
+        code_of = {float(levels[code]): code for code in numbered}
+        series = series.cast(pl.Float64)
+    values = series.drop_nulls().unique()
+    codes = pl.Series([code_of.get(value) for value in values], dtype=pl.Int64)
+    return series.replace_strict(values, codes, default=None)
 
 
 def _date_part(series: pl.Series, part: str) -> pl.Series:

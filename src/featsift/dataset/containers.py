@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from featsift.dataset.arrow_types import from_pyarrow, is_dictionary, is_pyarrow, without_extension
 from featsift.dataset.sparse_table import SparseTable
 from featsift.errors import InputError, quoted
 from featsift.meaning.text import unnamed
@@ -49,10 +50,19 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     table = _wrap(X)
-    repeated = [name for name, count in Counter(table.names).items() if count > 1]
+    _check_names(table.names)
+    return table
+
+
+def _check_names(names: list[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise InputError(f"More than one column is named {quoted(repeated)}; give each its own name.")
-    return table
+    try:
+        "".join(names).encode()
+    except UnicodeEncodeError as error:
+        broken = next(name for name in names if _valid_text(name) != name)
+        raise InputError(f"The name {broken!a} is not valid Unicode; rename that column.") from error
 
 
 def _wrap(X: Any) -> Table:
@@ -69,9 +79,11 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, pl.DataFrame):
         return _Polars(X)
     if isinstance(X, dict):
-        return _Polars(pl.DataFrame([as_series(values, "X").rename(str(name)) for name, values in X.items()]))
+        _check_names([str(name) for name in X])
+        columns = [as_series(values, f"The column {name!r}").alias(str(name)) for name, values in X.items()]
+        return _Polars(pl.DataFrame(columns))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
-        return _Polars(pl.DataFrame(X), "pyarrow" if type(X).__module__.startswith("pyarrow") else "polars")
+        return _wrap_arrow(X)
     array = _as_array(X)
     if array.dtype.names:
         return _wrap({name: array[name] for name in array.dtype.names})
@@ -82,13 +94,39 @@ def _wrap(X: Any) -> Table:
     return _wrap({f"x{position}": column for position, column in enumerate(array.T)})
 
 
+def _wrap_arrow(X: Any) -> Table:
+    if not is_pyarrow(X):
+        try:
+            return _Polars(pl.DataFrame(X))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            reason = str(error).splitlines()[0][:200]
+            raise InputError(f"X could not be read ({reason}); pass pyarrow.table(X) instead.") from error
+    import pyarrow as pa
+
+    table = pa.table(X)
+    _check_names(table.column_names)
+    return _Polars(pl.DataFrame(list(map(_from_arrow, table.columns, table.column_names))), "pyarrow")
+
+
+def _from_arrow(values: Any, name: str) -> pl.Series:
+    series = without_extension(from_pyarrow(values, name))
+    return as_categories(series) if is_dictionary(values.type) else series
+
+
 def _as_array(values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        gap: Any = np.nan if values.dtype.kind in "iuf" else None
+        fits_float = values.dtype.kind == "f" or (values.dtype.kind in "iu" and not _has_long(values.data))
+        gap: Any = np.nan if fits_float else None
         return np.where(np.ma.getmaskarray(values), gap, values.data)
     array = np.asarray(values)
-    # NumPy turns a list that mixes text with numbers or gaps into text throughout.
-    return np.asarray(values, object) if array.dtype.kind in "US" else array
+    # NumPy makes text of a list that mixes text with numbers, and floats of one that mixes integers with NaN.
+    is_rounded = isinstance(values, list | tuple) and array.dtype.kind == "f" and _has_long(array)
+    return np.asarray(values, object) if array.dtype.kind in "US" or is_rounded else array
+
+
+def _has_long(numbers: np.ndarray) -> bool:
+    """Whether any is past the integers that a float holds exactly."""
+    return bool((np.abs(numbers) >= 2.0**53).any())
 
 
 def is_sparse(X: Any) -> bool:
@@ -112,7 +150,7 @@ def pandas_index(values: Any) -> Any:
 def as_series(values: Any, role: str) -> pl.Series:
     """One value for each row, from any container."""
     if isinstance(values, pl.Series):
-        return values
+        return without_extension(values)
     if is_dask(values):
         return as_series(values.compute(), role)
     if _is_pandas(values, "Series", "Index", "Categorical"):
@@ -122,8 +160,9 @@ def as_series(values: Any, role: str) -> pl.Series:
         if len(table.names) == 1:
             return table.series(0)
         raise InputError(f"{role} has {len(table.names)} columns; give one at a time.")
-    if type(values).__module__.startswith("pyarrow"):
-        return pl.Series(values)
+    if is_pyarrow(values):
+        # A table's column remembers its name, though only privately; polars reads it there too.
+        return _from_arrow(values, getattr(values, "_name", None) or "")
     array = _as_array(values.toarray() if is_sparse(values) else values)
     if array.dtype.names:
         raise InputError(
@@ -133,10 +172,10 @@ def as_series(values: Any, role: str) -> pl.Series:
         array = array[:, 0]
     if array.ndim != 1:
         raise InputError(f"{role} has shape {array.shape}; give one column, with a value for each row.")
-    return _from_numpy(array)
+    return _from_numpy(array, role)
 
 
-def _from_numpy(array: np.ndarray) -> pl.Series:
+def _from_numpy(array: np.ndarray, role: str = "A column") -> pl.Series:
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported; split it into real and imaginary columns.")
     if array.dtype.kind in "Mm":
@@ -153,16 +192,51 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
     if types and types <= {bool, np.bool_}:
         return pl.Series([None if item is None else bool(item) for item in items], dtype=pl.Boolean)
     if all(issubclass(kind, Real | Decimal) for kind in types):
-        return pl.Series([None if item is None else float(item) for item in items], dtype=pl.Float64)
+        return _from_numbers(items, types, role)
     if any(all(issubclass(kind, moment) for kind in types) for moment in (datetime, date, time, timedelta)):
         return pl.Series(items, strict=False)
-    return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+    return _from_text([None if item is None else str(item) for item in items])
+
+
+def _from_numbers(items: list[Any], types: set[type], role: str) -> pl.Series:
+    """Integers stay exact, since they may name groups, moments or classes."""
+    try:
+        floats = pl.Series([None if item is None else float(item) for item in items], dtype=pl.Float64)
+    except OverflowError as error:
+        raise InputError(
+            f"{role} holds a number above 1e308, too large to compute with; "
+            "scale it down, or convert it to text if it is a label."
+        ) from error
+    if not _has_long(floats.to_numpy()) or not all(issubclass(kind, Integral | Decimal) for kind in types):
+        return floats
+    if floats.is_infinite().any() or any(item != int(item) for item in items if item is not None):
+        return floats
+    digits = _from_text([None if item is None else str(int(item)) for item in items])
+    for dtype in (pl.Int64, pl.UInt64):
+        integers = digits.cast(dtype, strict=False)
+        if integers.null_count() == digits.null_count():
+            return integers
+    return digits
+
+
+def _from_text(items: list[str | None]) -> pl.Series:
+    try:
+        return pl.Series(items, dtype=pl.String)
+    except UnicodeEncodeError:
+        return pl.Series([item and _valid_text(item) for item in items], dtype=pl.String)
+
+
+def _valid_text(text: str) -> str:
+    """Python keeps undecodable bytes as lone surrogates. As escapes, different ones stay different."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which pandas does not require."""
-    dtype = column.dtype
-    if dtype.name == "category":
+    dtype, name = column.dtype, "" if column.name is None else _valid_text(str(column.name))
+    if hasattr(dtype, "pyarrow_dtype"):
+        series = _from_arrow(column.array.__arrow_array__(), name)
+    elif dtype.name == "category":
         labels = _from_pandas(dtype.categories.to_series())
         codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         levels = as_labels(labels)
@@ -174,12 +248,15 @@ def _from_pandas(column: Any) -> pl.Series:
     elif getattr(dtype, "tz", None) is not None:
         series = _from_numpy(column.dt.tz_localize(None).to_numpy())
     elif isinstance(dtype, np.dtype):
-        series = _from_numpy(column.to_numpy())
+        series = _from_numpy(column.to_numpy(), f"The column {name!r}")
     elif dtype.name in ("str", "string"):
-        series = pl.Series(column.to_numpy(object, na_value=None).tolist(), dtype=pl.String)
+        series = _from_text(column.to_numpy(object, na_value=None).tolist())
+    elif dtype.kind in "iu" and hasattr(dtype, "numpy_dtype"):
+        series = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0, copy=True))
+        series = series.scatter(np.flatnonzero(column.isna()), None)
     else:
         series = _from_numpy(column.to_numpy(object))
-    return series.rename("" if column.name is None else str(column.name))
+    return series.alias(name)
 
 
 def nan_as_null(series: pl.Series) -> pl.Series:
@@ -193,11 +270,12 @@ def distinct_values(series: pl.Series) -> pl.Series:
 
 def is_plain_number(series: pl.Series) -> bool:
     """Whether NumPy holds it exactly."""
-    return series.dtype.is_numeric() and series.dtype not in (pl.Decimal, pl.Int128)
+    return series.dtype.is_numeric() and series.dtype not in (pl.Decimal, pl.Int128, pl.UInt128)
 
 
 def as_labels(series: pl.Series) -> pl.Series:
     """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
+    series = unnamed(series)
     if series.dtype.is_float():
         return nan_as_null(series).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Boolean:
@@ -205,6 +283,12 @@ def as_labels(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.Series([None if item is None else str(item) for item in series.to_list()], dtype=pl.String)
     return series.cast(pl.String)
+
+
+def as_categories(series: pl.Series) -> pl.Series:
+    if series.dtype in (pl.Categorical, pl.Enum):
+        return series
+    return as_labels(series).cast(pl.Categorical).alias(series.name)
 
 
 def float_type(dtypes: Sequence[Any]) -> type[np.floating]:
@@ -249,6 +333,10 @@ class _Polars(Table):
         self._columns, self.library = frame.get_columns(), library
         self.names, self.n_rows = frame.columns, frame.height
         self._dtypes = frame.dtypes
+        for at, dtype in enumerate(self._dtypes):
+            if isinstance(dtype, pl.BaseExtension):
+                self._columns[at] = without_extension(self._columns[at])
+                self._dtypes[at] = self._columns[at].dtype
         self.is_number = [dtype.is_numeric() for dtype in self._dtypes]
 
     def series(self, position: int) -> pl.Series:
@@ -260,7 +348,7 @@ class _Polars(Table):
         matrix = np.empty((n_rows, len(positions)), np.float32 if small else np.float64, order="F")
         for at, position in enumerate(positions):
             column = self._columns[position] if n_rows == self.n_rows else self._columns[position][rows]
-            exotic = self._dtypes[position] in (pl.Decimal, pl.Int128)
+            exotic = self._dtypes[position] in (pl.Decimal, pl.Int128, pl.UInt128)
             matrix[:, at] = (column.cast(pl.Float64) if exotic else column).to_numpy()
         return matrix
 

@@ -16,6 +16,8 @@ CHUNK_BYTES = 1 << 20
 _HELD_IN_MEMORY = 64 << 20
 _PACKINGS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz", b"PK\x03\x04": "zip"}
 _PACKINGS |= {b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)}
+# A skippable frame, with which pzstd starts its files.
+_PACKINGS |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}
 PACKED_SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".bz2": "bzip2", ".xz": "xz"}
 
 

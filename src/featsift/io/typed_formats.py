@@ -2,40 +2,37 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 
 import polars as pl
 
+from featsift.dataset.arrow_types import without_extension
+from featsift.dataset.containers import as_categories
 from featsift.errors import InputError
 from featsift.io import limits
+from featsift.io.columnar import ParquetFile, read_arrow
 from featsift.io.content import Content
 from featsift.io.layout import distinct_names
 from featsift.io.table_file import Cells
+from featsift.meaning.text import unnamed
 
-_READERS: dict[str, Callable[..., pl.DataFrame]] = {
-    "Parquet": lambda source: pl.read_parquet(source, glob=False, hive_partitioning=False),
-    "Arrow": lambda source: pl.scan_ipc(source, glob=False, hive_partitioning=False).collect(),
-    "Arrow stream": pl.read_ipc_stream,
-    "JSON Lines": lambda source: pl.read_ndjson(source, infer_schema_length=None),
-    "JSON": lambda source: pl.read_json(source, infer_schema_length=None),
-}
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__").fullmatch
+# Any run of JSON, with its strings passed over whole, and then a word that Python writes but JSON lacks.
+_UP_TO_NON_FINITE = re.compile(rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"?|-(?!I))*+)(NaN|-?Infinity)?')
+_AS_VALID_JSON = {None: b"", b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Infinity"'}
 
 
 def read_typed(content: Content, form: str) -> Cells:
+    categories: set[str] = set()
     try:
         if form == "Parquet":
-            stored_rows = pl.scan_parquet(content.for_polars(), glob=False, hive_partitioning=False)
-            width = len(stored_rows.collect_schema())
-            limits.check_cells(stored_rows.select(pl.len()).collect().item(), width, len(content))
-        if form.startswith("JSON"):
-            _check_json_size(content)
-            with content.open() as file:
-                if content.view[:3] == b"\xef\xbb\xbf":
-                    file.seek(3)
-                frame = _READERS[form](file.read())
+            file = ParquetFile(content)
+            limits.check_cells(file.n_rows, len(file.schema), len(content))
+            frame, categories = file.read_all(), file.categories
+        elif form.startswith("Arrow"):
+            frame, categories = read_arrow(content, is_stream=form == "Arrow stream")
         else:
-            frame = _READERS[form](content.for_polars())
+            frame = _read_json(content, has_lines=form == "JSON Lines")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(
@@ -45,11 +42,43 @@ def read_typed(content: Content, form: str) -> Cells:
     stored_height = frame.height
     frame = flatten(_unwrap(frame))
     limits.check_columns(frame.width)
+    if form.startswith("JSON") and content.view.find(b"Infinity", 0) >= 0:
+        frame = pl.DataFrame([_with_infinities(column) for column in frame.get_columns()])
     stored = {column.name: column for column in frame.get_columns()}
     stored |= nested if frame.height == stored_height else {}
     return Cells(
-        frame, [form], lambda names: pl.DataFrame([stored[name] for name in names]), stores_types=True
+        with_categories(frame, categories),
+        [form],
+        lambda names: pl.DataFrame([stored[name] for name in names]),
+        stores_types=True,
     )
+
+
+def with_categories(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    if not names:
+        return frame
+    return pl.DataFrame([as_categories(c) if c.name in names else c for c in frame.get_columns()])
+
+
+def _read_json(content: Content, has_lines: bool) -> pl.DataFrame:
+    _check_json_size(content)
+    text = content.view[:].removeprefix(b"\xef\xbb\xbf")
+    read = pl.read_ndjson if has_lines else pl.read_json
+    try:
+        return read(text, infer_schema_length=None)
+    except pl.exceptions.ComputeError:
+        if b"NaN" not in text and b"Infinity" not in text:
+            raise
+    text = _UP_TO_NON_FINITE.sub(lambda found: found[1] + _AS_VALID_JSON[found[2]], text)
+    return read(text, infer_schema_length=None)
+
+
+def _with_infinities(column: pl.Series) -> pl.Series:
+    """JSON's parser takes infinity only as text, which makes text of the numbers beside it."""
+    if column.dtype != pl.String or not unnamed(column).is_in(["Infinity", "-Infinity"]).any():
+        return column
+    numbers = column.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == column.null_count() else column
 
 
 def _check_json_size(content: Content) -> None:
@@ -81,10 +110,11 @@ def flatten(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become columns such as `address.city`, and lists become their JSON text."""
     pending, columns = frame.get_columns()[::-1], []
     while pending:
-        column = pending.pop()
+        column = without_extension(pending.pop())
         dtype = column.dtype
         if isinstance(dtype, pl.Struct):
-            pending += [part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest()][::-1]
+            fields = unnamed(column).struct.unnest().get_columns()
+            pending += [field.alias(f"{column.name}.{field.name}") for field in reversed(fields)]
         elif dtype.is_nested():
             texts = [
                 None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)

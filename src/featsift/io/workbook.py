@@ -1,7 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
 import re
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from featsift.io.content import CHUNK_BYTES, Content
 from featsift.io.delimited import header_facts
 from featsift.io.layout import HEAD_ROWS, find_layout
 from featsift.io.options import ReadOptions
+from featsift.io.sheet_times import with_elapsed_times
 from featsift.io.table_file import Cells
 from featsift.io.trimming import trim
 from featsift.meaning import Conventions
@@ -23,18 +25,11 @@ _CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})([0-9]+)["'][^>/]*>""")
 def read_workbook(content: Content, options: ReadOptions) -> Cells:
     import fastexcel
 
-    try:
+    with _parser_errors():
         if content.view[:2] == b"PK":
             _check_size(content)
         book = fastexcel.read_excel(bytes(content.view))
         name, grid = _load_sheet(book, options.sheet)
-    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # A damaged file can make the parser panic, which is no Exception.
-        reason = str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"The workbook could not be opened ({reason}). Save it again as xlsx, with no password."
-        ) from error
     header = options.header
     if header is not None and not isinstance(header, bool):
         if int(header) > grid.height:
@@ -46,7 +41,9 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
         )
     rows = [[cell or "" for cell in row] for row in grid.slice(skipped, HEAD_ROWS).iter_rows()]
     layout = find_layout(rows, header)
-    frame = grid.slice(skipped + layout.first_data)
+    first_row = skipped + layout.first_data
+    with _parser_errors():
+        frame = with_elapsed_times(grid.slice(first_row), book, name, first_row)
     frame.columns = layout.names(frame.width)
     trimmed = trim(frame, layout)
     sheets = len(book.sheet_names)
@@ -61,6 +58,19 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
         conventions=Conventions(decimal="."),
         notices=layout.notices + trimmed.notices,
     )
+
+
+@contextmanager
+def _parser_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A damaged file can make the parser panic, which is no Exception.
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The workbook could not be opened ({reason}). Save it again as xlsx, with no password."
+        ) from error
 
 
 def _check_size(content: Content) -> None:
@@ -131,21 +141,11 @@ def _find_sheet(wanted: str | int, names: list[str]) -> str:
     )
 
 
-def _as_elapsed_time(column: pl.Series) -> pl.Series:
-    """Times of day and durations count from the last day of 1899; this writes them as `36:00:00`."""
-    moments = column.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False, time_unit="us")
-    if not column.str.starts_with("1899-12-31 ").any() or (moments > datetime(1900, 3, 1)).any():
-        return column
-    hours = (moments - datetime(1899, 12, 31)).dt.total_hours().cast(pl.String).str.zfill(2)
-    return (hours + column.str.slice(len("1899-12-31 00"))).fill_null(column)
-
-
 def _plain_dates(frame: pl.DataFrame) -> pl.DataFrame:
     """Excel stores a date as its midnight."""
     columns = frame.get_columns()
     for at, column in enumerate(map(unnamed, columns)):
         if any(":" in cell for cell in column.drop_nulls().head(20).to_list()):
-            column = _as_elapsed_time(column)
             is_timed = column.str.contains(r"^\d{4}-\d\d-\d\d \d") & ~column.str.ends_with(" 00:00:00")
             columns[at] = (
                 column if is_timed.any() else column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,13 @@ _PARQUET = {".parquet", ".pq", ".parq"}
 _TEXT = {".csv", ".tsv", ".tab", ".psv"}
 # These count only in a folder that has no others. Dask names its CSV files 0.part, 1.part...
 _MAYBE_TEXT = {".txt", ".data", ".dat", ".part", ""}
+# These keep superseded files beside the current ones, and only their log says which is which.
+# For each: what marks the table's folder, and a call that reads it.
+_LOGGED_TABLES = {
+    "a Delta Lake": ("_delta_log", "polars.scan_delta"),
+    "an Iceberg": ("metadata/*.metadata.json*", "polars.scan_iceberg"),
+    "a Hudi": (".hoodie", "Hudi's own reader"),
+}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -28,7 +36,8 @@ def list_files(path: str | os.PathLike[str]) -> list[Path]:
     """In the order of their names, with numbers compared as numbers."""
     place = Path(path).expanduser()
     matches = [place] if place.is_dir() else [Path(name) for name in glob.glob(str(place), recursive=True)]
-    files = {match for match in matches if match.is_file() and not match.name.startswith("_")}
+    matches = [match for match in matches if not _is_hidden_from(place, match)]
+    files = {match for match in matches if match.is_file()}
     # With **, a pattern has already said which files it wants from the folders that it matches.
     folders = [match for match in matches if match.is_dir() and "**" not in place.name]
     inside = [file for folder in folders for file in _files_in(folder)]
@@ -37,6 +46,7 @@ def list_files(path: str | os.PathLike[str]) -> list[Path]:
     found = sorted((file.absolute() for file in files if file.stat().st_size), key=_natural)
     if not found:
         raise InputError(f"There is no Parquet or CSV file in {str(path)!r}. Check the name.")
+    _refuse_logged_tables(found)
     return found
 
 
@@ -62,11 +72,34 @@ def partition_keys(path: str | os.PathLike[str], files: list[Path]) -> pl.DataFr
     return pl.DataFrame(columns)
 
 
+def _refuse_logged_tables(files: list[Path]) -> None:
+    folders = {file.resolve().parent for file in files if _suffix(file) not in _TEXT}
+    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
+        for kind, (mark, reader) in _LOGGED_TABLES.items():
+            if any(glob.iglob(mark, root_dir=folder)):
+                raise InputError(
+                    f"{str(folder)!r} is {kind} table, whose files may hold deleted and replaced rows. "
+                    f"Read it with {reader}, then pass that table or save it as plain Parquet."
+                )
+
+
+def _is_hidden(name: str) -> bool:
+    """Writers keep their notes and unfinished files under names that start with a dot or an underscore."""
+    is_partition = name.startswith("_") and "=" in name
+    return name.startswith((".", "_")) and not is_partition
+
+
+def _is_hidden_from(pattern: Path, match: Path) -> bool:
+    """A hidden name counts only where the pattern spells out its dot or underscore."""
+    asked_for = [part for part in pattern.parts if _is_hidden(part)]
+    hidden = [name for name in match.parts if _is_hidden(name) and name not in asked_for]
+    return not all(any(fnmatch(name, part) for part in asked_for) for name in hidden)
+
+
 def _files_in(folder: Path) -> list[Path]:
-    """Writers keep their own notes under names that start with a dot or an underscore."""
     found = []
     for entry in folder.iterdir():
-        if entry.name.startswith((".", "_")) and "=" not in entry.name:
+        if _is_hidden(entry.name):
             continue
         if entry.is_dir() and not entry.is_symlink():
             found += _files_in(entry)

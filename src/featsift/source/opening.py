@@ -17,7 +17,7 @@ from featsift.memory import Memory
 from featsift.parallel import Runner
 from featsift.source.file_source import FileSource, KeyedParts, all_cells
 from featsift.source.listing import is_parquet, list_files, names_many, partition_keys
-from featsift.source.parquet_parts import ParquetParts, describe
+from featsift.source.parquet_parts import ParquetParts, open_parquet
 from featsift.source.parts import Parts
 from featsift.source.text_parts import TextParts
 
@@ -104,8 +104,8 @@ def _is_large(file: Path, options: ReadOptions, budget: int) -> bool:
         if not file.is_file():
             return False
         if is_parquet(file):
-            n_rows, schema = describe(file)
-            return not is_small(n_rows, max(1, len(schema)), budget)
+            parquet = open_parquet(file)
+            return not is_small(parquet.n_rows, max(1, len(parquet.schema)), budget)
         size = file.stat().st_size * _TEXT_GROWTH
         if size * _PACKING_RATIO > budget:
             with file.open("rb") as stream:
