@@ -120,7 +120,7 @@ def _period_starts(ordinals: pl.Series, frequency: str, name: str) -> pl.Series:
         # Week 0 of those that end on a Sunday starts on 22 December 1969.
         starts = np.datetime64("1969-12-22") + 7 * counts + _WEEKDAYS.index(end)
     elif unit == "B":
-        starts = np.busday_offset("1970-01-01", counts)
+        starts = np.busday_offset(np.datetime64("1970-01-01"), counts, roll="forward")
     elif unit in _PERIOD_UNITS:
         starts = counts.astype(f"datetime64[{_PERIOD_UNITS[unit]}]")
     else:

@@ -268,11 +268,6 @@ def distinct_values(series: pl.Series) -> pl.Series:
     return unnamed(series).unique().sort()
 
 
-def is_plain_number(series: pl.Series) -> bool:
-    """Whether NumPy holds it exactly."""
-    return series.dtype.is_numeric() and series.dtype not in (pl.Decimal, pl.Int128, pl.UInt128)
-
-
 def as_labels(series: pl.Series) -> pl.Series:
     """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
     series = unnamed(series)
