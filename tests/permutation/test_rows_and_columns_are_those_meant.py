@@ -92,3 +92,13 @@ def test_a_named_weight_stays_if_the_model_was_fitted_on_it(fitted):
 def test_a_mask_of_the_wrong_length_is_not_read_as_positions(fitted):
     with pytest.raises(InputError, match="mask"):
         permutation_importance(*fitted, columns=[True, False])
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_large_nullable_ids_stay_distinct(role, fitted):
+    small = pd.Series(np.arange(100) // 2, index=fitted[1].index)
+    found, expected = (
+        permutation_importance(*fitted, random_state=0, **{role: ids})
+        for ids in (small.astype("Int64") + 10**18, small)
+    )
+    assert np.array_equal(found.importances, expected.importances)
