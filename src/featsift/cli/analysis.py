@@ -19,6 +19,7 @@ from featsift.io.writing import check_rows_fit, results_form
 from featsift.parallel import Runner
 from featsift.report.text import printable
 from featsift.results import Analysis, Notice
+from featsift.results.disclosure import without_cells
 
 _COMPILING = "Compiling for this machine. This happens once; later runs skip it."
 
@@ -90,7 +91,7 @@ class Job:
         notices = [replace(notice, message=where + notice.message) for notice in file.notices]
         # Said before the long work, as they may call for another option.
         console.notify(notices)
-        self.reader_notices += notices
+        self.reader_notices += map(without_cells, notices)
         return file
 
     def _call_for(self, file: TableFile, own_options: dict[str, Any]) -> Callable[..., Analysis]:

@@ -33,7 +33,7 @@ def with_verdicts(
     covers |= zip(others, cover_columns(dataset, others, candidates, seed), strict=True)
     position_of, q_values = {name: at for at, name in enumerate(dataset.names)}, choice.q_values.tolist()
     order = [position_of[column.name] for column in columns]
-    profiles = leading_profiles(dataset, [at for at in order if choice.kept[at]], seed)
+    profiles = leading_profiles(dataset, sorted(order, key=lambda at: not choice.kept[at]), seed)
     judged = []
     for column in columns:
         at = position_of[column.name]
@@ -50,7 +50,7 @@ def with_verdicts(
                 q_value=q_value,
                 covered_by=covered_by,
                 chosen_share=share,
-                profile=column.profile or profiles.get(at),
+                profile=profiles.get(at),
             )
         )
     return judged

@@ -10,6 +10,7 @@ from featsift.dataset.containers import HandedOver, is_dask
 from featsift.dataset.source import Source
 from featsift.parallel import Runner
 from featsift.results import Notice
+from featsift.results.disclosure import without_cells
 from featsift.source.frames import DaskSource, lazy_source
 
 
@@ -21,7 +22,7 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     """
     table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
     dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
-    dataset.notices += notices
+    dataset.notices += map(without_cells, notices)
     if dataset.is_long and for_trees:
         message = (
             f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "

@@ -200,7 +200,7 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         votes=run.votes,
     )
     if run.replacements:
-        turns = (number + np.arange(run.n_repeats)) % len(run.replacements)
+        turns = [(number + repeat) % len(run.replacements) for repeat in range(run.n_repeats)]
         repeats = [score(replacements=run.replacements[turn]) for turn in turns]
         scores = repeats[0]._replace(mda=np.mean([repeat.mda for repeat in repeats], axis=0))
     else:
