@@ -150,3 +150,9 @@ def test_rank_scores_a_feature_group_as_one_by_every_method(classic):
 
 def test_the_classic_ranking_of_noise_gives_the_plain_fall():
     assert fs.rank(table(), "y", drop="b", classic=True).units["mda"] == "fall in r2 when shuffled"
+
+
+def test_a_role_may_have_a_name_that_looks_like_a_pattern():
+    frame = table().assign(w=np.arange(1.0, 201)).rename(columns={"y": "^y$", "w": "^w$"})
+    for role in "sample_weight", "time":
+        assert fs.rank(frame, "^y$", method="lasso", **{role: "^w$"}).names[0] == "b"

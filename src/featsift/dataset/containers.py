@@ -263,11 +263,6 @@ def nan_as_null(series: pl.Series) -> pl.Series:
     return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
 
 
-def distinct_values(series: pl.Series) -> pl.Series:
-    """In order, of a series without gaps."""
-    return unnamed(series).unique().sort()
-
-
 def as_labels(series: pl.Series) -> pl.Series:
     """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
     series = unnamed(series)

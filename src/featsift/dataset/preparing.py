@@ -15,6 +15,7 @@ from featsift.dataset.source import MemorySource, Source
 from featsift.dataset.target import encode_target, interpret_target
 from featsift.errors import InputError
 from featsift.meaning import infer_meaning
+from featsift.meaning.text import unnamed
 from featsift.parallel import Runner
 from featsift.randomness import generator
 from featsift.resampling import Rows
@@ -63,6 +64,8 @@ def prepare(
         raise InputError("There are no columns to score; give at least one besides the target.")
 
     target_name = given["target"].name or "y"
+    role_names = _role_names(table, given, used)
+    given = {role: unnamed(series) for role, series in given.items()}
     labels = interpret_target(given["target"], task)
     weights = checked_weights(given["weight"]) if "weight" in given else None
     kept, notices = _usable_rows(labels, weights, target_name)
@@ -74,7 +77,6 @@ def prepare(
     target = encode_target(labels, target_name, task)
     strata = target.values if target.classes else None
     rows = related_rows(len(labels), strata, given.get("group"), given.get("time"))
-    role_names = _role_names(table, given, used)
     del given, labels
     values, rows = _features(table, positions, columns, kept, rows, runner)
     return Dataset(

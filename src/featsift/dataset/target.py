@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from featsift.dataset.containers import as_labels, distinct_values, nan_as_null
+from featsift.dataset.containers import as_labels, nan_as_null
 from featsift.errors import InputError
 from featsift.meaning import infer_meaning, merge_labels
 from featsift.results.records import Task
@@ -73,7 +73,7 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
     numeric = series.dtype.is_numeric()
     if numeric and not np.isfinite(series.cast(pl.Float64).to_numpy()).all():
         raise InputError(f"The target {name!r} has infinite values; drop those rows or cap them.")
-    distinct = distinct_values(series)
+    distinct = series.unique().sort()
     if series.dtype == pl.String:
         # Whether "Yes" or "no" is the positive class must not turn on how they were typed.
         distinct = pl.Series(sorted(distinct, key=str.casefold))
@@ -94,7 +94,7 @@ def encode_target(series: pl.Series, name: str, task: Task | None) -> Target:
         )
     classes = tuple(as_labels(distinct))
     if numeric:
-        codes = np.searchsorted(distinct.to_numpy(), series.to_numpy())
+        codes = distinct.search_sorted(series).to_numpy()
     else:
         codes = as_labels(series).cast(pl.Enum(classes)).to_physical().to_numpy()
     if task == "regression":
