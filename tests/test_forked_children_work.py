@@ -43,7 +43,7 @@ def rank_polars():
 
 
 def read_files():
-    return fs.read_table(PENGUINS).rows()
+    return fs.read_table(PENGUINS).rows(), fs.scan_table(PENGUINS).rows()
 
 
 def fit_and_predict():
@@ -54,7 +54,8 @@ def fit_and_predict():
 
 
 def fit_a_selector():
-    return fs.FeatureSelector().fit(FEATURES, LABELS).selection_
+    selector = fs.FeatureSelector().fit(FEATURES, LABELS)
+    return selector.transform(FEATURES).rows(), selector.selection_.transform(FEATURES).rows()
 
 
 def score_by_a_lambda():

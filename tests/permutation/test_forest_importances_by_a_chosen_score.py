@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -92,3 +93,11 @@ def test_corrected_gini_of_a_stump_by_hand(table):
     assert np.array_equal(plain.values, forest.feature_importances_)
     with pytest.raises(fs.InputError, match="training table"):
         fs.gini_importance(X[::-1], y[::-1], estimator=forest)
+
+
+def test_the_target_of_a_fitted_forest_must_have_the_tables_index(table):
+    X, y, _, _ = table()
+    X, y = pd.DataFrame(X), pd.Series(y)
+    forest = RandomForestRegressor(2, random_state=0).fit(X, y)
+    with pytest.raises(fs.InputError, match="index"):
+        fs.gini_importance(X, y[::-1], estimator=forest)

@@ -1,7 +1,6 @@
 import gc
 import json
 import os
-import signal
 import socket
 import time
 from importlib import import_module
@@ -9,6 +8,7 @@ from importlib import import_module
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LinearRegression
@@ -166,7 +166,7 @@ def test_a_killed_worker_changes_nothing(client, make_table):
 
     def kill_one(stage, done, total):
         if stage == "Shadow rounds" and done == 2 and len(victims) == 2:
-            os.kill(victims.pop(), signal.SIGKILL)
+            psutil.Process(victims.pop()).kill()
 
     found = fs.select(frame, "y", proof=False, client=client, progress=kill_one)
     assert len(victims) == 1
@@ -182,5 +182,5 @@ def test_workers_that_replace_all_others_are_sent_what_they_need(client):
     for value in Runner.create(client=client).map(slow, range(30), values):
         found.append(value)
         for process in client.run(os.getpid).values() if len(found) == 3 else ():
-            os.kill(process, signal.SIGKILL)
+            psutil.Process(process).kill()
     assert found == list(range(30))

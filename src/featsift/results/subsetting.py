@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 
 from featsift.errors import InputError, quoted
+from featsift.forking import survives_fork
 
 
 def take_named(X: Any, names: Sequence[str], n_columns: int) -> Any:
@@ -42,6 +43,7 @@ def take_positions(X: Any, positions: list[int]) -> Any:
     return frame.drop(labels).to_native()
 
 
+@survives_fork
 def _take_from_polars(X: Any, positions: list[int]) -> Any:
     import polars.selectors as selectors
 
@@ -49,6 +51,7 @@ def _take_from_polars(X: Any, positions: list[int]) -> Any:
     return X.select(selectors.by_index(positions)) if positions else X.drop(selectors.all())
 
 
+@survives_fork
 def _take_from_file_table(X: Any, names: Sequence[str]) -> Any:
     """What `read_table` gives for svmlight, and `scan_table` for any file."""
     _positions(X.columns, names)

@@ -9,6 +9,7 @@ from typing import Any
 from featsift.dataset.preparing import is_small
 from featsift.dataset.source import reading_runner
 from featsift.errors import InputError
+from featsift.forking import survives_fork
 from featsift.io import ReadOptions, TableFile, read_file
 from featsift.io.content import open_packed, packing_of
 from featsift.io.interpreting import interpret
@@ -26,6 +27,7 @@ _TEXT_GROWTH = 4
 _PACKING_RATIO = 5
 
 
+@survives_fork
 def scan_table(
     path: str | os.PathLike[str],
     *,

@@ -8,7 +8,7 @@ from featsift.adapters.bags import no_bags, read_bags, unpacked
 from featsift.adapters.models import TreeModel
 from featsift.dataset import FeatureGroups, Target, Units
 from featsift.dataset.containers import as_table
-from featsift.dataset.preparing import checked_weights, related_rows, row_values
+from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.errors import InputError
 from featsift.forest.gini import add_corrected_gini
 from featsift.forest.settings import standardised
@@ -45,6 +45,7 @@ def imported_gini(
     view, units = as_table(table.X), Units.create(table.names, feature_groups)
     if y is None or isinstance(y, str) or np.size(y) != table.n_rows:
         raise InputError("With estimator=, y must be the one column of values that the forest was fitted on.")
+    check_alignment(view, y, table.n_rows, "target")
     labels = np.asarray(y).ravel()
     scorers = read_scorers(estimator, None, labels)
     if scorers.parts is None:
