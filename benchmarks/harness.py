@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from featsift.jit import on_first_compile
-from featsift.parallel import thread_count
+from featsift.runtime.jit import on_first_compile
+from featsift.runtime.parallel import thread_count
 
 THREADS = thread_count(None)
 DATA = Path(os.environ.get("FEATSIFT_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from harness import QUICK, print_check, timed
 
-from featsift.io import read_table
+from featsift.tables.reading import read_table
 
 TARGET = 1.3
 

@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import prepare
-from featsift.importance.relations.clusters import find_clusters
-from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
-from featsift.importance.relations.covering import cover_columns
-from featsift.parallel import Runner
-from featsift.ranking.screening import find_leaks, screen
+from featsift.runtime.parallel import Runner
+from featsift.screening.related.clusters import find_clusters
+from featsift.screening.related.conditional import conditional_donors, fit_conditioning
+from featsift.screening.related.covering import cover_columns
+from featsift.screening.screen import find_leaks, screen
 
 RUNNER = Runner(THREADS)
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["streaming_fixtures"]
+
 
 @pytest.fixture(scope="session")
 def data():

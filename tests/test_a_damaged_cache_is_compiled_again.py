@@ -8,7 +8,7 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 
 TOY = """
-from featsift.jit import kernel
+from featsift.runtime.jit import kernel
 
 @kernel
 def double(x):

@@ -11,15 +11,15 @@ _MODULE_OF = {
     "FeatureSelector": "estimators.selector",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
-    "gini_importance": "importance.forest.gini",
+    "gini_importance": "importance.gini.api",
     "lasso_importance": "importance.lasso.api",
     "lasso_path": "importance.lasso.api",
     "load_result": "results",
-    "mda_importance": "importance.forest.mda",
+    "mda_importance": "importance.mda.api",
     "permutation_importance": "importance.permutation",
-    "rank": "ranking",
-    "read_table": "io",
-    "scan_table": "source.opening",
+    "rank": "importance.ranking",
+    "read_table": "tables.reading",
+    "scan_table": "tables.streaming.opening",
     "select": "selection",
 }
 __all__ = ["InputError", "__version__"]
@@ -29,16 +29,16 @@ if TYPE_CHECKING:
     from featsift.estimators.forest import ForestClassifier as ForestClassifier
     from featsift.estimators.forest import ForestRegressor as ForestRegressor
     from featsift.estimators.selector import FeatureSelector as FeatureSelector
-    from featsift.importance.forest.gini import gini_importance as gini_importance
-    from featsift.importance.forest.mda import mda_importance as mda_importance
+    from featsift.importance.gini.api import gini_importance as gini_importance
     from featsift.importance.lasso.api import lasso_importance as lasso_importance
     from featsift.importance.lasso.api import lasso_path as lasso_path
+    from featsift.importance.mda.api import mda_importance as mda_importance
     from featsift.importance.permutation import permutation_importance as permutation_importance
-    from featsift.io import read_table as read_table
-    from featsift.ranking import rank as rank
+    from featsift.importance.ranking import rank as rank
     from featsift.results import load_result as load_result
     from featsift.selection import select as select
-    from featsift.source.opening import scan_table as scan_table
+    from featsift.tables.reading import read_table as read_table
+    from featsift.tables.streaming.opening import scan_table as scan_table
 
 
 def __getattr__(name: str) -> Any:

@@ -109,7 +109,7 @@ def test_what_select_records_is_what_apply_reuses(run, homes, delimiter):
 def test_a_format_that_cannot_hold_the_output_is_refused_before_the_work(
     run, homes, monkeypatch, command, out
 ):
-    monkeypatch.setattr("featsift.io.xlsx_writing._MOST_ROWS", 100)
+    monkeypatch.setattr("featsift.tables.writing.xlsx._MOST_ROWS", 100)
     done = run(command, "homes.csv", "-t", "zone", "-o", out, status=2)
     assert "End the name in" in done.stderr
     assert not done.stdout

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import featsift as fs
-from featsift.source.opening import open_table
+from featsift.tables.streaming.opening import open_table
 
 RANK = ["rank", "homes.csv", "--target", "price"]
 
@@ -163,6 +163,6 @@ def test_the_file_s_frame_is_freed_once_it_is_encoded(run, homes, monkeypatch):
 
     rank = fs.rank
     monkeypatch.setattr("featsift.cli.files.open_table", reading)
-    monkeypatch.setattr("featsift.ranking.rank", ranking)
+    monkeypatch.setattr("featsift.importance.ranking.rank", ranking)
     run(*RANK)
     assert alive and not alive[-1]

@@ -84,8 +84,8 @@ def test_a_stream_that_cannot_encode_a_name_still_gets_it(start, homes):
 STUCK = """
 import hashlib, time
 from featsift.cli.interrupts import stopping_promptly
-from featsift.io.atomic import replacing
-from featsift.parallel import Runner
+from featsift.tables.writing.atomic import replacing
+from featsift.runtime.parallel import Runner
 
 def stuck(_):
     print("working", flush=True)

@@ -8,8 +8,8 @@ import pytest
 
 from featsift.dataset import prepare
 from featsift.dataset.columns import encode_columns
-from featsift.dataset.containers import as_series, as_table
 from featsift.errors import InputError
+from featsift.tables.containers import as_series, as_table
 
 N_ROWS = 100
 Y = np.arange(N_ROWS) * 0.5

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from featsift.randomness import kernel_states
-from featsift.resampling import Rows
-from featsift.resampling.bags import draw_bag
-from featsift.resampling.rows import dense_ranks
+from featsift.dataset.resampling import Rows
+from featsift.dataset.resampling.bags import draw_bag
+from featsift.dataset.resampling.rows import dense_ranks
+from featsift.runtime.randomness import kernel_states
 
 
 def related(seed, groups, time):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from featsift import InputError, gini_importance
 from featsift.dataset import prepare
-from featsift.trees import MISSING
+from featsift.dataset.binning.codes import MISSING
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((120, 4)) * (rng.random((120, 4)) < 0.7)

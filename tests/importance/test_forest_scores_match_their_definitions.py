@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from featsift.dataset import prepare
-from featsift.forest.fitting import fit_forest
-from featsift.forest.out_of_bag import Replacements, score_trees
-from featsift.forest.settings import ForestSettings, make_pools, make_training
-from featsift.parallel import Runner
-from featsift.trees import FEATURE, LEAF, LEFT, THRESHOLD
+from featsift.models.trees.forest import fit_forest
+from featsift.models.trees.format import FEATURE, LEAF, LEFT, THRESHOLD
+from featsift.models.trees.out_of_bag import Replacements, score_trees
+from featsift.models.trees.settings import ForestSettings, make_pools, make_training
+from featsift.runtime.parallel import Runner
 
 
 def path_of(nodes, codes):

@@ -11,7 +11,7 @@ from featsift import InputError, load_result
 from featsift.report.stored_profiles import shareable_profile
 from featsift.results import Notice, TargetProfile
 
-RELEASED = Path(__file__).parents[1] / "released_results" / "select-1.json"
+RELEASED = Path(__file__).parents[1] / "results" / "released" / "select-1.json"
 
 
 @pytest.fixture

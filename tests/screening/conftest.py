@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from featsift.dataset import prepare
-from featsift.io import read_table
+from featsift.tables.reading import read_table
 
 
 @pytest.fixture(scope="session")

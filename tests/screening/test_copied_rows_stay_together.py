@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.relations.duplicates import tie_duplicates
-from featsift.parallel import Runner
-from featsift.ranking.screening import screen
+from featsift.runtime.parallel import Runner
+from featsift.screening.duplicates import tie_duplicates
+from featsift.screening.screen import screen
 
 DRAWS = {
     "measurements": lambda rng: rng.normal(size=(300, 10)),

@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import Units, prepare
-from featsift.importance.relations.conditional import condition_values, conditional_donors, fit_conditioning
-from featsift.importance.relations.covering import cover_columns
-from featsift.parallel import Runner
+from featsift.runtime.parallel import Runner
+from featsift.screening.related.conditional import condition_values, conditional_donors, fit_conditioning
+from featsift.screening.related.covering import cover_columns
 
 
 def predictabilities(conditioning):

@@ -4,12 +4,12 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.relations.clusters import find_clusters
-from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
-from featsift.importance.relations.covering import cover_columns
-from featsift.parallel import Runner
-from featsift.ranking.profiles import column_bins, target_profile
-from featsift.ranking.screening import find_leaks, screen
+from featsift.importance.ranking.profiles import column_bins, target_profile
+from featsift.runtime.parallel import Runner
+from featsift.screening.related.clusters import find_clusters
+from featsift.screening.related.conditional import conditional_donors, fit_conditioning
+from featsift.screening.related.covering import cover_columns
+from featsift.screening.screen import find_leaks, screen
 
 
 def odd_table(rng, n):

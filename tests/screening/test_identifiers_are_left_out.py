@@ -5,8 +5,8 @@ from scipy import sparse
 
 from featsift.dataset import prepare
 from featsift.errors import InputError
-from featsift.parallel import Runner
-from featsift.ranking.screening import screen
+from featsift.runtime.parallel import Runner
+from featsift.screening.screen import screen
 
 
 def screened(columns, include=(), y=None, **options):

@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
 from featsift.dataset import prepare
-from featsift.parallel import Runner
-from featsift.ranking.screening import find_leaks, screen
+from featsift.runtime.parallel import Runner
+from featsift.screening.screen import find_leaks, screen
 
 
 def leaks(X, y, **options):

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.importance.relations.clusters import find_clusters
-from featsift.parallel import Runner
+from featsift.runtime.parallel import Runner
+from featsift.screening.related.clusters import find_clusters
 
 
 def clusters(X, n_jobs=1):

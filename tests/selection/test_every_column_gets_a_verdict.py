@@ -132,7 +132,7 @@ def test_weights_decide_which_rows_count(rng):
 
 
 def test_sparse_input_stays_sparse(rng, monkeypatch):
-    monkeypatch.setattr("featsift.dataset.binning.DENSE_CELLS", 0)
+    monkeypatch.setattr("featsift.dataset.binning.bins.DENSE_CELLS", 0)
     X = sparse.random_array((1500, 300), density=0.03, rng=rng, format="csr")
     y = 4 * X[:, :3].sum(1) + 0.3 * rng.standard_normal(1500)
     selection = select(X, y, proof=True, cv=2)

@@ -3,14 +3,14 @@ import pytest
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.parallel import Runner
-from featsift.selection.evidence import Question
+from featsift.models.linear.term_matrix import TermMatrix
+from featsift.runtime.parallel import Runner
 from featsift.selection.judges import Judge
-from featsift.selection.shadows.forest_score import with_shadows
-from featsift.selection.shadows.linear_scores import Shadowed
-from featsift.selection.shadows.q_values import tally
-from featsift.selection.strategies import shadow
-from featsift.selection.term_matrix import TermMatrix
+from featsift.selection.relevance import shadow
+from featsift.selection.relevance.evidence import Question
+from featsift.selection.relevance.shadows.forest_score import with_shadows
+from featsift.selection.relevance.shadows.linear_scores import Shadowed
+from featsift.selection.relevance.shadows.q_values import tally
 
 
 def relevant(X, y, fdr=0.1, **roles):
@@ -84,7 +84,7 @@ def test_a_signal_inside_a_few_groups_is_found(rng):
 
 
 def test_a_tall_table_is_sampled_and_says_so(rng, monkeypatch):
-    monkeypatch.setattr("featsift.selection.shadows.rounds.ROUND_ROWS", (500, 500))
+    monkeypatch.setattr("featsift.selection.relevance.shadows.rounds.ROUND_ROWS", (500, 500))
     X = rng.standard_normal((3000, 8))
     selection = fs.select(X, X[:, 2] + rng.standard_normal(3000) > 0, proof=False)
     assert selection.relevant == ["x2"]

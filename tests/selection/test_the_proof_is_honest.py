@@ -7,11 +7,11 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import featsift as fs
 from featsift.dataset import prepare
+from featsift.models.linear.ridge import fit_ridge
+from featsift.models.linear.term_matrix import TermMatrix
 from featsift.results import Proof
-from featsift.selection.conclusions import conclude
-from featsift.selection.judges.ridge import fit_ridge
-from featsift.selection.term_matrix import TermMatrix
-from featsift.selection.yardstick import Yardstick, default_metric
+from featsift.selection.judges.scoring import Yardstick, default_metric
+from featsift.selection.proof.conclusions import conclude
 
 
 def test_wide_noise_is_no_better_than_guessing(rng):

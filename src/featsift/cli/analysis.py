@@ -12,14 +12,15 @@ from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, read, write_kept
 from featsift.cli.option_groups import section_of
 from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading, Running
-from featsift.dataset.containers import HandedOver
 from featsift.errors import InputError
-from featsift.io import TableFile, find_target, write_table
-from featsift.io.writing import check_rows_fit, results_form
-from featsift.parallel import Runner
 from featsift.report.text import printable
 from featsift.results import Analysis, Notice
 from featsift.results.disclosure import without_cells
+from featsift.runtime.parallel import Runner
+from featsift.tables.containers import HandedOver
+from featsift.tables.reading import TableFile, find_target
+from featsift.tables.writing import write_table
+from featsift.tables.writing.columns import check_rows_fit, results_form
 
 _COMPILING = "Compiling for this machine. This happens once; later runs skip it."
 
@@ -47,7 +48,7 @@ class Job:
             if self.out:
                 results_form(self.out)
             analyse = self._call_for(self._read(console), options)
-            from featsift.ranking import rank
+            from featsift.importance.ranking import rank
 
             self._deliver(analyse(rank, console), write_scores, console)
 
@@ -104,7 +105,7 @@ class Job:
 
         def analyse(function: Callable[..., Analysis], console: Console) -> Analysis:
             with console.stage(f"{function.__name__}ing"):
-                from featsift.jit import on_first_compile
+                from featsift.runtime.jit import on_first_compile
 
                 with on_first_compile(lambda: console.say(_COMPILING)):
                     result = function(table, target, progress=console.progress, **options)

@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from featsift.dataset.source import Source
 from featsift.errors import InputError, find_column, quoted
+from featsift.tables.source import Source
 
 _ROLES = {"sample_weight": "weight", "groups": "group", "time": "time"}
 

@@ -12,12 +12,12 @@ from typing import TextIO
 import typer
 
 from featsift.errors import InputError
-from featsift.progress import ProgressBar
 from featsift.report.lines import Line, Screen, plain
 from featsift.report.terminal import notice_lines, result_lines
 from featsift.report.text import json_escaped
 from featsift.report.vocabulary import ALERTS
 from featsift.results import Analysis, Notice
+from featsift.runtime.progress import ProgressBar
 
 _ROWS_ON_A_TERMINAL = 20
 _WIDEST = 110

@@ -9,13 +9,14 @@ from pathlib import Path
 from featsift.cli.console import Console
 from featsift.cli.options import Reading
 from featsift.errors import InputError, find_column, quoted
-from featsift.io import ReadOptions, TableFile, output_form, write_columns
-from featsift.io.atomic import check_output
-from featsift.parallel import Runner
 from featsift.report.text import counted, listed
 from featsift.results import Selection
-from featsift.source.listing import list_files, names_many
-from featsift.source.opening import open_table
+from featsift.runtime.parallel import Runner
+from featsift.tables.reading import ReadOptions, TableFile
+from featsift.tables.streaming.listing import list_files, names_many
+from featsift.tables.streaming.opening import open_table
+from featsift.tables.writing import output_form, write_columns
+from featsift.tables.writing.atomic import check_output
 
 
 def check_outputs(inputs: list[str | None], table: str | None = None, page: str | None = None) -> None:

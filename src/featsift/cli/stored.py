@@ -8,8 +8,8 @@ from featsift.cli.files import check_outputs, check_piped, read, write_kept
 from featsift.cli.options import Reading
 from featsift.cli.stored_reading import as_flags, read_fitting, readable_again, stored_options
 from featsift.errors import InputError
-from featsift.parallel import Runner
 from featsift.results import Selection, load_result
+from featsift.runtime.parallel import Runner
 
 
 def apply_result(

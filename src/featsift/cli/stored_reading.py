@@ -18,13 +18,13 @@ import polars as pl
 from featsift.cli.files import matching_names
 from featsift.cli.options import Reading
 from featsift.errors import InputError
-from featsift.io import ReadOptions, TableFile
-from featsift.io.content import open_content, unpack
-from featsift.meaning.numbers import NumberFormat
-from featsift.parallel import Runner
 from featsift.results import Selection
-from featsift.source.listing import list_files, names_many
-from featsift.source.opening import open_table
+from featsift.runtime.parallel import Runner
+from featsift.tables.cells.numbers import NumberFormat
+from featsift.tables.reading import ReadOptions, TableFile
+from featsift.tables.reading.content import open_content, unpack
+from featsift.tables.streaming.listing import list_files, names_many
+from featsift.tables.streaming.opening import open_table
 
 Options = dict[str, Any]
 

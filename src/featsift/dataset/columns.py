@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featsift.dataset.containers import Table, as_labels, is_sparse
-from featsift.dataset.source import Source
-from featsift.dataset.value_counts import add_counts, count_values, typical_cells
 from featsift.errors import InputError
-from featsift.meaning import Meaning, infer_meaning
-from featsift.meaning.text import unnamed
 from featsift.results.records import Kind
+from featsift.tables.cells import Meaning, infer_meaning
+from featsift.tables.cells.text import unnamed
+from featsift.tables.containers import Table, as_labels, is_sparse
+from featsift.tables.source import Source
+from featsift.tables.value_counts import add_counts, count_values, typical_cells
 
 # Rarer levels than these share one level.
 MAX_LEVELS = 16_383

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset.binning import Binned, bin_features
+from featsift.dataset.binning.bins import Binned, bin_features
+from featsift.dataset.binning.streamed import LongBinned
 from featsift.dataset.columns import Column
-from featsift.dataset.containers import is_sparse
-from featsift.dataset.long_codes import LongBinned
-from featsift.dataset.long_values import LongValues
-from featsift.dataset.long_values import take_rows as take_rows
-from featsift.dataset.naming import column_names
-from featsift.dataset.target import Target
-from featsift.dataset.units import FeatureGroups, Units
+from featsift.dataset.feature_groups import FeatureGroups, Units
+from featsift.dataset.resampling import Rows, Split
+from featsift.dataset.targets.reading import Target
+from featsift.dataset.values.streamed import LongValues
+from featsift.dataset.values.streamed import take_rows as take_rows
 from featsift.errors import InputError
-from featsift.parallel import Runner, spans
-from featsift.randomness import generator
-from featsift.resampling import Rows, Split
 from featsift.results.records import Exclusion, Notice
+from featsift.runtime.parallel import Runner, spans
+from featsift.runtime.randomness import generator
+from featsift.tables.containers import is_sparse
+from featsift.tables.naming import column_names
 
 
 @dataclass(kw_only=True, eq=False)

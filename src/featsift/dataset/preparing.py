@@ -7,20 +7,20 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.columns import Column, encode_columns, learn_columns
-from featsift.dataset.containers import Table, as_labels, as_series, as_table, pandas_index
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.long_values import LongValues, held_rows, take_rows
-from featsift.dataset.naming import column_name, column_names, names_a_column
-from featsift.dataset.source import MemorySource, Source
-from featsift.dataset.target import encode_target, interpret_target
+from featsift.dataset.resampling import Rows
+from featsift.dataset.resampling.rows import dense_ranks
+from featsift.dataset.targets.reading import encode_target, interpret_target
+from featsift.dataset.values.streamed import LongValues, take_rows
 from featsift.errors import InputError
-from featsift.meaning import infer_meaning
-from featsift.meaning.text import unnamed
-from featsift.parallel import Runner
-from featsift.randomness import generator
-from featsift.resampling import Rows
-from featsift.resampling.rows import dense_ranks
 from featsift.results.records import Exclusion, Notice, Task
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator
+from featsift.tables.cells import infer_meaning
+from featsift.tables.cells.text import unnamed
+from featsift.tables.containers import Table, as_labels, as_series, as_table, pandas_index
+from featsift.tables.naming import column_name, column_names, names_a_column
+from featsift.tables.source import MemorySource, Source, held_rows, is_small
 
 MIN_ROWS = 5
 
@@ -104,11 +104,6 @@ def _role_names(table: Table, given: dict[str, pl.Series], used: dict[str, str])
         for role, series in given.items()
         if role != "target"
     }
-
-
-def is_small(n_rows: int, n_columns: int, budget: int) -> bool:
-    """Whether every row would be held anyway, and there is room for a copy and for work on it."""
-    return n_rows <= held_rows(n_columns) and 8 * n_rows * n_columns <= budget // 4
 
 
 def _features(

@@ -5,8 +5,8 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from featsift.dataset.containers import Table, as_table
 from featsift.errors import InputError
+from featsift.tables.containers import Table, as_table
 
 
 def checked_table(estimator: BaseEstimator, X: Any, reset: bool, least_rows: int = 1) -> Table:

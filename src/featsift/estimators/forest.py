@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import encode_columns, learn_columns
-from featsift.dataset.containers import Table
 from featsift.dataset.dataset import take_rows
+from featsift.dataset.metrics.kinds import safe_scale
 from featsift.dataset.preparing import (
     check_alignment,
     checked_weights,
@@ -21,15 +21,15 @@ from featsift.dataset.preparing import (
     related_rows,
     row_values,
 )
-from featsift.dataset.target import regression_target
+from featsift.dataset.targets.reading import regression_target
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
-from featsift.forest.fitting import fit_forest
-from featsift.forest.settings import ForestSettings, MaxFeatures
-from featsift.forking import survives_fork
-from featsift.metrics.kinds import safe_scale
-from featsift.parallel import Runner
-from featsift.randomness import RandomState, as_seed
+from featsift.models.trees.forest import fit_forest
+from featsift.models.trees.settings import ForestSettings, MaxFeatures
+from featsift.runtime.forking import survives_fork
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import RandomState, as_seed
+from featsift.tables.containers import Table
 
 
 class _Forest(BaseEstimator):

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from featsift.dataset import FeatureGroups
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
-from featsift.progress import Progress
-from featsift.randomness import RandomState
 from featsift.results.records import Task
 from featsift.results.subsetting import take_positions
+from featsift.runtime.progress import Progress
+from featsift.runtime.randomness import RandomState
 from featsift.selection import select
 
 

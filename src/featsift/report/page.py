@@ -35,7 +35,7 @@ def notebook_cell(result: Any) -> str:
 
 
 def write_page(html: str, path: str | PathLike[str]) -> None:
-    from featsift.io.atomic import replacing
+    from featsift.tables.writing.atomic import replacing
 
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")

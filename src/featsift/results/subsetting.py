@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 
 from featsift.errors import InputError, quoted
-from featsift.forking import survives_fork
+from featsift.runtime.forking import survives_fork
 
 
 def take_named(X: Any, names: Sequence[str], n_columns: int) -> Any:

@@ -1,5 +1,5 @@
 """`select`: a verdict for every column, and held-out proof."""
 
-from featsift.selection.selecting import select
+from featsift.selection.api import select
 
 __all__ = ["select"]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.parallel import Runner, single_threaded_blas
-from featsift.resampling.rows import dense_ranks
+from featsift.dataset.resampling.rows import dense_ranks
 from featsift.results import CurvePoint, Notice
-from featsift.selection.compacting import Compact, compact, first_units
-from featsift.selection.evidence import Evidence, Question, Strategy
+from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.selection.judges import Judge
-from featsift.selection.yardstick import metric_name
+from featsift.selection.judges.scoring import metric_name
+from featsift.selection.relevance.evidence import Evidence, Question, Strategy
+from featsift.selection.search.backward import Compact, compact, first_units
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.errors import quoted
-from featsift.importance.relations.covering import Cover, cover_columns
-from featsift.ranking.profiles import leading_profiles
+from featsift.importance.ranking.profiles import leading_profiles
 from featsift.results import ColumnResult
 from featsift.results.records import Verdict
+from featsift.screening.related.covering import Cover, cover_columns
 from featsift.selection.choosing import Choice, Plan
 
 # A dropped column is redundant if the kept ones predict this share of its variation.

@@ -8,16 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset, Target
-from featsift.dataset.binning import Binned
+from featsift.dataset.binning.bins import Binned
 from featsift.dataset.dataset import reweighted
-from featsift.forest.out_of_bag import Replacements, TreeScores, score_trees
-from featsift.forest.settings import ForestSettings, MaxFeatures, make_pools, make_training, standardised
-from featsift.forest.workspace import Pools
-from featsift.parallel import Runner
-from featsift.randomness import generator, kernel_states
-from featsift.resampling import Buckets, Rows
-from featsift.resampling.buckets import t_quantile
+from featsift.dataset.resampling import Buckets, Rows
+from featsift.dataset.resampling.buckets import t_quantile
+from featsift.models.trees.grower.workspace import Pools
+from featsift.models.trees.out_of_bag import Replacements, TreeScores, score_trees
+from featsift.models.trees.settings import (
+    ForestSettings,
+    MaxFeatures,
+    make_pools,
+    make_training,
+    standardised,
+)
 from featsift.results import Notice
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator, kernel_states
 
 # In a larger table, each batch of trees draws this many rows afresh.
 MAX_TREE_ROWS = 100_000

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, Units
+from featsift.dataset.resampling.rows import dense_ranks
 from featsift.importance.forest.scores import Estimate, ForestScores
-from featsift.resampling.rows import dense_ranks
 from featsift.results import Cluster, Importance, Score
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, Units
-from featsift.dataset.whitening import LONG_MEMORY, whiten
-from featsift.forest.settings import ForestSettings
+from featsift.dataset.prewhitening import LONG_MEMORY, whiten
 from featsift.importance.forest.scores import Estimate, ForestScores, run_forest
 from featsift.importance.forest.shared_scores import Families
-from featsift.importance.relations.duplicates import tie_duplicates
-from featsift.parallel import Runner
+from featsift.models.trees.settings import ForestSettings
 from featsift.results import Cluster
+from featsift.runtime.parallel import Runner
+from featsift.screening.duplicates import tie_duplicates
 
 UNITS = {
     "gini": "share of the trees' fall in impurity; sums to 1",

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Units
-from featsift.dataset.whitening import LONG_MEMORY, whiten
+from featsift.dataset.loading import load
+from featsift.dataset.prewhitening import LONG_MEMORY, whiten
 from featsift.errors import InputError
-from featsift.forking import survives_fork
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.layout import Layout
 from featsift.importance.lasso.results import LassoImportance, LassoPath, Naming
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
-from featsift.importance.relations.duplicates import tie_duplicates
-from featsift.linear.design import Design, suits_one_pass
-from featsift.linear.path import Grid, Path, Settings, follow_path
-from featsift.linear.tuning import response_of, searching_grid
-from featsift.memory import Memory
-from featsift.parallel import Runner, single_threaded_blas
-from featsift.progress import Progress
-from featsift.randomness import RandomState, as_seed, generator
+from featsift.models.linear.design import Design, suits_one_pass
+from featsift.models.linear.path import Grid, Path, Settings, follow_path
+from featsift.models.linear.tuning import response_of, searching_grid
 from featsift.results.records import Notice, Task
-from featsift.source import load
+from featsift.runtime.forking import survives_fork
+from featsift.runtime.memory import Memory
+from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.progress import Progress
+from featsift.runtime.randomness import RandomState, as_seed, generator
+from featsift.screening.duplicates import tie_duplicates
 
 # As in scikit-learn's LassoCV.
 PENALTIES_PER_DECADE = 33

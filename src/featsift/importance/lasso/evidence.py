@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.layout import Layout
 from featsift.importance.lasso.sums import Leaders, Sums, sum_over_rows
-from featsift.linear.model import LinearModel, standard_blocks
-from featsift.linear.path import Path
-from featsift.resampling import Rows
+from featsift.models.linear.model import LinearModel, standard_blocks
+from featsift.models.linear.path import Path
 
 # A column gets none of another's credit at the first correlation, and all of it from the second.
 TWIN_CORRELATIONS = 0.8, 0.9

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset import Dataset, Units
-from featsift.linear.design import QUANTITY, Terms
-from featsift.linear.model import LinearModel
+from featsift.models.linear.design import QUANTITY, Terms
+from featsift.models.linear.model import LinearModel
 
 
 @dataclass(frozen=True, eq=False)

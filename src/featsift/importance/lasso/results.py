@@ -7,9 +7,9 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.importance.lasso.layout import Layout
-from featsift.linear.design import QUANTITY, Terms
-from featsift.linear.losses import Loss
-from featsift.linear.model import LinearModel
+from featsift.models.linear.design import QUANTITY, Terms
+from featsift.models.linear.losses import Loss
+from featsift.models.linear.model import LinearModel
 from featsift.results import Importance
 from featsift.results.display import Displayable
 from featsift.results.records import LassoCurve, Notice

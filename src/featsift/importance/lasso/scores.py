@@ -8,10 +8,10 @@ from featsift.dataset import Dataset, Units
 from featsift.importance.lasso.evidence import Evidence, weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.layout import Layout
-from featsift.linear.path import Path
-from featsift.linear.tuning import bounded_sample, quick_path
-from featsift.parallel import Runner, single_threaded_blas
+from featsift.models.linear.path import Path
+from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results.records import LassoCurve, Notice
+from featsift.runtime.parallel import Runner, single_threaded_blas
 
 CURVE_COLUMNS = 12
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from featsift.dataset.resampling import Buckets, Rows
+from featsift.dataset.resampling.buckets import t_quantile
 from featsift.importance.lasso.layout import Layout
-from featsift.linear.design import DENSE_SHARE, Design
-from featsift.linear.losses import predictions_of
-from featsift.linear.model import LinearModel, standard_blocks
-from featsift.linear.path import Path
-from featsift.resampling import Buckets, Rows
-from featsift.resampling.buckets import t_quantile
+from featsift.models.linear.design import DENSE_SHARE, Design
+from featsift.models.linear.losses import predictions_of
+from featsift.models.linear.model import LinearModel, standard_blocks
+from featsift.models.linear.path import Path
 
 # With fewer rows than this for each coefficient, refitting without the penalty would overfit.
 ROWS_TO_REFIT = 10

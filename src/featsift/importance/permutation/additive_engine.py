@@ -17,12 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from featsift.adapters.models import Link, identity
 from featsift.importance.permutation.measuring import MEGABYTE, Engine, Plan, Predictions
 from featsift.importance.permutation.tallies import Request
-from featsift.jit import kernel
-from featsift.parallel import Runner, spans
-from featsift.routing.lanes import LANES
+from featsift.models.imported.models import Link, identity
+from featsift.models.trees.routing.lanes import LANES
+from featsift.runtime.jit import kernel
+from featsift.runtime.parallel import Runner, spans
 
 # Totals that are scored at once: the scores' temporary arrays should stay in cache.
 SCORED_CELLS = 2**17

@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
 from featsift.dataset import FeatureGroups
+from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
-from featsift.forking import survives_fork
 from featsift.importance.permutation.fitted import Measured, Options, bare_dataset, measure_fitted
 from featsift.importance.permutation.inputs import Inputs
 from featsift.importance.permutation.measuring import counting
@@ -21,10 +21,10 @@ from featsift.importance.permutation.result import PermutationImportance
 from featsift.importance.permutation.scorers import Outcome, has_kind
 from featsift.importance.permutation.summary import shufflable, summarise
 from featsift.importance.permutation.tables import ModelInput, as_model_input
-from featsift.parallel import Runner
-from featsift.progress import Progress
-from featsift.randomness import RandomState, as_seed
-from featsift.resampling import Rows
+from featsift.runtime.forking import survives_fork
+from featsift.runtime.parallel import Runner
+from featsift.runtime.progress import Progress
+from featsift.runtime.randomness import RandomState, as_seed
 
 
 @survives_fork

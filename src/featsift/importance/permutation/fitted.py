@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
-from featsift.adapters.bags import no_bags, read_bags, rows_out_of_bag
-from featsift.adapters.models import Unsupported
 from featsift.dataset import Dataset, Target, Units
 from featsift.dataset.columns import encode_columns, learn_columns
-from featsift.dataset.containers import as_table
+from featsift.dataset.metrics import undefined_score
+from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
 from featsift.importance.permutation.measuring import measure
 from featsift.importance.permutation.paths import Path, Transformed, choose_path, fast_engine, transform_once
@@ -25,10 +24,11 @@ from featsift.importance.permutation.summary import Fold
 from featsift.importance.permutation.tables import ModelInput, as_model_input
 from featsift.importance.permutation.tallies import no_class_scores
 from featsift.importance.permutation.tree_engine import TreeEngine
-from featsift.metrics import undefined_score
-from featsift.parallel import Runner
-from featsift.randomness import generator
-from featsift.resampling import Rows
+from featsift.models.imported.bags import no_bags, read_bags, rows_out_of_bag
+from featsift.models.imported.models import Unsupported
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator
+from featsift.tables.containers import as_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

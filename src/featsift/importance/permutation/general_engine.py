@@ -9,7 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from featsift.importance.permutation.measuring import Engine, Plan, Predictions, Tile
 from featsift.importance.permutation.tables import ModelInput
 from featsift.importance.permutation.tallies import Request
-from featsift.parallel import Runner, spans, thread_count
+from featsift.runtime.parallel import Runner, spans, thread_count
 
 # Stacking copies saves the model's checks on each call. Past these sizes they no longer matter, and the
 # model's own arrays fall out of cache.

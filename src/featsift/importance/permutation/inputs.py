@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import FeatureGroups, Units
-from featsift.dataset.containers import Table, as_series, as_table, pandas_index
-from featsift.dataset.naming import column_name, column_names, names_a_column
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
+from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
 from featsift.importance.permutation.scorers import Outcome
 from featsift.importance.permutation.tables import as_model_input
-from featsift.resampling import Rows
+from featsift.tables.containers import Table, as_series, as_table, pandas_index
+from featsift.tables.naming import column_name, column_names, names_a_column
 
 
 class Inputs:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featsift.adapters.models import LinearModel
 from featsift.importance.permutation.additive_engine import MEGABYTE, AdditiveEngine
-from featsift.jit import kernel
+from featsift.models.imported.models import LinearModel
+from featsift.runtime.jit import kernel
 
 
 class LinearEngine(AdditiveEngine):

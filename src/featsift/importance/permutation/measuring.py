@@ -10,7 +10,7 @@ import numpy as np
 
 from featsift.importance.permutation.shuffles import Shuffles
 from featsift.importance.permutation.tallies import Request, Tally
-from featsift.parallel import Runner, spans
+from featsift.runtime.parallel import Runner, spans
 
 MEGABYTE = 2**20
 

@@ -9,10 +9,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble._forest import ForestClassifier
 
-from featsift.adapters.encoding import as_numbers
-from featsift.adapters.models import LinearModel, TreeModel, Unsupported
-from featsift.adapters.pipelines import split_pipeline
-from featsift.adapters.readers import read_model
 from featsift.importance.permutation.additive_engine import MEGABYTE, AdditiveEngine
 from featsift.importance.permutation.general_engine import GeneralEngine, agree
 from featsift.importance.permutation.linear_engine import LinearEngine
@@ -21,7 +17,11 @@ from featsift.importance.permutation.scorers import Outcome, Scorers, ask_model,
 from featsift.importance.permutation.tables import ModelInput, as_model_input
 from featsift.importance.permutation.tallies import Request
 from featsift.importance.permutation.tree_engine import TreeEngine
-from featsift.parallel import Runner, spans
+from featsift.models.imported.encoding import as_numbers
+from featsift.models.imported.models import LinearModel, TreeModel, Unsupported
+from featsift.models.imported.pipelines import split_pipeline
+from featsift.models.imported.readers import read_model
+from featsift.runtime.parallel import Runner, spans
 
 # Besides all real rows, a path is checked on this many in which every column is shuffled.
 PROBE_ROWS = 128

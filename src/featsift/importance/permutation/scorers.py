@@ -17,7 +17,9 @@ from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from featsift.adapters.models import Unsupported
+from featsift.dataset.metrics import METRICS, OF_POSITIVE_CLASS, undefined_score
+from featsift.dataset.metrics.foreign import apply_scorer, call_scorer
+from featsift.dataset.metrics.kinds import OfAllRows, safe_scale
 from featsift.errors import InputError
 from featsift.importance.permutation.measuring import Predictions
 from featsift.importance.permutation.tallies import (
@@ -28,9 +30,7 @@ from featsift.importance.permutation.tallies import (
     make_tally,
     no_class_scores,
 )
-from featsift.metrics import METRICS, OF_POSITIVE_CLASS, undefined_score
-from featsift.metrics.foreign import apply_scorer, call_scorer
-from featsift.metrics.kinds import OfAllRows, safe_scale
+from featsift.models.imported.models import Unsupported
 
 _ACCURACY = [
     kind.score for kind in (ClassifierMixin, DummyClassifier, KNeighborsClassifier, RadiusNeighborsClassifier)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset, Units
+from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
-from featsift.parallel import Runner
-from featsift.randomness import generator
-from featsift.resampling import Rows
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator
 
 # With fewer groups, swapping them would too often leave a group its own values.
 FEWEST_SWAPPED_GROUPS = 5
@@ -46,7 +46,7 @@ def conditional_shuffles(
     dataset: Dataset, units: Units, wanted: np.ndarray, n_repeats: int, seed: int, runner: Runner
 ) -> Shuffles:
     """Each wanted unit is shuffled among the rows that agree on what the other columns say about it."""
-    from featsift.importance.relations.conditional import conditional_donors, fit_conditioning
+    from featsift.screening.related.conditional import conditional_donors, fit_conditioning
 
     if len(wanted) * dataset.n_rows > MOST_CONDITIONAL_CELLS:
         raise InputError(

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsift.dataset.resampling import Rows, Split
+from featsift.dataset.resampling.buckets import t_quantile
 from featsift.errors import InputError
 from featsift.importance.permutation.measuring import Scores
-from featsift.resampling import Rows, Split
-from featsift.resampling.buckets import t_quantile
 
 
 class Fold(NamedTuple):

@@ -6,9 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsift.dataset.metrics.kinds import (
+    FromCounts,
+    Metric,
+    Needs,
+    OfAllRows,
+    RowMean,
+    class_counts,
+    safe_scale,
+)
 from featsift.errors import InputError
-from featsift.jit import REORDER_SUMS, kernel
-from featsift.metrics.kinds import FromCounts, Metric, Needs, OfAllRows, RowMean, class_counts, safe_scale
+from featsift.runtime.jit import REORDER_SUMS, kernel
 
 
 class Request(NamedTuple):

@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from featsift.adapters.bags import unpacked
-from featsift.adapters.models import TreeModel
+from featsift.dataset.binning.codes import Codes, code_type
 from featsift.importance.permutation.additive_engine import AdditiveEngine
-from featsift.parallel import Runner, spans
-from featsift.routing.reroute import Shuffled, add_leaf_changes, add_leaves_in_order, gather_codes
-from featsift.routing.walk import sum_leaves
-from featsift.trees import FEATURE, LEAF, LEFT, Codes, Trees, code_type
+from featsift.models.imported.bags import unpacked
+from featsift.models.imported.models import TreeModel
+from featsift.models.trees.format import FEATURE, LEAF, LEFT, Trees
+from featsift.models.trees.routing.reroute import (
+    Shuffled,
+    add_leaf_changes,
+    add_leaves_in_order,
+    gather_codes,
+)
+from featsift.models.trees.routing.walk import sum_leaves
+from featsift.runtime.parallel import Runner, spans
 
 # Rows in a task that adds up the trees, and the most codes that are gathered for one.
 SUMMED_ROWS = 2**13

@@ -10,20 +10,20 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset import Dataset, Target
+from featsift.dataset.resampling import Split
+from featsift.dataset.resampling.bags import BagPlan
 from featsift.errors import InputError
-from featsift.forest.fitting import fit_forest
-from featsift.forest.out_of_bag import TreeScores, score_trees
-from featsift.forest.settings import ForestSettings, make_pools, make_training, standardised
-from featsift.forest.workspace import Limits, Pools, Training
 from featsift.importance.forest.scores import importance_settings
-from featsift.linear.tuning import quick_path
-from featsift.parallel import Runner, spans
-from featsift.randomness import generator, kernel_states
-from featsift.resampling import Split
-from featsift.resampling.bags import BagPlan
-from featsift.selection.judges.ridge import as_probabilities, fit_ridge
-from featsift.selection.term_matrix import TermMatrix, indicators
-from featsift.selection.yardstick import guess_of, truth_of
+from featsift.models.linear.ridge import as_probabilities, fit_ridge
+from featsift.models.linear.term_matrix import TermMatrix, indicators
+from featsift.models.linear.tuning import quick_path
+from featsift.models.trees.forest import fit_forest
+from featsift.models.trees.grower.workspace import Limits, Pools, Training
+from featsift.models.trees.out_of_bag import TreeScores, score_trees
+from featsift.models.trees.settings import ForestSettings, make_pools, make_training, standardised
+from featsift.runtime.parallel import Runner, spans
+from featsift.runtime.randomness import generator, kernel_states
+from featsift.selection.judges.scoring import guess_of, truth_of
 
 TREES = (64, 160)
 ROW_TREES = 200_000

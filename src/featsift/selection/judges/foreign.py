@@ -11,13 +11,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from featsift.dataset import Dataset
+from featsift.dataset.resampling import Split
 from featsift.errors import InputError
-from featsift.forest.settings import standardised
-from featsift.parallel import Runner
-from featsift.randomness import generator
-from featsift.resampling import Split
+from featsift.models.trees.settings import standardised
 from featsift.results.records import Task
-from featsift.selection.yardstick import guess_of, truth_of
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator
+from featsift.selection.judges.scoring import guess_of, truth_of
 
 MOST_LEVELS = 32
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.whitening import LONG_MEMORY, whiten
-from featsift.metrics import Scoring
-from featsift.parallel import Runner
-from featsift.randomness import generator
-from featsift.resampling import Rows, Split
-from featsift.resampling.buckets import t_quantile
+from featsift.dataset.metrics import Scoring
+from featsift.dataset.prewhitening import LONG_MEMORY, whiten
+from featsift.dataset.resampling import Rows, Split
+from featsift.dataset.resampling.buckets import t_quantile
+from featsift.models.linear.term_matrix import TermMatrix
 from featsift.results import CurvePoint
+from featsift.runtime.parallel import Runner
+from featsift.runtime.randomness import generator
 from featsift.selection.judges import built_in
-from featsift.selection.term_matrix import TermMatrix
-from featsift.selection.yardstick import Figure, Marks, Yardstick, guess_of
+from featsift.selection.judges.scoring import Figure, Marks, Yardstick, guess_of
 
 BENCH_ROWS = (2_000, 30_000)
 BENCH_CELLS = 1 << 23

@@ -1,0 +1,1 @@
+"""Features as one-byte codes, which is all that trees look at."""

@@ -1,0 +1,47 @@
+"""From anything that users pass as a table to a Dataset."""
+
+import os
+from typing import Any
+
+import polars as pl
+
+from featsift.dataset import Dataset, prepare
+from featsift.results import Notice
+from featsift.results.disclosure import without_cells
+from featsift.runtime.parallel import Runner
+from featsift.tables.containers import HandedOver, is_dask
+from featsift.tables.source import Source
+from featsift.tables.streaming.frames import DaskSource, lazy_source
+
+
+def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any) -> Dataset:
+    """`prepare`, with `X` also a path, a LazyFrame or a Dask DataFrame, none of which need fit in memory.
+
+    `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes. Without
+    it, a table that is in memory is used whole, however long.
+    """
+    table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
+    dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
+    dataset.notices += map(without_cells, notices)
+    if dataset.is_long and for_trees:
+        message = (
+            f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
+            f"{len(dataset.values.held.rows):,}, taken from the whole table."
+        )
+        dataset.notices.append(Notice("rows_sampled", message))
+        dataset.binned(runner)
+    return dataset
+
+
+def as_source(X: Any, runner: Runner) -> tuple[Any, list[Notice]]:
+    """Other tables stay as they are."""
+    if isinstance(X, str | os.PathLike):
+        from featsift.tables.streaming.opening import open_table
+
+        file = open_table(X, None, runner)
+        return file.table, file.notices
+    if isinstance(X, pl.LazyFrame):
+        return lazy_source(X, runner), []
+    if is_dask(X) and hasattr(X, "columns"):
+        return DaskSource(X, runner), []
+    return X, []

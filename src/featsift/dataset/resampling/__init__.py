@@ -1,0 +1,6 @@
+"""Which rows belong together, and the bags, folds and shuffles that respect it."""
+
+from featsift.dataset.resampling.buckets import Buckets
+from featsift.dataset.resampling.rows import Rows, Split
+
+__all__ = ["Buckets", "Rows", "Split"]

@@ -1,0 +1,1 @@
+"""The encoded table: dense, sparse or streamed."""

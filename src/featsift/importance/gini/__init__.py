@@ -1,0 +1,1 @@
+"""Gini importance, plain and corrected."""

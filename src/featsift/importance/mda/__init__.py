@@ -1,0 +1,1 @@
+"""Mean Decrease Accuracy."""

@@ -1,0 +1,116 @@
+"""The target against one column, in a few bins or levels, none of which gives a row away."""
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.dataset.columns import RARE_LEVELS
+from featsift.importance.ranking.profile_edges import MOST_BINS, cut_into_ranges
+from featsift.results.disclosure import LEAST_ROWS, join_small_bins, pool_classes, pool_levels, unused_label
+from featsift.results.records import TargetProfile
+from featsift.runtime.randomness import generator
+
+PROFILED_COLUMNS = 12
+PROFILED_ROWS = 200_000
+MOST_CLASSES = 6
+LONGEST_LABEL = 24
+# Kish's effective number of rows. Five rows of mildly uneven weight pass; a mean of one or two does not.
+LEAST_EFFECTIVE_ROWS = 3
+
+
+def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int, TargetProfile]:
+    """Of the first few columns in `order`, by position, but for those that cannot safely be shown."""
+    leading = sorted(order[:PROFILED_COLUMNS])
+    if not leading:
+        return {}
+    shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
+    profiles: dict[int, TargetProfile] = {}
+    earlier_bins: list[np.ndarray] = []
+    for column in order[:PROFILED_COLUMNS]:
+        bins, labels = column_bins(shown, leading.index(column))
+        profile = target_profile(shown, bins, labels)
+        if len(profile.labels) > 1 and not any(_isolate_few_rows(bins, other) for other in earlier_bins):
+            profiles[column] = profile
+            earlier_bins.append(bins)
+    return profiles
+
+
+def _isolate_few_rows(bins: np.ndarray, other_bins: np.ndarray) -> bool:
+    """Whether some bins of one column, less some bins of the other, leave only a few rows.
+
+    Take the bins as nodes, and join two that share rows. The target's sum over the shared rows follows from
+    the bins' sums exactly when that link is a bridge, which is when its effective resistance is 1.
+    """
+    n_bins, n_others = bins.max() + 1, other_bins.max() + 1
+    shared = np.bincount(bins * n_others + other_bins, minlength=n_bins * n_others).reshape(n_bins, n_others)
+    ones, others = np.nonzero(shared)
+    is_few = shared[ones, others] < LEAST_ROWS
+    if not is_few.any():
+        return False
+    nodes = np.eye(n_bins + n_others)
+    links = nodes[ones] - nodes[n_bins + others]
+    inverse_laplacian = np.linalg.pinv(links.T @ links, 1e-9, hermitian=True)
+    resistances = (links @ inverse_laplacian * links).sum(1)
+    return bool(np.isclose(resistances[is_few], 1).any())
+
+
+def target_profile(dataset: Dataset, bins: np.ndarray, labels: list[str]) -> TargetProfile:
+    """Counts are of rows; means and shares use the weights."""
+    counts = np.bincount(bins)
+    weights = np.ones(len(bins)) if dataset.weights is None else dataset.weights
+    shares = weights / np.bincount(bins, weights)[bins]
+    effective_rows = 1 / np.bincount(bins, np.square(shares))
+    is_shown = (counts >= LEAST_ROWS) & (effective_rows >= LEAST_EFFECTIVE_ROWS)
+    target, names = dataset.target.values, dataset.target.classes
+    classes: list[str] = []
+    if names:
+        class_counts = np.bincount(target, minlength=len(names))
+        leading = sorted(_most_frequent(class_counts, names, MOST_CLASSES))
+        pooled, classes = pool_classes(class_counts, names, leading)
+        is_shown &= len(classes) > 1
+    if len(names) > 2:
+        means = np.bincount(bins * len(classes) + pooled[target], shares, len(labels) * len(classes))
+    else:
+        means, classes = np.bincount(bins, shares * target), []
+    return TargetProfile(
+        [label for label, shown in zip(labels, is_shown, strict=True) if shown],
+        counts[is_shown].tolist(),
+        means.astype(np.float64).reshape(len(labels), -1)[is_shown].tolist(),
+        classes,
+        least_rows=LEAST_ROWS,
+    )
+
+
+def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]:
+    """A bin for each row, and the bins' labels."""
+    values, column = dataset.feature(dataset.first_feature[position]), dataset.columns[position]
+    known = ~np.isnan(values)
+    bins = np.zeros(len(values), np.int64)
+    if np.count_nonzero(known) < LEAST_ROWS:
+        labels = ["other"] if known.any() else []
+    elif column.kind == "categorical":
+        bins[known], labels = _leading_levels(values[known].astype(np.int64), column.levels)
+    else:
+        bins[known], labels = cut_into_ranges(values[known], is_date=column.kind == "datetime")
+    if not known.all():
+        bins[~known] = len(labels)
+        labels.append(unused_label("missing", labels))
+    joined, labels = join_small_bins(np.bincount(bins), labels)
+    return joined[bins], labels
+
+
+def _leading_levels(codes: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
+    counts = np.bincount(codes)
+    bins, labels = pool_levels(counts, levels, _most_frequent(counts, levels, MOST_BINS))
+    short = [
+        label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 9]}…{label[-8:]}"
+        for label in labels
+    ]
+    return bins[codes], short if len(set(short)) == len(short) else labels
+
+
+def _most_frequent(counts: np.ndarray, names: tuple[str, ...], most: int) -> list[int]:
+    """Of more than `most` levels, one fewer, which leaves a place for the others."""
+    present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    if len(present) <= most:
+        return present
+    return [level for level in present[:most] if names[level] != RARE_LEVELS][: most - 1]

@@ -1,0 +1,1 @@
+"""Decision trees: growing them, forests of them, and routing rows through them."""

@@ -1,6 +1,0 @@
-"""Which rows belong together, and the bags, folds and shuffles that respect it."""
-
-from featsift.resampling.buckets import Buckets
-from featsift.resampling.rows import Rows, Split
-
-__all__ = ["Buckets", "Rows", "Split"]

@@ -1,0 +1,1 @@
+"""How work is run: compiling, threads, Dask, memory, progress and seeds."""

@@ -1,0 +1,119 @@
+"""What runs on a worker: keeping the pieces that a run shares, and running its tasks."""
+
+import pickle
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from featsift.runtime.memory import Store, memory_budget
+from featsift.runtime.parallel import single_threaded_blas
+
+# If the client dies without a word, its pieces go after this long. One that is only slow sends them again.
+IDLE_SECONDS = 600
+
+
+class Lacking(NamedTuple):
+    """A task's answer on a worker that is new, or that has lost what it was sent."""
+
+    worker: str
+
+
+class Parcel(NamedTuple):
+    """A stretch of a piece."""
+
+    name: str
+    span: slice
+    piece_size: int
+    on_disk: bool
+
+
+@dataclass
+class _Session:
+    pieces: dict[str, Store] = field(default_factory=dict)
+    arriving: dict[str, Store] = field(default_factory=dict)
+    loaded: dict[str, Any] = field(default_factory=dict)
+    loading: threading.Lock = field(default_factory=threading.Lock)
+    last_used: float = 0.0
+
+
+# By the run's name and the worker's, since workers may share a process.
+_SESSIONS: dict[tuple[str, str], _Session] = {}
+_CURRENT = threading.local()
+
+
+def receive(
+    session: str, parcels: list[Parcel], carried: np.ndarray | str, unneeded: list[str], dask_worker: Any
+) -> None:
+    """`carried` holds the parcels' bytes one after another, or is their key among the worker's data."""
+    rest = dask_worker.data[carried] if isinstance(carried, str) else carried
+    key = session, dask_worker.address
+    if key not in _SESSIONS:
+        _SESSIONS[key] = _Session()
+        dask_worker.loop.call_later(IDLE_SECONDS, _expire, key, dask_worker.loop)
+    own = _SESSIONS[key]
+    own.last_used = time.monotonic()
+    for name in unneeded:
+        own.pieces.pop(name, None)
+        own.loaded.pop(name, None)
+    for name, span, size, was_on_disk in parcels:
+        start, (content, rest) = span.start, np.split(rest, [span.stop - span.start])
+        if start == 0:
+            room = min(memory_budget(None), (dask_worker.memory_manager.memory_limit or np.inf) / 2) / 2
+            used = sum(store.size for store in own.pieces.values() if not store.on_disk)
+            own.arriving[name] = Store(size, on_disk=was_on_disk or (size > 1 << 24 and used + size > room))
+        if (store := own.arriving.get(name)) is not None and store.size == start:
+            store.append(content)
+            if store.size == size:
+                own.pieces[name] = own.arriving.pop(name)
+
+
+def held_names(session: str, dask_worker: Any) -> list[str]:
+    return list(_SESSIONS.get((session, dask_worker.address), _Session()).pieces)
+
+
+def forget(session: str, dask_worker: Any) -> None:
+    _SESSIONS.pop((session, dask_worker.address), None)
+
+
+def _expire(key: tuple[str, str], loop: Any) -> None:
+    if key in _SESSIONS and time.monotonic() - _SESSIONS[key].last_used < IDLE_SECONDS:
+        loop.call_later(IDLE_SECONDS, _expire, key, loop)
+    else:
+        _SESSIONS.pop(key, None)
+
+
+def run_task(session: str, shared: str, needed: tuple[str, ...], item: bytes) -> bytes | Lacking:
+    """`shared` names the piece that holds the task and its shared arguments."""
+    from distributed import get_worker
+
+    address = get_worker().address
+    own = _SESSIONS.get((session, address))
+    pieces = dict(own.pieces) if own else {}
+    if own is None or not all(name in pieces for name in needed):
+        return Lacking(address)
+    own.last_used, _CURRENT.pieces = time.monotonic(), pieces
+    try:
+        with own.loading:
+            if (loaded := own.loaded.get(shared)) is None:
+                loaded = own.loaded[shared] = pickle.loads(pieces[shared].view().data)
+        argument = pickle.loads(item)
+    finally:
+        del _CURRENT.pieces
+    task, arguments = loaded
+    with single_threaded_blas():
+        return cloudpickle.dumps(task(argument, *arguments), protocol=5)
+
+
+def load_store(name: str) -> Store:
+    return _CURRENT.pieces[name]
+
+
+def load_array(name: str, dtype: str, shape: tuple[int, ...], axes: list[int], writeable: bool) -> np.ndarray:
+    """Kernels are compiled for arrays that are writeable or not, so that is kept too."""
+    array = load_store(name).view(writeable=writeable).view(dtype).reshape(shape).transpose(axes)
+    array.flags.writeable = writeable
+    return array

@@ -1,0 +1,1 @@
+"""All columns against the kept ones, on unseen rows."""

@@ -1,0 +1,126 @@
+"""The user's test table, encoded exactly as the training table was."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from featsift.dataset import Dataset
+from featsift.dataset.columns import encode_columns
+from featsift.dataset.dataset import take_rows
+from featsift.dataset.loading import as_source
+from featsift.dataset.preparing import checked_weights, normalised_weights, related_rows, row_values
+from featsift.dataset.targets.reading import Target, interpret_target
+from featsift.errors import InputError, quoted
+from featsift.results import Notice
+from featsift.runtime.parallel import Runner
+from featsift.tables.containers import as_labels, as_table, is_sparse
+from featsift.tables.naming import matching_name
+from featsift.tables.source import Source
+
+LEAST_ROWS = 2
+
+
+def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
+    """`test` holds the target column, or is an (X, y) pair. Weights, groups and times are found by name."""
+    is_pair = isinstance(test, tuple | list) and len(test) == 2
+    table = as_table(as_source(test[0] if is_pair else test, runner)[0])
+    if isinstance(table, Source):
+        table = table.collect()
+    position_of = _positions(table.names, [like.target.name, *like.names, *like.role_names.values()])
+    if not is_pair and like.target.name not in position_of:
+        raise InputError(
+            f"The test table has no column {like.target.name!r}; the proof needs the target, so add it, or "
+            "give a pair (X, y)."
+        )
+    if missing := [name for name in like.names if name not in position_of]:
+        raise InputError(f"The test table lacks {quoted(missing)}; give it the training table's columns.")
+    if is_pair:
+        labels = row_values(table, test[1], "target")
+    else:
+        labels = table.series(position_of[like.target.name])
+    numbers = _target_values(labels, like.target)
+    named = {
+        role: table.series(position_of[name]) for role, name in like.role_names.items() if name in position_of
+    }
+    weights = checked_weights(named["weight"]) if "weight" in named else np.ones(table.n_rows)
+    rows = np.flatnonzero(np.isfinite(numbers) & (weights > 0))
+    if len(rows) < LEAST_ROWS:
+        raise InputError(
+            f"The test table has {len(rows)} of its {table.n_rows:,} rows with a value of "
+            f"{like.target.name!r} like those in training; give it more, with the same labels."
+        )
+    values = encode_columns(table, [position_of[name] for name in like.names], like.columns)
+    if is_sparse(values) != like.is_sparse:
+        values = sparse.csc_array(values) if like.is_sparse else values.toarray()
+    target = replace(like.target, values=numbers[rows].astype(like.target.values.dtype))
+    usable = {role: series.gather(rows) for role, series in named.items()}
+    varying = {role: series for role, series in usable.items() if series.n_unique() > 1}
+    message = (
+        f"Left out {table.n_rows - len(rows):,} of the {table.n_rows:,} test rows, which have no target, a "
+        "class that training lacks, or no weight."
+    )
+    notices = [Notice("test_rows_left_out", message)] if len(rows) < table.n_rows else []
+    notices += [_role_notice(role, name) for role, name in like.role_names.items() if role not in named]
+    return replace(
+        like,
+        values=take_rows(values, rows),
+        target=target,
+        weights=normalised_weights(weights[rows]),
+        rows=related_rows(
+            len(rows), target.values if target.classes else None, varying.get("group"), varying.get("time")
+        ),
+        input_rows=None,
+        notices=notices,
+        _binned=None,
+    )
+
+
+def _positions(test_names: list[str], wanted: list[str]) -> dict[str, int]:
+    """Where the test table has each of the training table's names, in any letter case."""
+    exact = {name: at for at, name in enumerate(test_names)}
+    wanted_set = set(wanted)
+    spare = [name for name in test_names if name not in wanted_set]
+    positions = {}
+    for name in filter(None, wanted):
+        found = name if name in exact else matching_name(name, spare)
+        if found is not None:
+            positions[name] = exact[found]
+    return positions
+
+
+def _role_notice(role: str, name: str) -> Notice:
+    effect = "weighs the test rows equally" if role == "weight" else "takes the test rows for independent"
+    if name:
+        cause, remedy = f"The test table has no {role} column {name!r}", "Add it"
+    else:
+        cause, remedy = f"The {role}s were given as bare values", "Give them as a column of both tables"
+    return Notice("test_role_missing", f"{cause}, so the proof {effect}. {remedy}.", [name] if name else [])
+
+
+def _target_values(series: pl.Series, like: Target) -> np.ndarray:
+    """As floats, with NaN where there is none that training knows."""
+    if like.classes:
+        # Tidying the test table's labels could merge two classes that training tells apart.
+        as_typed = as_labels(series).cast(pl.Enum(like.classes), strict=False).to_physical()
+        tidied = _class_numbers(as_labels(interpret_target(series, like.task)), like.classes)
+        return as_typed.cast(pl.Float64).fill_null(tidied).to_numpy()
+    series = interpret_target(series, like.task)
+    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        raise InputError(
+            f"The test table's {like.name!r} does not hold numbers; give it the same kind of target."
+        )
+    return series.cast(pl.Float64).to_numpy()
+
+
+def _class_numbers(labels: pl.Series, classes: tuple[str, ...]) -> pl.Series:
+    """Training's number for each label, however it is spelt: `yes` is the class `Yes`."""
+    spaced = [" ".join(name.split()) for name in classes]
+    number_of = {}
+    for label in labels.drop_nulls().unique():
+        found = matching_name(" ".join(label.split()), spaced)
+        if found is not None:
+            number_of[label] = float(spaced.index(found))
+    return labels.replace_strict(number_of, default=None, return_dtype=pl.Float64)

@@ -1,0 +1,1 @@
+"""Finding the smallest set of columns that predicts as well as all."""

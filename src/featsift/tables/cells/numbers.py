@@ -1,0 +1,180 @@
+"""Numbers as people write them: decimal commas, thousands separators, signs and units."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+from featsift.tables.cells.text import fold
+
+_INFINITY = "(?i:inf|infinity)"
+
+
+def _digits(point: str, thousands: str) -> str:
+    """A number without its sign. Python and polars both read this pattern."""
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands} '’][0-9]{{3}})+"
+    lakhs = rf"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+,[0-9]{{3}}"
+    number = rf"(?:{grouped}|{lakhs}|[0-9]+)(?:[{point}][0-9]*)?|[{point}][0-9]+"
+    return rf"(?:(?:{number})(?:[eE][-+]?[0-9]+)?|{_INFINITY})"
+
+
+_DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+_READS_AS = {mark: re.compile(pattern).fullmatch for mark, pattern in _DIGITS.items()}
+_WHOLE = re.compile(r"[0-9]+").fullmatch
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|Rs\.?"
+_SYMBOL = re.compile(rf"[%‰]|{_CURRENCY}").fullmatch
+_PARTS = re.compile(
+    rf"\(?[-+]?(?:(?P<prefix>{_CURRENCY}) *[-+(]?)?"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|{_INFINITY}(?![a-zA-Z]))"
+    rf"(?: *(?P<suffix>[%‰]|{_CURRENCY}|(?:°|[^\W\d_])(?:[^\W\d_]|[/°.]){{0,9}}[23]?))?[-)]?"
+).fullmatch
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})").fullmatch
+_POWERS = {"k": 3, "K": 3, "千": 3, "万": 4, "萬": 4, "M": 6, "亿": 8, "億": 8, "B": 9}
+_MAGNITUDE = re.compile(rf"(?<=[0-9]) ?([{''.join(_POWERS)}])(?=[^a-zA-Z0-9]*$)")
+_LONGEST_NUMBER = 400
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """`storage` is the narrowest type that holds the numbers exactly.
+
+    `guessed` says that the cells also make sense with the other decimal mark.
+    """
+
+    decimal: str = "."
+    affix: str = ""
+    storage: Literal["integer", "long", "float"] = "float"
+    guessed: bool = field(default=False, compare=False)
+    magnitudes: bool = False  # 1.5K and 1.5万 stand for 1500 and 15000
+
+    def widened(self) -> "NumberFormat":
+        return replace(self, storage="float")
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        """Null wherever a cell does not fit, as a decimal or a leading zero does not fit an integer."""
+        plain = text
+        if self.decimal == ",":
+            plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        numbers = self._cast(plain)
+        if numbers.null_count() == text.null_count():
+            return numbers
+        rows = (numbers.is_null() & text.is_not_null()).arg_true()
+        return numbers.scatter(rows, self._cast(self._undress(fold(text.gather(rows)))))
+
+    def _cast(self, plain: pl.Series) -> pl.Series:
+        if self.storage == "float":
+            return plain.cast(pl.Float64, strict=False).fill_nan(None)
+        unfit = plain.str.starts_with("0") & (plain.str.len_bytes() > 1)
+        if self.storage == "long":
+            unfit |= ~plain.str.contains("^[-+]?[0-9]+$")
+        if unfit.any():
+            plain = plain.set(unfit.fill_null(False), None)
+        return plain.cast(pl.Int64 if self.storage == "integer" else pl.Decimal(38, 0), strict=False)
+
+    def _undress(self, text: pl.Series) -> pl.Series:
+        """`($1,234.50)` becomes `-1234.50`."""
+        cell = pl.first()
+        for word, power in _POWERS.items() if self.magnitudes else ():
+            cell = cell.str.replace(f"([0-9]) ?{word}([^a-zA-Z0-9]*)$", f"${{1}}e{power}${{2}}")
+        if self.affix:
+            affix = pl.escape_regex(self.affix)
+            if _ACCOUNTING_ZERO(f"{self.affix}-"):
+                cell = cell.str.replace(f"^(?:{affix} *-|- *{affix})$", "0")
+            cell = cell.str.replace(f" *{affix} *", "")
+        cell = cell.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^(.+)-$", "-${1}")
+        bare = cell.str.replace_all("[, '’]" if self.decimal == "." else "[. '’]", "")
+        fits = cell.str.contains(f"^[-+]?{_DIGITS[self.decimal]}$")
+        return (
+            text.to_frame().select(pl.when(fits).then(bare.str.replace(",", ".", literal=True))).to_series()
+        )
+
+
+def _parts(folded: str) -> re.Match[str] | None:
+    if len(folded) > _LONGEST_NUMBER:
+        return None
+    return _PARTS(folded) or (_PARTS(folded.replace("-", "0")) if _ACCOUNTING_ZERO(folded) else None)
+
+
+def looks_like_number(folded: str) -> bool:
+    """Whether a cell is a number under some convention, with at most a currency or percent sign."""
+    parts = _parts(folded)
+    if parts is None or (parts["suffix"] and not _SYMBOL(parts["suffix"])):
+        return False
+    return any(reads(parts["digits"]) for reads in _READS_AS.values())
+
+
+def decimal_mark_shown(folded: str) -> str | None:
+    """The decimal mark, if the cell is a number under one mark alone."""
+    parts = _parts(folded)
+    marks = [mark for mark, reads in _READS_AS.items() if parts and reads(parts["digits"])]
+    return marks[0] if len(marks) == 1 else None
+
+
+def thousands_separator_shown(lines: str) -> str | None:
+    """Beside 955, 1.360 is a thousand and more: decimals would be written 955.000, or else 1.36."""
+    padded = re.search(r"([.,])[0-9]{2}0\n", lines)
+    return padded[1] if padded and re.search(r"(?m)^-?[1-9][0-9]{2}\n", lines) else None
+
+
+def _mixes_magnitudes(cells: Collection[str]) -> bool:
+    """As 950, 1.2K and 3M do. Alone, K may be a unit, and among few values a code."""
+    words = [word[1] if (word := _MAGNITUDE.search(cell)) else "" for cell in cells if _parts(cell)]
+    n_thousands = sum(word not in ("", "M", "B") for word in words)
+    return (
+        len(words) > 10 and n_thousands >= len(words) / 20 and len({_POWERS.get(word) for word in words}) > 1
+    )
+
+
+def infer_numbers(
+    counts: Mapping[str, float], decimal: str | None, likely_decimal: str
+) -> tuple[NumberFormat, set[str]] | None:
+    """The format that reads most cells, and those cells; None for codes such as `007`.
+
+    `decimal` settles cells such as `1,234` when the column itself does not.
+    """
+    if _mixes_magnitudes(counts):
+        spelled = {cell: _MAGNITUDE.sub(lambda word: f"e{_POWERS[word[1]]}", cell) for cell in counts}
+        if plain := infer_numbers({spelled[cell]: counts[cell] for cell in counts}, decimal, likely_decimal):
+            return replace(plain[0], magnitudes=True), {cell for cell in counts if spelled[cell] in plain[1]}
+    found = [(cell, parts) for cell in counts if (parts := _parts(cell))]
+    affixes: Counter[str] = Counter()
+    for cell, parts in found:
+        affixes[(parts["prefix"] or "") + (parts["suffix"] or "")] += counts[cell]  # type: ignore[assignment]
+    affix = max(sorted(filter(None, affixes)), key=affixes.__getitem__, default="")
+    # A letter after a few of the numbers, as in house number 12A, is no unit.
+    if not _SYMBOL(affix) and affixes[affix] < 0.8 * affixes.total():
+        affix = ""
+    digits = {
+        cell: parts["digits"]
+        for cell, parts in found
+        if (parts["prefix"] or "") + (parts["suffix"] or "") in ("", affix)
+    }
+    read = {mark: {cell for cell in digits if reads(digits[cell])} for mark, reads in _READS_AS.items()}
+    only_point, only_comma = (
+        sum(counts[cell] for cell in read[mark] - read[other]) for mark, other in (".,", ",.")
+    )
+    guessed = False
+    if only_point != only_comma:
+        mark = "." if only_point > only_comma else ","
+    elif decimal is None and (separator := thousands_separator_shown("\n".join(digits.values()) + "\n")):
+        mark = "." if separator == "," else ","
+    else:
+        both = "".join(digits[cell] for cell in read["."] & read[","])
+        guessed = "," in both and decimal is None
+        mark = likely_decimal if guessed else (decimal or ".") if "," in both or "." in both else "."
+
+    numbers = [digits[cell] for cell in read[mark]]
+    if any(mark in number or "e" in number.lower() or number[0] in "iI" for number in numbers):
+        return NumberFormat(mark, affix, "float", guessed), read[mark]
+    if any(_WHOLE(cell) and cell[0] == "0" and len(cell) > 1 for cell in read[mark]):
+        return None
+    if any(number[0] == "0" and len(number) > 1 for number in numbers):
+        return NumberFormat(mark, affix, "float", guessed), read[mark]
+    largest = max((int(re.sub("[^0-9]", "", number)) for number in numbers if len(number) > 18), default=0)
+    storage: Literal["integer", "long", "float"]
+    storage = "integer" if largest < 2**63 else "long" if largest < 10**38 else "float"
+    return NumberFormat(mark, affix, storage, guessed), read[mark]

@@ -1,0 +1,173 @@
+"""Read a file of any supported format."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from featsift.errors import InputError, find_column
+from featsift.runtime.forking import survives_fork
+from featsift.tables.cells import Meaning
+from featsift.tables.reading.content import Content, open_content, unpack
+from featsift.tables.reading.delimited import read_delimited
+from featsift.tables.reading.dialect import check_line_lengths, first_lines, sniff
+from featsift.tables.reading.encoding import to_utf8
+from featsift.tables.reading.interpreting import interpret
+from featsift.tables.reading.options import ReadOptions
+from featsift.tables.reading.svmlight import looks_like_svmlight, read_svmlight
+from featsift.tables.reading.table_file import Cells, TableFile
+from featsift.tables.reading.typed_formats import read_typed
+from featsift.tables.reading.workbook import read_workbook
+
+if TYPE_CHECKING:
+    from featsift.tables.sparse_table import SparseTable
+
+_TYPED_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:```|//|#).*\n)*\s*(?:\[\s*[{\[\]]|(?P<record>\{)\s*["}])').match
+_NOT_TABLES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%PDF-|<\?xml|<!doctype|<html|<table)", re.IGNORECASE).match
+
+
+@survives_fork
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    header: bool | int | str | None = None,
+    na: str | float | Iterable[str | float] | Mapping[str, object] = (),
+    sheet: str | int | None = None,
+    categorical: str | Iterable[str] = (),
+    numeric: str | Iterable[str] = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+) -> pl.DataFrame | SparseTable:
+    """Read a table as it was saved. A svmlight file gives a `SparseTable`, and `-` is standard input.
+
+    Whatever is not given is worked out from the file, and each doubt is a `UserWarning`.
+
+    header: True, False, or the header's line number from 1. Without one, columns are `x0`, `x1`, ...
+    na: further values that mean "missing": `-200`, `"COL=VALUE"`, a list of these, or a dict by column.
+    sheet: a workbook's sheet, by name or by number from 1.
+    categorical, numeric: columns whose kind is settled.
+    decimal, date_order: "." or ",", and "dmy", "mdy" or "ymd", for columns that make sense either way.
+    """
+    options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
+    file = read_file(path, options)
+    for notice in file.notices:
+        warnings.warn(notice.message, stacklevel=3)
+    return file.table
+
+
+def read_file(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, like: TableFile | None = None
+) -> TableFile:
+    """Read a table, and keep what writing it back needs.
+
+    `like` is another part of the same table, such as the training rows. Columns keep the meanings
+    that they have there, and options may name columns that this file lacks.
+    """
+    options = options or ReadOptions()
+    source = None if path == "-" else Path(path).expanduser()
+    name = "standard input" if source is None else source.name
+    try:
+        content, packing = unpack(open_content(source))
+        cells = _read_cells(content, options, None if like is None else like.meanings)
+    except OSError as error:
+        raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
+    source = source and source.absolute()
+    packed = [packing] if packing else []
+    if not isinstance(cells, Cells):
+        if options.na or set(options.categorical) - {"label"}:
+            raise InputError(
+                "svmlight holds only numbers, so --na and --categorical do not apply. Leave them out."
+            )
+        if options.categorical:
+            labels = cells.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
+            cells = replace(cells, labels=labels)
+        return TableFile(cells, describe_table(name, cells.shape, [*packed, "svmlight"]), [], source)
+    if not cells.frame.height or not cells.frame.width:
+        raise InputError(f"There are no rows in {name}. Check that it was saved or exported in full.")
+    read = interpret(cells, options, None if like is None else like.meanings)
+    description = describe_table(name, read.frame.shape, [*packed, *cells.facts, *read.facts])
+    notices = cells.notices + read.notices
+    return TableFile(
+        read.frame, description, notices, source, read.meanings, cells.without_frame(), read.inexact
+    )
+
+
+def find_target(text: str | int, names: Sequence[str]) -> str:
+    """The column that `text` names or, failing that, counts from 1 or calls `last`."""
+    try:
+        return find_column(text, names, "target")
+    except InputError:
+        word = str(text).strip().lower()
+        if word == "last" and names:
+            return names[-1]
+        if not word.isdecimal():
+            raise
+    if not 1 <= int(word) <= len(names):
+        raise InputError(
+            f"The target {word} is no column's name or position. Positions run from 1 to {len(names):,}."
+        )
+    return names[int(word) - 1]
+
+
+def _read_cells(
+    content: Content, options: ReadOptions, known: Mapping[str, Meaning] | None
+) -> Cells | SparseTable:
+    head = content.view[:4096]
+    if head.startswith(_WORKBOOK_MAGIC):
+        return read_workbook(content, options)
+    if options.sheet is not None and known is None:
+        raise InputError("--sheet applies only to workbooks, and this file is not one. Leave it out.")
+    for magic, form in _TYPED_MAGIC.items():
+        # A CSV header may start with PAR1 too, but has no NUL.
+        if head.startswith(magic) and b"\0" in head:
+            return read_typed(content, form)
+    if _NOT_TABLES(head):
+        raise InputError(
+            "The file is a web page or a document, not a table. Export the table as CSV or xlsx."
+        )
+    text = to_utf8(content, options.encoding)
+    content = text.content
+    json = None if options.delimiter else _JSON(content.view[:4096])
+    if json and not json["record"]:
+        return read_typed(content, "JSON")
+    check_line_lengths(content)
+    lines = first_lines(content, 10)
+    if not lines:
+        raise InputError("The file is empty. Check that it was saved or exported in full.")
+    if json:
+        return read_typed(content, "JSON Lines" if lines[0].rstrip().endswith("}") else "JSON")
+    if not options.delimiter and looks_like_svmlight(lines):
+        return read_svmlight(content)
+    keep_text = [name for name, meaning in (known or {}).items() if not meaning.is_plain_number]
+    cells = read_delimited(content, sniff(text, options.delimiter), options, keep_text)
+    return replace(cells, notices=text.notices + cells.notices)
+
+
+def is_delimited(head: bytes, options: ReadOptions) -> bool:
+    """Whether a file that starts with these bytes, once unpacked, is read as CSV or its kin."""
+    if (
+        head.startswith(_WORKBOOK_MAGIC)
+        or _NOT_TABLES(head)
+        or (head.startswith((*_TYPED_MAGIC,)) and b"\0" in head)
+    ):
+        return False
+    lines = head.decode(errors="replace").splitlines(keepends=True)[:10]
+    return bool(options.delimiter) or not (_JSON(head) or looks_like_svmlight(lines))
+
+
+def describe_table(name: str, shape: tuple[int, int], facts: list[str]) -> str:
+    rows, columns = (
+        f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in zip(shape, ("row", "column"), strict=True)
+    )
+    return f"Read {name}: {rows}, {columns} ({', '.join(facts)})."

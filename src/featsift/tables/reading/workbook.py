@@ -1,0 +1,153 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+
+from featsift.errors import InputError, quoted
+from featsift.tables.cells import Conventions
+from featsift.tables.cells.text import unnamed
+from featsift.tables.reading import limits
+from featsift.tables.reading.content import CHUNK_BYTES, Content
+from featsift.tables.reading.delimited import header_facts
+from featsift.tables.reading.layout import HEAD_ROWS, find_layout
+from featsift.tables.reading.options import ReadOptions
+from featsift.tables.reading.sheet_times import with_elapsed_times
+from featsift.tables.reading.table_file import Cells
+from featsift.tables.reading.trimming import trim
+
+_CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})([0-9]+)["'][^>/]*>""")
+
+
+def read_workbook(content: Content, options: ReadOptions) -> Cells:
+    import fastexcel
+
+    with _parser_errors():
+        if content.view[:2] == b"PK":
+            _check_size(content)
+        book = fastexcel.read_excel(bytes(content.view))
+        name, grid = _load_sheet(book, options.sheet)
+    header = options.header
+    if header is not None and not isinstance(header, bool):
+        if int(header) > grid.height:
+            raise InputError(f"The sheet has no row {header}. Give --header the header's row number.")
+        header, skipped = 0, int(header) - 1
+    else:
+        skipped = min(
+            column.is_not_null().arg_max() or 0 for column in grid if column.null_count() < len(column)
+        )
+    rows = [[cell or "" for cell in row] for row in grid.slice(skipped, HEAD_ROWS).iter_rows()]
+    layout = find_layout(rows, header)
+    first_row = skipped + layout.first_data
+    with _parser_errors():
+        frame = with_elapsed_times(grid.slice(first_row), book, name, first_row)
+    frame.columns = layout.names(frame.width)
+    trimmed = trim(frame, layout)
+    sheets = len(book.sheet_names)
+    facts = [f"workbook, sheet {name!r}" + (f" of {sheets}" if sheets > 1 else "")]
+    facts += header_facts(layout, range(skipped + 1, grid.height + 2), "row")
+    facts += trimmed.facts
+    text = _plain_dates(trimmed.frame)
+    return Cells(
+        text,
+        facts,
+        lambda names: text[list(names)],
+        conventions=Conventions(decimal="."),
+        notices=layout.notices + trimmed.notices,
+    )
+
+
+@contextmanager
+def _parser_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A damaged file can make the parser panic, which is no Exception.
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The workbook could not be opened ({reason}). Save it again as xlsx, with no password."
+        ) from error
+
+
+def _check_size(content: Content) -> None:
+    """The parser lays each sheet out in full, so one far-off cell could exhaust the memory."""
+    import zipfile
+
+    with content.open() as file, zipfile.ZipFile(file) as archive:
+        limits.check_unpacked(sum(member.file_size for member in archive.infolist()), len(content))
+        for name in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                continue
+            height = width = 0
+            with archive.open(name) as sheet:
+                while chunk := sheet.read(CHUNK_BYTES) + sheet.readline(200):
+                    if cells := _CELL_ADDRESS.findall(chunk):
+                        letters, rows = zip(*cells, strict=True)
+                        height = max(height, *map(int, set(rows)))
+                        width = max(width, *map(_column_number, set(letters)))
+            if height * width > limits.MAX_SHEET_CELLS:
+                raise InputError(
+                    f"A sheet spans {height:,} rows and {width:,} columns, past the limit of "
+                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table, "
+                    "or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _load_sheet(book: Any, wanted: str | int | None) -> tuple[str, pl.DataFrame]:
+    """The wanted sheet as text, or else the first visible one that holds a table."""
+    names = book.sheet_names if wanted is None else [_find_sheet(wanted, book.sheet_names)]
+    found = []
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.height and sheet.width:
+            found.append((sheet.visible != "visible" or min(sheet.height, sheet.width) < 2, name, sheet))
+            if not found[-1][0]:
+                break
+    if not found:
+        raise InputError(f"There is nothing on {quoted(names)}. Name a sheet with data with --sheet.")
+    _, name, sheet = min(found, key=lambda entry: entry[0])
+    text = sheet.to_polars()
+    if all(column.null_count() == len(column) for column in text):
+        raise InputError(f"There is nothing on {name!r}. Name a sheet with data with --sheet.")
+    # As text, numbers come rounded to nine decimals. A second pass restores the rest.
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    cells, exact = (pl.concat(frame.get_columns(), rechunk=True) for frame in (text, numbers))
+    rounded = (cells.cast(pl.Float64, strict=False) != exact) | (
+        exact.abs().is_between(1e19, 1e309) & (cells.str.len_bytes() > 38)
+    )
+    cells = exact.cast(pl.String).zip_with(rounded.fill_null(False), cells)
+    columns = [cells.slice(at * text.height, text.height).alias(str(at)) for at in range(text.width)]
+    return name, pl.DataFrame(columns)
+
+
+def _find_sheet(wanted: str | int, names: list[str]) -> str:
+    text = str(wanted)
+    if isinstance(wanted, str):
+        for name in [*filter(text.__eq__, names), *names]:
+            if name.strip().casefold() == text.strip().casefold():
+                return name
+    if text.isdecimal() and 1 <= int(text) <= len(names):
+        return names[int(text) - 1]
+    raise InputError(
+        f"The workbook has no sheet {text!r}. Give --sheet {quoted(names, 'or')}, or a number from 1."
+    )
+
+
+def _plain_dates(frame: pl.DataFrame) -> pl.DataFrame:
+    """Excel stores a date as its midnight."""
+    columns = frame.get_columns()
+    for at, column in enumerate(map(unnamed, columns)):
+        if any(":" in cell for cell in column.drop_nulls().head(20).to_list()):
+            is_timed = column.str.contains(r"^\d{4}-\d\d-\d\d \d") & ~column.str.ends_with(" 00:00:00")
+            columns[at] = (
+                column if is_timed.any() else column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+            )
+    return pl.DataFrame(dict(zip(frame.columns, columns, strict=True)))

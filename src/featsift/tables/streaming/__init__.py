@@ -1,0 +1,1 @@
+"""Files, folders, lazy frames and Dask frames, read in parts where they are large."""

@@ -1,0 +1,203 @@
+"""Files as one table, in which a column has one meaning throughout."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from featsift.results import Notice
+from featsift.runtime.parallel import Runner
+from featsift.tables.cells import Meaning, Reading
+from featsift.tables.containers import Table, as_table
+from featsift.tables.reading import ReadOptions, TableFile
+from featsift.tables.reading.interpreting import Interpreted, interpret, stray_notices
+from featsift.tables.reading.missing_codes import missing_code_notices
+from featsift.tables.reading.table_file import Cells
+from featsift.tables.source import reading_runner
+from featsift.tables.streaming.frames import FrameSource
+from featsift.tables.streaming.parquet_parts import with_types
+from featsift.tables.streaming.parts import Parts
+from featsift.tables.value_counts import add_counts, count_values, typical_cells
+
+_PARTS_SEARCHED_FOR_CODES = 3
+_MOST_MISFITS = 100
+
+
+class KeyedParts(Parts):
+    """With a further column for each key in the folders' names."""
+
+    def __init__(self, parts: Parts, keys: pl.DataFrame) -> None:
+        vars(self).update(sizes=parts.sizes, cells=parts.cells, is_remote=parts.is_remote)
+        self._parts = parts
+        self._keys = {
+            name: key.gather(parts.file_of_part)
+            for name, key in keys.to_dict().items()
+            if name not in parts.schema
+        }
+        self.schema = parts.schema | {name: key.dtype for name, key in self._keys.items()}
+
+    def frame(self, part: int, names: list[str]) -> pl.DataFrame:
+        return self._joined(self._parts.frame, part, names)
+
+    def as_typed(self, part: int, names: list[str]) -> pl.DataFrame:
+        return self._joined(self._parts.as_typed, part, names)
+
+    def _joined(
+        self, read: Callable[[int, list[str]], pl.DataFrame], part: int, names: list[str]
+    ) -> pl.DataFrame:
+        stored = [name for name in names if name not in self._keys]
+        columns = read(part, stored).to_dict() if stored else {}
+        return pl.DataFrame(
+            [
+                columns[name] if name in columns else self._keys[name].new_from_index(part, self.sizes[part])
+                for name in names
+            ]
+        )
+
+
+def all_cells(parts: Parts, runner: Runner) -> Cells:
+    """Of files that are small enough to be read as one."""
+
+    def joined(read: Callable[..., pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
+        return pl.concat(runner.local.map(read, range(len(parts.sizes)), list(names)), rechunk=True)
+
+    return replace(
+        parts.cells, frame=joined(parts.frame, list(parts.schema)), as_typed=partial(joined, parts.as_typed)
+    )
+
+
+class FileSource(FrameSource):
+    """Meanings are learnt from the counts of values in all parts, and then applied to each."""
+
+    def __init__(
+        self, parts: Parts, options: ReadOptions, known: Mapping[str, Meaning] | None, runner: Runner
+    ) -> None:
+        self._parts, self._options, self.is_remote = parts, options, parts.is_remote
+        self.set_sizes(parts.sizes)
+        runner = reading_runner(runner if self.is_remote else runner.local)
+        chosen = options.for_columns(list(parts.schema), strict=known is None)
+        settled = chosen.categorical | chosen.numeric
+        unsure = [
+            name for name, dtype in parts.schema.items() if dtype in (pl.String, pl.Null) or name in settled
+        ]
+        learnt, readings = self._learn(self._typical_cells(unsure, runner), known or {}, runner)
+        self.facts = learnt.facts
+        self.set_schema(self.schema)
+        lost = {name for name, reading in readings.items() if reading.n_strays}
+        self.inexact = learnt.inexact | lost
+        general = [notice for notice in learnt.notices if notice.code != "stray_text"]
+        self.notices = stray_notices(readings) + general + self._code_notices(runner)
+
+    def read(self, part: int, positions: list[int]) -> Table:
+        return as_table(self._frame(part, [self.names[at] for at in positions]))
+
+    def part_files(self, names: Sequence[str]) -> Iterator[TableFile]:
+        """Each part as a file of its own, for writing those columns back."""
+        for part in range(len(self._parts.sizes)):
+            cells = replace(self._parts.cells, as_typed=partial(self._parts.as_typed, part))
+            yield TableFile(self._frame(part, list(names)), "", [], None, self.meanings, cells, self.inexact)
+
+    def _frame(self, part: int, names: list[str]) -> pl.DataFrame:
+        return with_types(self._interpreted(part, names).frame, self.schema)
+
+    def _interpreted(self, part: int, names: list[str]) -> Interpreted:
+        cells = replace(self._parts.cells, frame=self._parts.frame(part, names))
+        return interpret(cells, self._options, self.meanings, is_part=True)
+
+    def _learn(
+        self, typical: dict[str, pl.Series], known: Mapping[str, Meaning], runner: Runner
+    ) -> tuple[Interpreted, dict[str, Reading]]:
+        """Typical cells propose each meaning. Cells that do not fit it, such as one `007`, join them."""
+        learnt = self._propose(typical, known)
+        while True:
+            self.meanings = learnt.meanings
+            self.schema = self._parts.schema | dict(learnt.frame.schema)
+            readings = self._verify(runner)
+            for name, reading in readings.items():
+                if reading.misfits and typical[name].dtype == pl.String:
+                    misfits = pl.Series(reading.misfits)
+                    unseen = misfits.filter(~misfits.is_in(typical[name].implode()))
+                    typical[name] = pl.concat([typical[name], unseen])
+            if not any(reading.misfits for reading in readings.values()):
+                return learnt, readings
+            learnt = self._propose(typical, known)
+            if learnt.meanings == self.meanings:
+                return learnt, readings
+
+    def _typical_cells(self, names: list[str], runner: Runner) -> dict[str, pl.Series]:
+        totals: dict[str, pl.DataFrame] = {}
+        every = range(len(self._parts.sizes) if names else 0)
+        for found in runner.map(_count_part, every, self._parts, names, stage="Reading text" * bool(names)):
+            totals = {name: add_counts(totals.get(name), counts) for name, counts in found.items()}
+        typical = {name: typical_cells(counts) for name, counts in totals.items()}
+        for name, cells in typical.items():
+            if cells.dtype != pl.String:
+                typical[name] = cells.cast(self._parts.schema[name], strict=False)
+        return typical
+
+    def _propose(self, typical: dict[str, pl.Series], known: Mapping[str, Meaning]) -> Interpreted:
+        height = max(map(len, typical.values()), default=0)
+        padded = [
+            cells.extend_constant(None, height - len(cells)).alias(name) for name, cells in typical.items()
+        ]
+        return interpret(
+            replace(self._parts.cells, frame=pl.DataFrame(padded)), self._options, known, is_part=True
+        )
+
+    def _verify(self, runner: Runner) -> dict[str, Reading]:
+        """Convert every cell, to count those that do not fit and to find the types that hold them all."""
+        readings = {
+            name: Reading(meaning, pl.Series())
+            for name, meaning in self.meanings.items()
+            if meaning.kind != "categorical"
+        }
+        if not readings:
+            return {}
+        empties = []
+        for empty, strays in runner.map(
+            _verify_part, range(len(self._parts.sizes)), self, list(readings), stage="Checking text"
+        ):
+            empties.append(empty)
+            for name, found in strays.items():
+                total = readings[name]
+                total.n_strays += found.n_strays
+                total.strays = dict((Counter(total.strays) + Counter(found.strays)).most_common(100))
+                # Those that were converted all the same come first, as they may change the meaning.
+                converted = [cell for cell in found.misfits if cell not in found.strays]
+                total.misfits = list(dict.fromkeys(converted + total.misfits + found.misfits))[:_MOST_MISFITS]
+        self.schema |= dict(pl.concat(empties, how="vertical_relaxed").schema)
+        return readings
+
+    def _code_notices(self, runner: Runner) -> list[Notice]:
+        last = len(self._parts.sizes) - 1
+        chosen = np.unique(np.linspace(0, last, _PARTS_SEARCHED_FOR_CODES).astype(int)).tolist()
+        found: dict[tuple[str, ...], Notice] = {}
+        for notices in runner.map(_codes_in_part, chosen, self):
+            seen = {name for columns in found for name in columns}
+            found |= {
+                tuple(notice.columns): notice for notice in notices if not seen.issuperset(notice.columns)
+            }
+        return list(found.values())
+
+
+def _count_part(part: int, parts: Parts, names: list[str]) -> dict[str, pl.DataFrame]:
+    return {name: count_values(column) for name, column in parts.frame(part, names).to_dict().items()}
+
+
+def _verify_part(part: int, source: FileSource, names: list[str]) -> tuple[pl.DataFrame, dict[str, Reading]]:
+    read = source._interpreted(part, names)
+    strays = {
+        name: replace(found, values=pl.Series()) for name, found in read.readings.items() if found.misfits
+    }
+    return read.frame.clear(), strays
+
+
+def _codes_in_part(part: int, source: FileSource) -> list[Notice]:
+    frame = source._frame(part, source.names)
+    notices = missing_code_notices(frame.get_columns())
+    return [
+        replace(notice, message=f"In a run of {frame.height:,} rows, {notice.message}") for notice in notices
+    ]

@@ -1,0 +1,299 @@
+"""Write a file's own columns, or a table of results, in the format that the extension names."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from featsift.errors import InputError, find_column, quoted
+from featsift.tables.cells.text import unnamed
+from featsift.tables.reading.content import PACKED_SUFFIXES, open_packed
+from featsift.tables.reading.dialect import Dialect
+from featsift.tables.reading.svmlight import column_index, svmlight_lines
+from featsift.tables.reading.table_file import TableFile
+from featsift.tables.writing.atomic import check_output, replacing
+from featsift.tables.writing.exactness import columns_to_keep_as_text
+from featsift.tables.writing.xlsx import check_sheet_size, write_xlsx
+
+if TYPE_CHECKING:
+    from featsift.tables.sparse_table import SparseTable
+
+_FORMS = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".json": "json",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+}
+_FORMS |= dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow") | dict.fromkeys(
+    [".jsonl", ".ndjson"], "jsonl"
+)
+_FORMS |= dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight")
+_FORMS |= dict.fromkeys(["", ".csv", ".txt", ".data", ".dat", ".psv"], "csv")
+_CELLS_PER_BATCH = 1 << 21
+_MOST_DENSE_CELLS = 500_000_000
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+
+
+def output_form(path: str | os.PathLike[str]) -> str:
+    """The format that a path's extension names. Raises `InputError` if it cannot be written."""
+    name = Path(path)
+    packed = name.suffix.lower() in PACKED_SUFFIXES
+    form = _FORMS.get((name.with_suffix("") if packed else name).suffix.lower())
+    if form is None or (packed and form in ("parquet", "arrow", "xlsx")):
+        raise InputError(
+            f"The extension of {name.name!r} is not one that can be written. "
+            "End the name in .csv, .tsv, .csv.gz, .parquet, .xlsx, .arrow, .jsonl or .svmlight."
+        )
+    return form
+
+
+def results_form(path: str | os.PathLike[str]) -> str:
+    """`output_form` for a table of results."""
+    form = output_form(path)
+    if form == "svmlight":
+        raise InputError("Results cannot be written as svmlight. End the name in .csv, .parquet or .xlsx.")
+    return form
+
+
+def check_rows_fit(source: TableFile, target: str, out_path: str | os.PathLike[str]) -> None:
+    """Refuse a format that cannot hold this table, whichever of its columns are kept."""
+    form = output_form(out_path)
+    if form == "xlsx":
+        check_sheet_size(source.table.shape[0], 1)
+    elif form == "svmlight" and isinstance(source.table, pl.DataFrame):
+        _check_svmlight(source.table, [], target)
+
+
+def write_columns(
+    source: TableFile, names: Sequence[str], out_path: str | os.PathLike[str], *, target: str | None = None
+) -> list[str]:
+    """Write these columns of a file, in this order, for every row, with their values as typed.
+
+    svmlight needs to know the `target`, which is otherwise "label" or the last of `names`.
+    Returns the columns of numbers or dates that were written as text, so as to lose nothing.
+    """
+    form = output_form(out_path)
+    check_output(out_path, source.path)
+    names = _find_all(names, source.table)
+    parts = source.in_parts(names)
+    if form == "svmlight":
+        lines = (line for part in parts for line in _svmlight(part.table, names, target))
+        _write_text(lines, out_path, Dialect())
+        return []
+    as_text = columns_to_keep_as_text(source, names, form)
+    frames = (_as_written(part, names, form, as_text) for part in parts)
+    first, cells = next(frames), source.cells
+    dialect = cells.dialect if cells and cells.dialect else _plain_dialect(first)
+    _write(first, out_path, form, dialect, None if source.parts is None else frames)
+    return [name for name in names if name in as_text]
+
+
+def _as_written(source: TableFile, names: list[str], form: str, as_text: set[str]) -> pl.DataFrame:
+    table, cells = source.table, source.cells
+    if not isinstance(table, pl.DataFrame):
+        return _dense(table, names)
+    if cells is None:
+        return table[names]
+    columns = {name: table[name] for name in names}
+    if cells.stores_types or form in ("csv", "tsv"):
+        for name, stored in cells.as_typed(names).to_dict().items():
+            # Where a list cannot be written, the table's JSON text stands for it.
+            if not stored.dtype.is_nested() or _holds_nested(form, stored.dtype):
+                columns[name] = unnamed(stored).cast(pl.String) if name in as_text else stored
+    else:
+        labels = [name for name in names if columns[name].dtype in (pl.String, pl.Categorical)]
+        wanted = list(as_text.union(labels))
+        for name, text in (cells.as_typed(wanted).to_dict() if wanted else {}).items():
+            text, values = unnamed(text).cast(pl.String), unnamed(columns[name])
+            columns[name] = text if name in as_text else text.set(values.is_null(), None).cast(values.dtype)
+    return pl.DataFrame(columns)
+
+
+def _holds_nested(form: str, dtype: Any) -> bool:
+    if form in ("json", "jsonl"):
+        if isinstance(dtype, pl.Struct):
+            return all(_holds_nested(form, field.dtype) for field in dtype.fields)
+        if isinstance(dtype, pl.List | pl.Array):
+            return _holds_nested(form, dtype.inner)
+        return dtype != pl.Binary
+    return form in ("parquet", "arrow")
+
+
+def _bytes_as_hex(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = frame.to_dict()
+    for name, column in columns.items():
+        if column.dtype == pl.Binary:
+            columns[name] = unnamed(column).bin.encode("hex")
+    return pl.DataFrame(columns)
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a table of results. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
+    form = results_form(path)
+    if form in ("csv", "tsv", "xlsx"):
+        frame = frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(", "))
+    if form in ("csv", "tsv"):
+        text = pl.selectors.by_dtype(pl.String) | pl.selectors.categorical() | pl.selectors.enum()
+        frame = frame.with_columns(text.cast(pl.String).str.replace(_FORMULA_START, "'${1}"))
+        frame.columns = (
+            pl.Series(frame.columns, dtype=pl.String).str.replace(_FORMULA_START, "'${1}").to_list()
+        )
+    _write(frame, path, form, _plain_dialect(frame))
+
+
+def _plain_dialect(frame: pl.DataFrame) -> Dialect:
+    """Commas and UTF-8, which Excel takes for the local code page unless it is marked."""
+    text = [column.head(1000).to_list() for column in frame.get_columns() if column.dtype == pl.String]
+    cells = (cell for cells in [frame.columns, *text] for cell in cells if cell)
+    return Dialect(byte_order_mark=not all(map(str.isascii, cells)))
+
+
+def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[str]:
+    columns = table.columns
+    present = set(columns)
+    # A svmlight file does not mention a column that is all zero.
+    sparse = not isinstance(table, pl.DataFrame)
+    found = [
+        name if name in present or (sparse and column_index(name) is not None) else find_column(name, columns)
+        for name in names
+    ]
+    if not found:
+        raise InputError("There is no column to write. Keep at least one.")
+    return list(dict.fromkeys(found))
+
+
+def _write(
+    frame: pl.DataFrame,
+    path: str | os.PathLike[str],
+    form: str,
+    dialect: Dialect,
+    more: Iterator[pl.DataFrame] | None = None,
+) -> None:
+    """`more` holds further rows, which are written as they come."""
+    frames: Iterator[pl.DataFrame] = chain([frame], more or ())
+    if form not in ("parquet", "arrow"):
+        frames = map(_bytes_as_hex, frames)
+    if form in ("csv", "tsv"):
+        dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
+        _write_text(
+            (text for at, part in enumerate(frames) for text in _csv(part, dialect, at == 0)), path, dialect
+        )
+    elif form == "jsonl":
+        _write_text((batch.write_ndjson() for part in frames for batch in _batches(part)), path, Dialect())
+    elif form == "json":
+        records = ("," * (at > 0) + part.write_json()[1:-1] for at, part in enumerate(frames))
+        _write_text(chain(["["], records, ["]"]), path, Dialect())
+    else:
+        write = {"parquet": pl.DataFrame.write_parquet, "arrow": pl.DataFrame.write_ipc, "xlsx": write_xlsx}[
+            form
+        ]
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            try:
+                if more is None or form == "xlsx":
+                    write(pl.concat(frames), file)  # type: ignore[operator]
+                else:
+                    rows = pl.io.plugins.register_io_source(lambda *_: frames, schema=frame.schema)
+                    (rows.sink_parquet if form == "parquet" else rows.sink_ipc)(file)
+            except pl.exceptions.ComputeError as error:
+                # polars reports a full disk in this way.
+                raise OSError(str(error)) from error
+
+
+def _write_text(pieces: Iterable[str], path: str | os.PathLike[str], dialect: Dialect) -> None:
+    encoder = codecs.getincrementalencoder(dialect.encoding)()
+    packing = PACKED_SUFFIXES.get(Path(path).suffix.lower())
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as raw,
+        _packed(raw, packing) as file,
+    ):
+        # The codecs for UTF-16 and UTF-32 write their own mark.
+        if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
+            file.write(encoder.encode("\ufeff"))
+        for piece in pieces:
+            file.write(encoder.encode(piece))
+
+
+def _packed(file: IO[bytes], packing: str | None) -> AbstractContextManager[Any]:
+    if packing == "gzip":
+        # By default the header holds the scratch file's name, which archive programs unpack to.
+        return gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0)
+    return open_packed(packing, file, "wb") if packing else nullcontext(file)
+
+
+def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return frame.iter_slices(max(1, _CELLS_PER_BATCH // frame.width))
+
+
+def _csv(frame: pl.DataFrame, dialect: Dialect, is_first: bool) -> Iterator[str]:
+    """Quotes are always double: every program reads those."""
+    if dialect.sep_line and is_first:
+        yield f"sep={dialect.delimiter}{dialect.line_end}"
+    plain = [
+        column.dt.to_string("iso") if column.dtype == pl.Duration else column
+        for column in frame.get_columns()
+    ]
+    frame = pl.DataFrame(plain)
+    for at, batch in enumerate([frame.clear(), *_batches(frame)]):
+        yield batch.write_csv(
+            include_header=is_first and at == 0,
+            separator=dialect.delimiter if dialect.delimiter.isascii() else ",",
+            line_terminator=dialect.line_end,
+            # An empty field would vanish between spaces, or alone on its line.
+            null_value='""' if dialect.delimiter == " " or frame.width == 1 else "",
+        )
+
+
+def _sparse_columns(table: SparseTable, names: Sequence[str]) -> Any:
+    """These columns as a sparse matrix, with zeros for any that the file does not mention."""
+    from scipy.sparse import csc_matrix, hstack
+
+    position = {name: at for at, name in enumerate(table.names)}
+    padded = hstack([table.matrix.tocsc(), csc_matrix((len(table), 1))], format="csc")
+    return padded[:, [position.get(name, len(position)) for name in names]]
+
+
+def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
+    if len(table) * len(names) > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"{len(names):,} sparse columns are too many to write out in full. End the name in .svmlight."
+        )
+    features = [name for name in names if name not in table.labels.columns]
+    values = _sparse_columns(table, features).toarray(order="F")
+    whole = np.abs(values).max(initial=0) < 2**53 and (values % 1 == 0).all()
+    values = values.astype(np.int64) if whole else values
+    columns = [pl.Series(name, values[:, at]) for at, name in enumerate(features)]
+    return pl.DataFrame([*columns, *table.labels.get_columns()])[names]
+
+
+def _check_svmlight(table: pl.DataFrame, names: list[str], target: str) -> None:
+    unfit = [name for name in dict.fromkeys([*names, target]) if not table[name].dtype.is_numeric()]
+    if unfit or table[target].null_count():
+        fault = f"{quoted(unfit)} must be numbers" if unfit else f"{target!r} may have no gaps"
+        raise InputError(f"For svmlight, {fault}. End the name in .csv or .parquet instead.")
+
+
+def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str | None) -> Iterator[str]:
+    if not isinstance(table, pl.DataFrame):
+        features = [name for name in names if name not in table.labels.columns]
+        indices = [column_index(name) or 0 for name in features]
+        return svmlight_lines(table.labels, _sparse_columns(table, features), indices)
+    from scipy.sparse import csr_matrix
+
+    target = target or ("label" if "label" in names else names[-1])
+    _check_svmlight(table, names, target)
+    features = [name for name in names if name != target]
+    values = table[features].cast(pl.Float64).to_numpy().reshape(table.height, len(features))
+    return svmlight_lines(table[[target]], csr_matrix(values), range(1, len(features) + 1))
