@@ -73,7 +73,7 @@ def test_views_give_the_values_and_codes_of_the_rows_asked_for(make_table, as_fo
     bins, rng = dataset.binned().bins, np.random.default_rng(0)
     half = np.sort(rng.choice(len(plain), 4_000, replace=False))
     view = dataset.take(half).keep_columns([1, 4])
-    assert view.is_long
+    assert view.is_streamed
     assert view.missing_shares() == pytest.approx(np.isnan(plain[half][:, [1, 4]]).mean(0))
     for rows in rng.integers(0, 4_000, 300), np.arange(4_000), view.rows.draw(200, rng):
         part = view.take(rows)

@@ -33,7 +33,7 @@ def test_corrected_gini_and_mda_of_one_tree(n_classes):
     unlisted = Replacements(swapped, np.empty((0, 300), np.uint16), np.full(5, -1, np.int32))
     scores = score_trees(
         training, make_pools(features), settings.limits(300, 5), forest.plan, forest.states,
-        gini_units=features, mda_units=features, replacements=unlisted,
+        gini_feature_groups=features, mda_feature_groups=features, replacements=unlisted,
     )  # fmt: skip
 
     nodes, values, rows = forest.trees.nodes, forest.trees.values, forest.out_of_bag_rows(0)

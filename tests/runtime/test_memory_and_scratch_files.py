@@ -11,7 +11,7 @@ import pytest
 import featsift as fs
 from featsift.dataset.resampling import Rows
 from featsift.dataset.resampling.rows import MANY_ROWS, dense_ranks
-from featsift.runtime.memory import Store, memory_budget, usable_memory
+from featsift.runtime.memory import ScratchBytes, memory_budget, usable_memory
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_windows_is_asked_for_its_memory(tmp_path, monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="there the file has a name until it is closed")
 def test_a_scratch_file_has_no_name_to_leave_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    store = Store(0, on_disk=True)
+    store = ScratchBytes(0, on_disk=True)
     store.append(bytes(10_000))
     span = store.append(b"rows")
     assert (store.view(span).tobytes(), os.listdir(tmp_path)) == (b"rows", [])

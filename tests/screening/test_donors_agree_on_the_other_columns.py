@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from featsift.dataset import Units, prepare
+from featsift.dataset import FeatureGroups, prepare
 from featsift.runtime.parallel import Runner
 from featsift.screening.related.conditional import condition_values, conditional_donors, fit_conditioning
 from featsift.screening.related.covering import cover_columns
@@ -99,7 +99,7 @@ def test_a_unit_is_predicted_only_from_outside():
     rng = np.random.default_rng(0)
     dataset = dataset_of(np.column_stack([np.eye(3)[rng.integers(0, 3, 500)], rng.normal(size=500)]))
     assert predictabilities(fit_conditioning(dataset, None, Runner(), 0))[0] > 0.99
-    units = Units.create(dataset.names, [[0, 1, 2]])
+    units = FeatureGroups.create(dataset.names, [[0, 1, 2]])
     assert predictabilities(fit_conditioning(dataset, units, Runner(), 0)).tolist() == [0, 0]
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset.binning.bins import Binned, bin_features
-from featsift.dataset.binning.streamed import LongBinned
+from featsift.dataset.binning.streamed import StreamedBinned
 from featsift.dataset.columns import Column
-from featsift.dataset.feature_groups import FeatureGroups, Units
+from featsift.dataset.feature_groups import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.resampling import Rows, Split
 from featsift.dataset.targets.reading import Target
-from featsift.dataset.values.streamed import LongValues
+from featsift.dataset.values.streamed import StreamedValues
 from featsift.dataset.values.streamed import take_rows as take_rows
 from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
@@ -34,7 +34,7 @@ class Dataset:
     columns: list[Column]
     # Rows by features: float32 or float64, dense in any order or SciPy CSC. NaN is missing, and there
     # may be infinities. Categories are level numbers. It may be the caller's memory: never write to it.
-    # In a long table it is `LongValues`, which reads the rows when they are asked for.
+    # In a long table it is `StreamedValues`, which reads the rows when they are asked for.
     values: Any
     target: Target
     weights: np.ndarray | None  # positive, with a mean of about 1
@@ -59,8 +59,8 @@ class Dataset:
         return is_sparse(self.values)
 
     @property
-    def is_long(self) -> bool:
-        return isinstance(self.values, LongValues)
+    def is_streamed(self) -> bool:
+        return isinstance(self.values, StreamedValues)
 
     @cached_property
     def names(self) -> list[str]:
@@ -97,9 +97,11 @@ class Dataset:
     def _name_set(self) -> set[str]:
         return set(self.names)
 
-    def units(self, groups: FeatureGroups | None) -> Units:
+    def units(self, groups: FeatureGroupsLike | None) -> FeatureGroups:
         """Each of the user's feature groups, and each column that is in none."""
-        return Units.create(self.names, groups, lambda group: self.scored_names(group, "group member"))
+        return FeatureGroups.create(
+            self.names, groups, lambda group: self.scored_names(group, "group member")
+        )
 
     def feature(self, feature: int) -> np.ndarray:
         """One feature's values as dense float64."""
@@ -113,7 +115,7 @@ class Dataset:
                 np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1
             )
             counts = np.bincount(gaps, minlength=self.values.shape[1])
-        elif self.is_long:
+        elif self.is_streamed:
             counts = self.values.summary.n_missing
         else:
             blocks = spans(self.n_rows, max(1, 2**22 // self.values.shape[1]))
@@ -122,19 +124,21 @@ class Dataset:
 
     def binned(self, runner: Runner | None = None) -> Binned:
         """The one-byte codes that trees use. They are made once, and inherited by subsets."""
-        if self._binned is None and self.is_long:
-            self._binned = LongBinned.encode(self.values, self.values.source.runner)
+        if self._binned is None and self.is_streamed:
+            self._binned = StreamedBinned.encode(self.values, self.values.source.runner)
         elif self._binned is None:
             self._binned = bin_features(self.values, self.feature_levels, runner or Runner())
         return self._binned
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Of a long table, many rows are a view; a few cost a pass over it, unless they are held."""
-        return self._with_rows(rows, self.values.take(rows) if self.is_long else take_rows(self.values, rows))
+        return self._with_rows(
+            rows, self.values.take(rows) if self.is_streamed else take_rows(self.values, rows)
+        )
 
     def _with_rows(self, rows: np.ndarray, values: Any) -> "Dataset":
         related = self.rows.take(rows)
-        if related.is_held is not None and not isinstance(values, LongValues):
+        if related.is_held is not None and not isinstance(values, StreamedValues):
             related = replace(related, is_held=None)
         part = replace(
             self,
@@ -155,7 +159,7 @@ class Dataset:
         Its `values` are always a real matrix. A long table gives rows that it holds, even if those are
         somewhat fewer, and is read again only for a much larger sample.
         """
-        if self.n_rows <= most and not self.is_long:
+        if self.n_rows <= most and not self.is_streamed:
             return self
         rows, factors = self.rows.sample(most, rng, prefer_held=True)
         sample = self._with_rows(rows, take_rows(self.values, rows))
@@ -164,7 +168,7 @@ class Dataset:
 
     def loaded(self) -> "Dataset":
         """With `values` as a real matrix, which for a long table may not fit in memory."""
-        return self._with_rows(np.arange(self.n_rows), np.asarray(self.values)) if self.is_long else self
+        return self._with_rows(np.arange(self.n_rows), np.asarray(self.values)) if self.is_streamed else self
 
     def held(self) -> "Dataset":
         """Itself; or of a long table, all the rows whose values are at hand, with no weights to undo that."""
@@ -183,7 +187,7 @@ class Dataset:
         return replace(
             self,
             columns=[self.columns[column] for column in np.unique(np.asarray(columns, np.int64))],
-            values=self.values.keep_features(features) if self.is_long else self.values[:, features],
+            values=self.values.keep_features(features) if self.is_streamed else self.values[:, features],
             _binned=None if self._binned is None else self._binned.keep_features(features),
         )
 

@@ -10,11 +10,11 @@ from featsift.errors import InputError
 from featsift.tables.naming import column_names
 
 # Lists of column names or positions, with or without a name for each list.
-FeatureGroups = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
+FeatureGroupsLike = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class FeatureGroups:
     """Each group is one unit and each other column is its own, in order of first column."""
 
     names: list[str]
@@ -24,9 +24,9 @@ class Units:
     def create(
         cls,
         columns: Sequence[str],
-        groups: FeatureGroups | None = None,
+        groups: FeatureGroupsLike | None = None,
         find_names: Callable[[Any], list[str]] | None = None,
-    ) -> "Units":
+    ) -> "FeatureGroups":
         """`find_names` reads a group's members where `columns` are not the whole of the user's table."""
         names = list(columns)
         leaders = np.arange(len(columns))
@@ -48,12 +48,12 @@ class Units:
         firsts, of_column = np.unique(leaders, return_inverse=True)
         return cls([names[first] for first in firsts], of_column.astype(np.int32))
 
-    def keep_columns(self, columns: Sequence[str], kept: Sequence[str]) -> "Units":
+    def keep_columns(self, columns: Sequence[str], kept: Sequence[str]) -> "FeatureGroups":
         """The same units over those of `columns` that are `kept`."""
         wanted = set(kept)
         old = self.of_column[[name in wanted for name in columns]].tolist()
         number_of = {unit: number for number, unit in enumerate(dict.fromkeys(old))}
-        return Units(
+        return FeatureGroups(
             [self.names[unit] for unit in number_of], np.array([number_of[unit] for unit in old], np.int32)
         )
 

@@ -23,7 +23,7 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
     dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
     dataset.notices += map(without_cells, notices)
-    if dataset.is_long and for_trees:
+    if dataset.is_streamed and for_trees:
         message = (
             f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
             f"{len(dataset.values.held.rows):,}, taken from the whole table."

@@ -11,7 +11,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.resampling import Rows
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.targets.reading import encode_target, interpret_target
-from featsift.dataset.values.streamed import LongValues, take_rows
+from featsift.dataset.values.streamed import StreamedValues, take_rows
 from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice, Task
 from featsift.runtime.parallel import Runner
@@ -38,7 +38,7 @@ def prepare(
 ) -> Dataset:
     """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X.
 
-    With a `runner`, a long table is read in parts and never copied: its `values` are `LongValues`.
+    With a `runner`, a long table is read in parts and never copied: its `values` are `StreamedValues`.
     """
     table = as_table(X)
     if isinstance(table, Source):
@@ -122,7 +122,7 @@ def _features(
             return values if kept is None else take_rows(values, kept), rows
         table = MemorySource(table).run_by(runner)
     held = rows.sample(most, generator(0, "held rows"))[0]
-    long = LongValues.read(table, positions, columns, kept, held)
+    long = StreamedValues.read(table, positions, columns, kept, held)
     if rows.count <= most:
         return long.held.values.view(0, rows.count), rows
     is_held = np.zeros(rows.count, bool)

@@ -22,7 +22,7 @@ LONG_MEMORY = 1 / 100
 N_STRETCHES = 100
 
 
-def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
+def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     """Pass the target through its autoregressive filter; itself if there is no time or nothing to filter.
 
     The target becomes a number, and the first few times are lost. Columns keep their values, and a quantity
@@ -30,7 +30,7 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     `least_memory` is the share of the series that the target must remember for anything to be done.
     """
     time = dataset.rows.time
-    if time is None or dataset.target.filtered:
+    if time is None or dataset.target.is_prewhitened:
         return dataset
     numbers = _as_numbers(dataset.target, time)
     lags = _autoregression(_means_by_time(numbers, time))
@@ -43,7 +43,7 @@ def whiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         changes *= min(
             np.abs(dataset.target.values).max(), np.finfo(float).max / max(1, np.abs(changes).max())
         )
-    if dataset.is_long:
+    if dataset.is_streamed:
         rows, has_past = _stretches(time, held_rows(len(dataset.columns)), len(lags))
         message = f"Changes over time were judged on runs of {has_past.sum():,} of the {len(time):,} rows."
         dataset, changes = dataset.take(rows).loaded(), changes[rows]

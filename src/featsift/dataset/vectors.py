@@ -16,7 +16,7 @@ def dense_features(values: Any, features: Any) -> np.ndarray:
     return np.array((part if isinstance(part, np.ndarray) else part.toarray()).T, np.float64, order="C")
 
 
-def unit_rows(block: np.ndarray) -> np.ndarray:
+def normalised_rows(block: np.ndarray) -> np.ndarray:
     """Each row centred and of length one, or zero if it is constant. Gaps sit at the mean."""
     known = np.isfinite(block)
     complete = known.all()
@@ -64,7 +64,7 @@ class Vectors:
             return cls.from_sparse(values)
         units = np.empty(values.shape[::-1], np.float32)
         for tile in spans(len(units), max(1, TILE_CELLS // 8 // len(values))):
-            units[tile] = unit_rows(dense_features(values, tile))
+            units[tile] = normalised_rows(dense_features(values, tile))
         return cls.from_dense(units)
 
     @classmethod

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from featsift.dataset import FeatureGroups
+from featsift.dataset import FeatureGroupsLike
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.results.records import Task
@@ -41,7 +41,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         task: Task | None = None,
         drop: Sequence[Any] = (),
         include: Sequence[Any] = (),
-        feature_groups: FeatureGroups | None = None,
+        feature_groups: FeatureGroupsLike | None = None,
         scoring: Any = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,

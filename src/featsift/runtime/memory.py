@@ -63,7 +63,7 @@ def _container_limits(root: Path) -> list[int]:
     return limits
 
 
-class Store:
+class ScratchBytes:
     """Bytes that are appended once and then only read: in memory, or in a scratch file.
 
     The system removes the file however the process ends. In memory, `capacity` is the

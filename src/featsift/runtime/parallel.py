@@ -23,7 +23,7 @@ class Runner:
     """Where tasks run. `Runner()` runs them in the calling thread, as a task's own subtasks should."""
 
     n_threads: int = 1
-    client: Any = None  # a `Cluster`
+    client: Any = None  # a `DaskRun`
     report: ProgressCallback | None = None
     memory: int | None = None  # in bytes
 
@@ -36,9 +36,9 @@ class Runner:
         local = cls(thread_count(n_jobs), None, progress_callback(progress), budget)
         if client is None:
             return local
-        from featsift.runtime.dask.client import Cluster
+        from featsift.runtime.dask.client import DaskRun
 
-        return replace(local, client=client if isinstance(client, Cluster) else Cluster(client))
+        return replace(local, client=client if isinstance(client, DaskRun) else DaskRun(client))
 
     @property
     def budget(self) -> int:

@@ -31,7 +31,7 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
     not make equal rows different.
     """
     features = np.arange(dataset.values.shape[1]) if clusters is None else _coarsest(dataset, clusters)
-    originals = (_long_originals if dataset.is_long else _originals)(dataset, features)
+    originals = (_long_originals if dataset.is_streamed else _originals)(dataset, features)
     rows = None if originals is None else _tied(dataset.rows, originals, max(2, LEAST_SHARE * dataset.n_rows))
     if rows is None:
         return dataset

@@ -29,7 +29,7 @@ STEPS_PER_STRETCH = 16
 def find_constants(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position. Gaps among equal values are information."""
     values = dataset.values
-    if dataset.is_long:
+    if dataset.is_streamed:
         summary = values.summary.keep_features(dataset.first_feature)
         is_empty = summary.n_missing == dataset.n_rows
         return {int(at): EMPTY if is_empty[at] else CONSTANT for at in np.flatnonzero(summary.is_flat)}
@@ -59,7 +59,7 @@ def find_identifiers(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position."""
     found = {}
     for at in np.flatnonzero(_may_be_unique(dataset)).tolist():
-        if dataset.is_long and not _worth_reading(dataset, at):
+        if dataset.is_streamed and not _worth_reading(dataset, at):
             continue
         column, values = dataset.columns[at], dataset.feature(dataset.first_feature[at])
         if column.kind == "categorical":
@@ -79,7 +79,7 @@ def _may_be_unique(dataset: Dataset) -> np.ndarray:
         hopeful &= np.diff(dataset.values.indptr)[features] >= dataset.n_rows / 2
     numeric = np.flatnonzero(hopeful)
     rows = np.linspace(0, dataset.n_rows - 1, min(FIRST_ROWS, dataset.n_rows)).astype(np.int64)
-    few = dataset.values.sampled(FIRST_ROWS) if dataset.is_long else dataset.values[rows]
+    few = dataset.values.sampled(FIRST_ROWS) if dataset.is_streamed else dataset.values[rows]
     block = np.sort(dense_features(few, features[numeric]), axis=1)
     hopeful[numeric] = ~(np.floor(block) < block).any(1) & ((block[:, 1:] > block[:, :-1]).mean(1) > 0.6)
     return hopeful | (dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000))
@@ -127,8 +127,8 @@ def _is_surely_code(known: np.ndarray, steps: np.ndarray) -> bool:
     """Patterns that neither a measurement nor the settings of an experiment have."""
     is_counter_with_gaps = (np.diff(known) > 0).all() and np.mean(steps == 1) >= 0.1
     shares_a_prefix = known.min() >= 1e5 and np.ptp(known) < known.min() / 10
-    is_long = np.median(known) >= LONG_CODE
-    return bool(is_counter_with_gaps or ((shares_a_prefix or is_long) and _is_evenly_spread(known)))
+    is_streamed = np.median(known) >= LONG_CODE
+    return bool(is_counter_with_gaps or ((shares_a_prefix or is_streamed) and _is_evenly_spread(known)))
 
 
 def _may_be_code(known: np.ndarray, steps: np.ndarray) -> bool:

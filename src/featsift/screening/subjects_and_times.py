@@ -6,7 +6,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import take_rows
-from featsift.dataset.vectors import dense_features, mid_ranks, unit_rows
+from featsift.dataset.vectors import dense_features, mid_ranks, normalised_rows
 from featsift.results.records import Notice
 from featsift.screening import name_hints as naming
 from featsift.screening.phrases import option
@@ -59,11 +59,11 @@ def _sample(dataset: Dataset, rng: np.random.Generator) -> _Sample:
     witnesses = np.flatnonzero(dataset.feature_levels[features] <= 2)[:MOST_WITNESSES]
     target = dataset.target.values[rows][None]
     if dataset.target.classes:
-        outputs = unit_rows(1.0 * (target == np.argsort(-np.bincount(target[0]))[:MOST_CLASSES, None]))
+        outputs = normalised_rows(1.0 * (target == np.argsort(-np.bincount(target[0]))[:MOST_CLASSES, None]))
     else:
-        outputs = unit_rows(mid_ranks(target))
+        outputs = normalised_rows(mid_ranks(target))
     outputs /= max(1.0, float(np.linalg.norm(outputs)))
-    return _Sample(columns, block, witnesses, unit_rows(mid_ranks(block[witnesses])), outputs)
+    return _Sample(columns, block, witnesses, normalised_rows(mid_ranks(block[witnesses])), outputs)
 
 
 def _group_hint(dataset: Dataset, sample: _Sample) -> Notice | None:
@@ -110,7 +110,7 @@ def _subject_score(dataset: Dataset, sample: _Sample, at: int) -> float:
     shares = subjects.explained(others)
     if column.kind == "numeric":
         means = np.add.reduceat(others[:, subjects.order], np.cumsum(subjects.sizes) - subjects.sizes, 1)
-        shares *= _persistence(unit_rows(means / subjects.sizes)) < 0.5
+        shares *= _persistence(normalised_rows(means / subjects.sizes)) < 0.5
     is_marked = len(shares) >= 2 and (shares.mean() > 0.45 or np.count_nonzero(shares > 0.9) >= 3)
     return float(shares.mean()) if is_marked else 0.0
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units
+from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.loading import load
 from featsift.dataset.metrics import check_scoring
 from featsift.errors import InputError, quoted
@@ -53,7 +53,7 @@ def select(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     scoring: Any = None,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
@@ -80,7 +80,7 @@ def select(
     scoring = default_metric(dataset) if scoring is None else scoring
     check_scoring(scoring, len(dataset.target.classes))
     forced_names, names = dataset.scored_names(keep, "column to keep"), dataset.names
-    units = dataset.units(feature_groups)
+    units = dataset.feature_groups(feature_groups)
     dataset = screen(dataset, dataset.scored_names(include, "column to include") + forced_names, runner, seed)
     units = units if dataset.names == names else units.keep_columns(names, dataset.names)
     forced = _whole_units(dataset, units, forced_names)
@@ -157,7 +157,7 @@ def _estimator_task(estimator: Any, task: Task | None) -> Task:
     return own
 
 
-def _whole_units(dataset: Dataset, units: Units, names: Sequence[str]) -> np.ndarray:
+def _whole_units(dataset: Dataset, units: FeatureGroups, names: Sequence[str]) -> np.ndarray:
     """Marks the named columns, and the others of their feature groups."""
     wanted = set(names)
     return np.isin(units.of_column, units.of_column[[name in wanted for name in dataset.names]])

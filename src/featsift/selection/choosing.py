@@ -22,7 +22,7 @@ class Plan:
     fdr: float
     judge: Judge
     most_columns: float
-    unit_of_column: np.ndarray
+    feature_group_of_column: np.ndarray
     forced: np.ndarray
     suspect: np.ndarray  # possible leaks, with the rest of their feature groups
     twin_of: np.ndarray  # a column that is not its own twin shares the other's evidence, and is never kept
@@ -34,7 +34,9 @@ class Plan:
     @property
     def kept_anyway(self) -> np.ndarray:
         """The forced columns, and as many suspects as the cap allows."""
-        return first_units(np.flatnonzero(self.suspect), self.unit_of_column, self.forced, self.most_columns)
+        return first_units(
+            np.flatnonzero(self.suspect), self.feature_group_of_column, self.forced, self.most_columns
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,12 @@ def weigh_evidence(
 ) -> tuple[Dataset, Question, Evidence]:
     """Ask the strategy about the marked columns alone."""
     part = dataset.keep_columns(np.flatnonzero(columns))
-    question = Question(plan.fdr, forced[columns], dense_ranks(plan.unit_of_column[columns]), plan.judge)
+    question = Question(
+        plan.fdr, forced[columns], dense_ranks(plan.feature_group_of_column[columns]), plan.judge
+    )
     with single_threaded_blas():
         evidence = plan.strategy(part, question, seed, runner)
-    units = question.unit_of_column
+    units = question.feature_group_of_column
     relevant = (np.bincount(units, evidence.relevant & ~question.forced) > 0)[units]
     return part, question, replace(evidence, relevant=relevant)
 
@@ -70,7 +74,9 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, whole_curve:
     most, metric, notices = plan.most_columns - (kept & ~judged).sum(), plan.judge.scoring, evidence.notices
     if evidence.is_final:
         order = np.argsort(-evidence.strength, kind="stable")
-        chosen = first_units(order[evidence.relevant[order]], question.unit_of_column, question.forced, most)
+        chosen = first_units(
+            order[evidence.relevant[order]], question.feature_group_of_column, question.forced, most
+        )
         found = Compact(chosen, evidence.curve, bool((evidence.relevant & ~chosen).any()))
     else:
         with single_threaded_blas():

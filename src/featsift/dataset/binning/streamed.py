@@ -6,12 +6,12 @@ import numpy as np
 
 from featsift.dataset.binning.bins import SAMPLE_ROWS, Binned, Bins, learn_bins
 from featsift.dataset.values.stored_rows import StoredRows
-from featsift.dataset.values.streamed import LongValues
+from featsift.dataset.values.streamed import StreamedValues
 from featsift.runtime.parallel import Runner
 from featsift.tables.source import HELD_CELLS, held_rows
 
 
-class LongBinned(Binned):
+class StreamedBinned(Binned):
     """`take` a sample before touching `codes`, which loads them all."""
 
     def __init__(self, bins: Bins, n_rows: int, stored: StoredRows, rows: np.ndarray | None, at: np.ndarray):
@@ -19,7 +19,7 @@ class LongBinned(Binned):
         self._stored, self._rows, self._at = stored, rows, at  # the rows and columns in view
 
     @classmethod
-    def encode(cls, values: LongValues, runner: Runner) -> "LongBinned":
+    def encode(cls, values: StreamedValues, runner: Runner) -> "StreamedBinned":
         """One pass."""
         sample = values.sampled(min(SAMPLE_ROWS, max(20_000, HELD_CELLS // values.shape[1])))
         bins = learn_bins(sample, values.feature_levels, runner)
@@ -39,7 +39,7 @@ class LongBinned(Binned):
 
     def take(self, rows: np.ndarray) -> Binned:
         stored_rows = rows if self._rows is None else self._rows[rows]
-        taken = LongBinned(self.bins, len(rows), self._stored, stored_rows, self._at)
+        taken = StreamedBinned(self.bins, len(rows), self._stored, stored_rows, self._at)
         # A sample may pass the size that was asked for, to keep its rare classes.
         is_small = len(rows) <= 1.25 * held_rows(len(self._at))
         return Binned(self.bins, taken.codes, len(rows)) if is_small else taken
@@ -47,7 +47,7 @@ class LongBinned(Binned):
     def keep_features(self, features: np.ndarray) -> Binned:
         high = self.bins.high_byte[features]
         at = self._at[np.concatenate([features, high[high >= 0]])]
-        return LongBinned(self.bins.keep_features(features), self.n_rows, self._stored, self._rows, at)
+        return StreamedBinned(self.bins.keep_features(features), self.n_rows, self._stored, self._rows, at)
 
     def _gather(self, columns: np.ndarray) -> np.ndarray:
         return self._stored.gather(np.arange(self.n_rows) if self._rows is None else self._rows, columns).T

@@ -11,10 +11,10 @@ UNUSED = -1
 
 
 class BagPlan(NamedTuple):
-    """`units[way, row]` is the row's group or time block; with no ways, each row stands alone."""
+    """`blocks[way, row]` is the row's group or time block; with no ways, each row stands alone."""
 
-    units: np.ndarray  # int32 (ways, rows)
-    n_units: np.ndarray  # int64 (ways)
+    blocks: np.ndarray  # int32 (ways, rows)
+    n_blocks: np.ndarray  # int64 (ways)
 
 
 @kernel
@@ -28,13 +28,13 @@ def draw_bag(plan: BagPlan, share: float, state: np.ndarray, times_drawn: np.nda
     while n_bagged == 0:
         for row in range(n_rows):
             times_drawn[row] = 0
-        if len(plan.n_units) == 0:
+        if len(plan.n_blocks) == 0:
             _count_draws(share, state, times_drawn)
-        for way in range(len(plan.n_units)):
-            unit_draws = np.zeros(plan.n_units[way], np.int32)
-            _count_draws(share, state, unit_draws)
+        for way in range(len(plan.n_blocks)):
+            block_draws = np.zeros(plan.n_blocks[way], np.int32)
+            _count_draws(share, state, block_draws)
             for row in range(n_rows):
-                drawn = unit_draws[plan.units[way, row]]
+                drawn = block_draws[plan.blocks[way, row]]
                 if way == 0:
                     times_drawn[row] = drawn
                 elif (drawn == 0) != (times_drawn[row] == 0):

@@ -62,7 +62,7 @@ class Rows:
 
     def buckets(self, most: int = 256) -> Buckets:
         """Independent sets of rows, for standard errors."""
-        units, n_units = self.bag_plan
+        units, n_blocks = self.bag_plan
         if len(units) == 0:
             # Scattered by the golden ratio, so that a period in the rows' order cannot match it.
             count = min(most, self.count)
@@ -70,10 +70,10 @@ class Rows:
             of_row = np.add.outer(turns, np.arange(count, dtype=np.int32)).ravel()[: self.count]
             return Buckets(np.remainder(of_row, count, out=of_row), (count,))
         limit = most if len(units) == 1 else int(np.sqrt(most))
-        shape = tuple(int(min(size, limit)) for size in n_units)
+        shape = tuple(int(min(size, limit)) for size in n_blocks)
         merged = [
             unit.astype(np.int64) * kept // size
-            for unit, kept, size in zip(units, shape, n_units, strict=True)
+            for unit, kept, size in zip(units, shape, n_blocks, strict=True)
         ]
         return Buckets(np.ravel_multi_index(tuple(merged), shape).astype(np.int32), shape)
 

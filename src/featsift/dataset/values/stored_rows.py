@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 
 # So much of a file is mapped at a time.
 WINDOW_BYTES = 1 << 25
@@ -12,14 +12,14 @@ WINDOW_BYTES = 1 << 25
 
 @dataclass(frozen=True, eq=False)
 class StoredRows:
-    store: Store
+    store: ScratchBytes
     width: int
     dtype: np.dtype
 
     @classmethod
     def create(cls, n_rows: int, width: int, dtype: np.dtype, most_in_memory: int) -> "StoredRows":
         size = n_rows * width * dtype.itemsize
-        return cls(Store(size, on_disk=size > most_in_memory), width, dtype)
+        return cls(ScratchBytes(size, on_disk=size > most_in_memory), width, dtype)
 
     def append(self, block: np.ndarray) -> None:
         self.store.append(np.ascontiguousarray(block, self.dtype).ravel())

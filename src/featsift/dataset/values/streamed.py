@@ -23,7 +23,7 @@ class _Held:
 
 
 @dataclass(frozen=True, eq=False)
-class LongValues:
+class StreamedValues:
     """Stands in for a dense `Dataset.values`. Indexing gives a real array, so ask for little.
 
     Rows that are held come at once. Any others, or a whole column, cost a pass over the source.
@@ -47,7 +47,7 @@ class LongValues:
         columns: list[Column],
         rows: np.ndarray | None,
         held: np.ndarray,
-    ) -> "LongValues":
+    ) -> "StreamedValues":
         """One pass. `held` is ascending, and counts among `rows`."""
         (dtype,) = source.map(_encoded_type, {0: None}, positions, columns)
         width = sum(len(column.feature_levels) for column in columns)
@@ -96,7 +96,7 @@ class LongValues:
             return self[rows]
         return self._view(rows)
 
-    def keep_features(self, features: np.ndarray) -> "LongValues":
+    def keep_features(self, features: np.ndarray) -> "StreamedValues":
         known = [summary.keep_features(features) for summary in self._summary]
         return replace(self, features=self.features[features], _summary=known)
 
@@ -157,7 +157,7 @@ class LongValues:
     def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
         return self.map_batches(_as_it_is, None)
 
-    def _view(self, rows: np.ndarray) -> "LongValues":
+    def _view(self, rows: np.ndarray) -> "StreamedValues":
         return replace(self, rows=rows if self.rows is None else self.rows[rows], _summary=[])
 
     def _read(self) -> np.ndarray:
@@ -204,7 +204,7 @@ def _as_it_is(block: np.ndarray, _: None) -> np.ndarray:
 
 def take_rows(values: Any, rows: np.ndarray) -> Any:
     """A real matrix. It keeps the memory order, which is several times faster."""
-    if isinstance(values, LongValues):
+    if isinstance(values, StreamedValues):
         return values[rows]
     if isinstance(values, np.ndarray):
         return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]

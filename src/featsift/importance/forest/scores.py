@@ -56,9 +56,9 @@ class ForestScores:
     skill: Estimate | None  # the forest's out-of-bag R2 or Brier skill
     notices: list[Notice]
 
-    def plain_gini(self, unit_of_column: np.ndarray) -> Estimate:
+    def plain_gini(self, feature_group_of_column: np.ndarray) -> Estimate:
         """Summing to 1, with an interval over batches of trees."""
-        by_task = np.array([np.bincount(unit_of_column, task) for task in self.gini_by_task])
+        by_task = np.array([np.bincount(feature_group_of_column, task) for task in self.gini_by_task])
         by_task = by_task / max(by_task.sum(), np.finfo(float).tiny)
         values, n_tasks = by_task.sum(0), len(by_task)
         deviations = by_task - np.outer(by_task.sum(1), values)
@@ -83,8 +83,8 @@ class _Run:
     buckets: Buckets
     settings: ForestSettings
     pools: Pools
-    gini_units: np.ndarray | None
-    mda_units: np.ndarray | None
+    gini_feature_groups: np.ndarray | None
+    mda_feature_groups: np.ndarray | None
     n_repeats: int
     replacements: Sequence[Replacements]
     count_spread: bool
@@ -92,7 +92,7 @@ class _Run:
     seed: int
 
 
-def importance_settings(
+def default_forest_settings(
     dataset: Dataset,
     n_estimators: int | None = None,
     max_features: MaxFeatures = "auto",
@@ -127,17 +127,17 @@ def run_forest(
     *,
     pool_of_column: np.ndarray | None = None,
     corrected: bool = False,
-    unit_of_column: np.ndarray | None = None,
+    feature_group_of_column: np.ndarray | None = None,
     n_repeats: int = 1,
     replacements: Sequence[Replacements] = (),
     skill: bool = False,
     stage: str = "Growing trees",
 ) -> ForestScores:
-    """`unit_of_column` asks for MDA. Any `replacements` are used in turn, in place of the shuffles."""
+    """`feature_group_of_column` asks for MDA. Any `replacements` are used in turn, in place of the shuffles."""
     assert not replacements or dataset.n_rows <= MAX_TREE_ROWS
     columns, target = dataset.column_of_feature, dataset.target
     targets = target.values if target.classes else standardised(target.values)[0]
-    if target.filtered:
+    if target.is_prewhitened:
         # Wandering columns tell calm times from restless ones. Shuffling them then spreads the predictions
         # out, which is no sign that they predicted anything.
         targets = targets - np.average(targets, weights=dataset.weights)
@@ -145,8 +145,8 @@ def run_forest(
     run = _Run(
         dataset.binned(runner), targets, len(target.classes), dataset.weights, dataset.rows, buckets,
         settings, make_pools(columns if pool_of_column is None else pool_of_column[columns]),
-        columns if corrected else None, None if unit_of_column is None else unit_of_column[columns],
-        n_repeats, replacements, not target.filtered, skill, seed,
+        columns if corrected else None, None if feature_group_of_column is None else feature_group_of_column[columns],
+        n_repeats, replacements, not target.is_prewhitened, skill, seed,
     )  # fmt: skip
     n_trees, sampled = settings.n_estimators, dataset.n_rows > MAX_TREE_ROWS
     # Large tasks are cut finer, so that progress shows and Ctrl-C is heard.
@@ -200,8 +200,8 @@ def _run_task(task: tuple[int, int], run: _Run) -> tuple[TreeScores, np.ndarray 
         related.bag_plan,
         kernel_states(rng, n_trees),
         buckets=buckets,
-        gini_units=run.gini_units,
-        mda_units=run.mda_units,
+        gini_feature_groups=run.gini_feature_groups,
+        mda_feature_groups=run.mda_feature_groups,
         count_spread=run.count_spread,
         votes=run.votes,
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.importance.forest.scores import Estimate, ForestScores
 from featsift.results import Cluster, Importance, Score
@@ -20,16 +20,16 @@ class Families:
     """What is scored as a whole: each of the user's groups, and each cluster of the other columns."""
 
     of_column: np.ndarray
-    units: Units
+    units: FeatureGroups
 
     @classmethod
-    def create(cls, clusters: np.ndarray, units: Units) -> "Families":
+    def create(cls, clusters: np.ndarray, units: FeatureGroups) -> "Families":
         grouped = np.bincount(units.of_column)[units.of_column] > 1
         return cls(dense_ranks(np.where(grouped, units.of_column + len(clusters), clusters)), units)
 
-    def as_units(self, names: list[str]) -> Units:
+    def as_units(self, names: list[str]) -> FeatureGroups:
         firsts = np.unique(self.of_column, return_index=True)[1]
-        return Units([names[first] for first in firsts], self.of_column)
+        return FeatureGroups([names[first] for first in firsts], self.of_column)
 
     def corrected_gini(self, scores: ForestScores) -> Estimate:
         """Of each family."""
@@ -78,7 +78,7 @@ def as_score(estimate: Estimate, position: int) -> Score:
 
 
 def as_importance(
-    dataset: Dataset, units: Units, estimate: Estimate, method: str, unit: str, **more: object
+    dataset: Dataset, units: FeatureGroups, estimate: Estimate, method: str, unit: str, **more: object
 ) -> Importance:
     values, half_widths = estimate
     return Importance(

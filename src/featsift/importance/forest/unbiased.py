@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
-from featsift.dataset.prewhitening import LONG_MEMORY, whiten
+from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.importance.forest.scores import Estimate, ForestScores, run_forest
 from featsift.importance.forest.shared_scores import Families
 from featsift.models.trees.settings import ForestSettings
@@ -41,7 +41,7 @@ class UnbiasedScores:
 def steadied(dataset: Dataset, clusters: np.ndarray, runner: Runner) -> Dataset:
     """The rows and target on which unseen rows really are unseen."""
     dataset.binned(runner)
-    steady = whiten(tie_duplicates(dataset, clusters), LONG_MEMORY)
+    steady = prewhiten(tie_duplicates(dataset, clusters), LONG_MEMORY)
     steady.binned(runner)
     return steady
 
@@ -54,7 +54,7 @@ def default_repeats(dataset: Dataset) -> int:
 def unbiased_scores(
     dataset: Dataset,
     clusters: np.ndarray,
-    units: Units,
+    units: FeatureGroups,
     settings: ForestSettings,
     seed: int,
     runner: Runner,
@@ -71,7 +71,7 @@ def unbiased_scores(
         runner,
         pool_of_column=clusters,
         corrected=True,
-        unit_of_column=families.of_column if n_repeats else None,
+        feature_group_of_column=families.of_column if n_repeats else None,
         n_repeats=n_repeats,
         skill=skill,
     )

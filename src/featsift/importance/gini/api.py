@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from featsift.dataset import FeatureGroups
+from featsift.dataset import FeatureGroupsLike
 from featsift.dataset.loading import load
-from featsift.importance.forest.scores import importance_settings, run_forest
+from featsift.importance.forest.scores import default_forest_settings, run_forest
 from featsift.importance.forest.shared_scores import as_importance
 from featsift.importance.forest.unbiased import UNITS, steadied, unbiased_scores
 from featsift.models.trees.settings import MaxFeatures
@@ -34,7 +34,7 @@ def gini_importance(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -56,10 +56,12 @@ def gini_importance(
             feature_groups=feature_groups, runner=runner,
         )  # fmt: skip
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
-    units = dataset.units(feature_groups)
+    units = dataset.feature_groups(feature_groups)
     if not corrected:
         dataset.binned(runner)
-        settings = importance_settings(dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth)
+        settings = default_forest_settings(
+            dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth
+        )
         forest = run_forest(dataset, replace(settings, discount_levels=False), seed, runner)
         return as_importance(
             dataset, units, forest.plain_gini(units.of_column), "Gini importance", UNITS["gini"],
@@ -67,7 +69,7 @@ def gini_importance(
         )  # fmt: skip
     clusters = find_clusters(dataset, runner, seed)
     steady = steadied(dataset, clusters, runner)
-    settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
+    settings = default_forest_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     scores = unbiased_scores(steady, clusters, units, settings, seed, runner)
     return as_importance(
         dataset, units, scores.by_unit("gini_corrected"), "Corrected Gini importance",

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import FeatureGroups, Target, Units
+from featsift.dataset import FeatureGroups, FeatureGroupsLike, Target
 from featsift.dataset.binning.codes import Codes
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Buckets
@@ -38,12 +38,12 @@ def imported_gini(
     sample_weight: Any,
     groups: Any,
     time: Any,
-    feature_groups: FeatureGroups | None,
+    feature_groups: FeatureGroupsLike | None,
     runner: Runner,
 ) -> Importance:
     """`X` and `y` are what the forest was fitted on. By default rows weigh as they did in its fit."""
     table = as_model_input(X)
-    view, units = as_table(table.X), Units.create(table.names, feature_groups)
+    view, units = as_table(table.X), FeatureGroups.create(table.names, feature_groups)
     if y is None or isinstance(y, str) or np.size(y) != table.n_rows:
         raise InputError("With estimator=, y must be the one column of values that the forest was fitted on.")
     check_alignment(view, y, table.n_rows, "target")
@@ -86,7 +86,7 @@ def imported_gini(
         weights,
         (centre, scale),
         buckets,
-        engine.unit_of_feature,
+        engine.feature_group_of_feature,
         len(units.names),
     )
     parts = runner.map(_sum_corrected_gini, spans(len(bags), TREES_IN_TASK), *shared, stage="Scoring trees")
@@ -104,11 +104,11 @@ def _sum_corrected_gini(
     weights: np.ndarray,
     standard: tuple[float, float],
     buckets: Buckets,
-    unit_of_feature: np.ndarray,
-    n_units: int,
+    feature_group_of_feature: np.ndarray,
+    n_feature_groups: int,
 ) -> np.ndarray:
     trees, targets = model.trees, target.values.astype(float)
-    bounds, sums = [*trees.roots.tolist(), len(trees.nodes)], np.zeros((buckets.count, n_units))
+    bounds, sums = [*trees.roots.tolist(), len(trees.nodes)], np.zeros((buckets.count, n_feature_groups))
     for number in range(span.start, span.stop):
         rows = np.flatnonzero(~unpacked(bags[number], len(weights)) & (weights > 0)).astype(np.uint32)
         own = slice(bounds[number], bounds[number + 1])
@@ -118,12 +118,12 @@ def _sum_corrected_gini(
         tree = trees._replace(nodes=nodes, values=(values - standard[0]) / standard[1])
         find_leaves(tree, 0, codes, rows, leaves)
         add_corrected_gini(
-            tree, len(nodes), rows, leaves, targets, weights, buckets.of_row, unit_of_feature, sums
+            tree, len(nodes), rows, leaves, targets, weights, buckets.of_row, feature_group_of_feature, sums
         )
     return sums
 
 
-def _plain_gini(forest: Any, unit_of_input: np.ndarray, n_units: int) -> Estimate:
+def _plain_gini(forest: Any, unit_of_input: np.ndarray, n_feature_groups: int) -> Estimate:
     """The forest's `feature_importances_`, with an interval over its trees."""
     if not (
         hasattr(forest, "estimators_")
@@ -135,9 +135,13 @@ def _plain_gini(forest: Any, unit_of_input: np.ndarray, n_units: int) -> Estimat
             "read its feature_importances_."
         )
     by_tree = np.array(
-        [np.bincount(unit_of_input, tree.feature_importances_, n_units) for tree in forest.estimators_]
+        [
+            np.bincount(unit_of_input, tree.feature_importances_, n_feature_groups)
+            for tree in forest.estimators_
+        ]
     )
     error = by_tree.std(axis=0) / np.sqrt(max(1, len(by_tree) - 1))
     return Estimate(
-        np.bincount(unit_of_input, forest.feature_importances_, n_units), t_quantile(len(by_tree) - 1) * error
+        np.bincount(unit_of_input, forest.feature_importances_, n_feature_groups),
+        t_quantile(len(by_tree) - 1) * error,
     )

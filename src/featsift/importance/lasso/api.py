@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units
+from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.loading import load
-from featsift.dataset.prewhitening import LONG_MEMORY, whiten
+from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
@@ -49,7 +49,7 @@ def lasso_importance(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -68,7 +68,7 @@ def lasso_importance(
     dataset = load(
         X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
     )
-    units = None if feature_groups is None else dataset.units(feature_groups)
+    units = None if feature_groups is None else dataset.feature_groups(feature_groups)
     settings = _settings(l1_ratio, standardize, tol)
     score = partial(
         importance_of_dataset,
@@ -82,7 +82,7 @@ def lasso_importance(
     if alpha is not None or not (cv is None or isinstance(cv, Integral)):
         return score(dataset)
     dataset = without_extreme_rows(tie_duplicates(dataset))
-    result, steady = score(dataset), whiten(dataset, LONG_MEMORY)
+    result, steady = score(dataset), prewhiten(dataset, LONG_MEMORY)
     if steady is dataset:
         return result
     # The scores are of a wandering target's changes, while the coefficients still predict the target.
@@ -98,7 +98,7 @@ def importance_of_dataset(
     seed: int,
     runner: Runner,
     cv: Any = None,
-    units: Units | None = None,
+    units: FeatureGroups | None = None,
 ) -> LassoImportance:
     """`lasso_importance` for a table that is already prepared."""
     if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha < np.inf):
@@ -114,7 +114,7 @@ def importance_of_dataset(
         evidence = weigh_evidence(path, best, layout, dataset.rows, credit_twins=alpha is None)
     model, naming = path.model(best), Naming(dataset, design.terms)
     intercept, coef, term_coef = naming.coefficients(model)
-    per_unit = np.ones(layout.n_units)
+    per_unit = np.ones(layout.n_feature_groups)
     if not settings.standardize:
         scales = (model.scaling.scale * design.terms.inverse_unit)[layout.a_term]
         per_unit = np.where(layout.n_terms == 1, scales, 1)
@@ -234,7 +234,7 @@ def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:
 def _bounded(dataset: Dataset, seed: int) -> tuple[Dataset, list[Notice]]:
     """Solvers hold several numbers for each row and class."""
     n_classes = len(dataset.target.classes)
-    if dataset.is_long and (n_classes or not suits_one_pass(dataset.feature_levels)):
+    if dataset.is_streamed and (n_classes or not suits_one_pass(dataset.feature_levels)):
         most = min(
             MOST_LOADED_CELLS // len(dataset.feature_levels), MOST_ROWS_TIMES_CLASSES // max(1, n_classes)
         )

@@ -21,7 +21,7 @@ NORMAL_QUANTILE = 1.959964
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class LassoEvidence:
     """For each unit. Sizes are in the target's units, or in log odds, for one standard deviation."""
 
     values: np.ndarray
@@ -32,7 +32,9 @@ class Evidence:
     z: np.ndarray  # about standard normal for noise, and the larger the stronger the evidence
 
 
-def weigh_evidence(path: Path, index: int, layout: Layout, rows: Rows, credit_twins: bool = True) -> Evidence:
+def weigh_evidence(
+    path: Path, index: int, layout: Layout, rows: Rows, credit_twins: bool = True
+) -> LassoEvidence:
     model, sums = path.model(index), sum_over_rows(path, index, layout, rows)
     leaders, effects = sums.leaders, layout.effects(model)
     size = layout.sizes(effects, model)
@@ -61,7 +63,7 @@ def weigh_evidence(path: Path, index: int, layout: Layout, rows: Rows, credit_tw
         values, low, high, size = (
             np.clip(x * model.unit, -largest, largest) for x in (values, low, high, size)
         )
-    return Evidence(values, low, high, sign, size, normal_scores(statistic, freedom))
+    return LassoEvidence(values, low, high, sign, size, normal_scores(statistic, freedom))
 
 
 def _likeness(layout: Layout, model: LinearModel, leaders: Leaders, n_rows: int) -> np.ndarray:
@@ -76,9 +78,11 @@ def _likeness(layout: Layout, model: LinearModel, leaders: Leaders, n_rows: int)
 
 def _credited(layout: Layout, leaders: Leaders, credit: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """Outputs by terms: the effects that these loadings of the leaders pass on through `credit`."""
-    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[layout.unit_of_term])
+    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[layout.feature_group_of_term])
     effects = np.zeros((len(loadings), len(layout.terms)))
-    effects[:, terms] = loadings @ (credit[:, layout.unit_of_term[terms]] * leaders.crosses[:, terms])
+    effects[:, terms] = loadings @ (
+        credit[:, layout.feature_group_of_term[terms]] * leaders.crosses[:, terms]
+    )
     return effects
 
 
@@ -100,7 +104,7 @@ def _credit_twins(
         with_twins >= 0.9 * layout.sizes(effects, model)
     )
     values = np.where(is_pooled, np.maximum(with_twins, size), size)
-    return credit * is_pooled, np.where(is_pooled[layout.unit_of_term], pooled, effects), values
+    return credit * is_pooled, np.where(is_pooled[layout.feature_group_of_term], pooled, effects), values
 
 
 def _undo_penalty(
@@ -116,7 +120,7 @@ def _undo_penalty(
     spreads = np.sqrt(np.maximum(leaders.covariance.diagonal(), 1e-24))
     correlations = leaders.covariance / np.outer(spreads, spreads)
     inverse = np.linalg.inv(correlations + 1e-8 * np.eye(len(spreads)))
-    own_shares = np.ones(layout.n_units)
+    own_shares = np.ones(layout.n_feature_groups)
     if len(units := np.flatnonzero(credit.any(axis=0))):
         by_profile = likeness[:, units] * np.sign(correlations[:, credit[:, units].argmax(axis=0)])
         by_term = leaders.crosses[:, layout.a_term[units]]
@@ -135,7 +139,7 @@ def _undo_penalty(
         parts = sums.curvatures / (sums.curvatures.sum(axis=0) + 1e-300) * (bends.sum() / bends)
         slopes = slopes - steps @ leaders.bent_crosses * parts
         effects = effects + _credited(layout, leaders, credit, steps / bends)
-    return slopes + own_shares[layout.unit_of_term] * effects * sums.curvatures, own_shares
+    return slopes + own_shares[layout.feature_group_of_term] * effects * sums.curvatures, own_shares
 
 
 def _chi_square(
@@ -153,11 +157,11 @@ def _chi_square(
     absorbed = pulls**2 - sums.slopes**2
     by_one_row = np.minimum(sums.robust_variances / (sums.slopes**2 + 1e-100), 1) * (counts < FEW_ROWS)
     robust = np.where(
-        is_single[layout.unit_of_term],
+        is_single[layout.feature_group_of_term],
         sums.robust_variances * refitted + np.maximum(absorbed, 0) / counts**2,
         sums.robust_variances + absorbed * np.maximum(1 / counts, by_one_row),
     )
-    variances = np.where(is_single[layout.unit_of_term], np.maximum(variances, robust), variances)
+    variances = np.where(is_single[layout.feature_group_of_term], np.maximum(variances, robust), variances)
 
     def mean(by_test: np.ndarray) -> np.ndarray:
         return layout.total(np.where(is_live, by_test, 0).sum(axis=0)) / np.maximum(n_tests, 1)
@@ -165,7 +169,7 @@ def _chi_square(
     ratio = mean(pulls**2 / variances)
     freedom = layout.total(layout.redundancy(model) * (model.scaling.scale > 0))
     freedom = np.maximum(_independent_share(path, layout, model) * freedom, 1) * max(n_outputs - 1, 1)
-    inflation = np.ones(layout.n_units)
+    inflation = np.ones(layout.n_feature_groups)
     if sums.inflation is not None:
         inflation = np.maximum(mean(sums.inflation * sums.variances / variances), 1)
         ratio /= inflation
@@ -186,11 +190,11 @@ def _chi_square(
 
 def _independent_share(path: Path, layout: Layout, model: LinearModel) -> np.ndarray:
     """Correlated features in one unit, such as a group of near-copies, count as fewer than they are."""
-    shares = np.ones(layout.n_units)
+    shares = np.ones(layout.n_feature_groups)
     loose = np.flatnonzero(~layout.is_level[: layout.terms.n_dense])
-    owners = layout.unit_of_term[loose]
+    owners = layout.feature_group_of_term[loose]
     groups = np.flatnonzero(
-        (np.bincount(owners, minlength=layout.n_units) == layout.n_terms) & (layout.n_terms > 1)
+        (np.bincount(owners, minlength=layout.n_feature_groups) == layout.n_terms) & (layout.n_terms > 1)
     )
     if len(groups):
         _, block = next(standard_blocks(path.design.at_hand(), model.scaling))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.models.linear.design import QUANTITY, Terms
 from featsift.models.linear.model import LinearModel
 
@@ -17,13 +17,13 @@ class Layout:
     """A unit is a column, or a group of columns that is scored as one."""
 
     terms: Terms
-    unit_of_term: np.ndarray
-    n_units: int
+    feature_group_of_term: np.ndarray
+    n_feature_groups: int
     # Columns whose two terms are a value and its filtered self, which point the same way.
     is_filtered: np.ndarray | bool = False
 
     @classmethod
-    def create(cls, dataset: Dataset, terms: Terms, units: Units | None = None) -> "Layout":
+    def create(cls, dataset: Dataset, terms: Terms, units: FeatureGroups | None = None) -> "Layout":
         columns = dataset.column_of_feature[terms.feature]
         if units is None:
             return cls(
@@ -41,18 +41,18 @@ class Layout:
 
     @cached_property
     def n_terms(self) -> np.ndarray:
-        return np.bincount(self.unit_of_term, minlength=self.n_units)
+        return np.bincount(self.feature_group_of_term, minlength=self.n_feature_groups)
 
     @cached_property
     def a_term(self) -> np.ndarray:
         """One of each unit's terms."""
-        found = np.zeros(self.n_units, np.int64)
-        found[self.unit_of_term] = np.arange(len(self.unit_of_term))
+        found = np.zeros(self.n_feature_groups, np.int64)
+        found[self.feature_group_of_term] = np.arange(len(self.feature_group_of_term))
         return found
 
     @cached_property
     def _membership(self) -> Any:
-        return _indicators(self.unit_of_term, self.n_units)
+        return _indicators(self.feature_group_of_term, self.n_feature_groups)
 
     def total(self, by_term: np.ndarray) -> np.ndarray:
         """From (..., terms) to (..., units)."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
-from featsift.importance.lasso.evidence import Evidence, weigh_evidence
+from featsift.dataset import Dataset, FeatureGroups
+from featsift.importance.lasso.evidence import LassoEvidence, weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.layout import Layout
 from featsift.models.linear.path import Path
@@ -17,17 +17,19 @@ CURVE_COLUMNS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class LassoScores(Evidence):
+class LassoScores(LassoEvidence):
     skill: float  # of the chosen model on held-out rows: 1 - loss / loss of guessing
     gap: float  # in the units of the objective
     curve: LassoCurve
     unit: str
     n_rows: int  # that were used, which may be a sample
     notices: list[Notice]
-    by_unit: Evidence  # of each feature group as a whole, and of each other column
+    by_unit: LassoEvidence  # of each feature group as a whole, and of each other column
 
 
-def score_by_lasso(dataset: Dataset, seed: int, runner: Runner, units: Units | None = None) -> LassoScores:
+def score_by_lasso(
+    dataset: Dataset, seed: int, runner: Runner, units: FeatureGroups | None = None
+) -> LassoScores:
     """For each column, and for each of `units`."""
     sample = bounded_sample(dataset, seed)
     message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."

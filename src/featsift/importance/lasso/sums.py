@@ -172,13 +172,13 @@ def _leading_directions(
     sizes = variances.sum(axis=0)
     most = min(MOST_LEADERS, max(20, MOST_CELLS // model.coefs.shape[1]))
     units = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes > 1e-24))]
-    leader_of_unit = np.full(layout.n_units, -1)
+    leader_of_unit = np.full(layout.n_feature_groups, -1)
     leader_of_unit[units] = np.arange(len(units))
-    main = coefs[variances.argmax(axis=0)[layout.unit_of_term], np.arange(coefs.shape[1])]
-    terms = np.flatnonzero((leader_of_unit[layout.unit_of_term] >= 0) & (main != 0))
-    at = leader_of_unit[layout.unit_of_term[terms]], 1 + terms
+    main = coefs[variances.argmax(axis=0)[layout.feature_group_of_term], np.arange(coefs.shape[1])]
+    terms = np.flatnonzero((leader_of_unit[layout.feature_group_of_term] >= 0) & (main != 0))
+    at = leader_of_unit[layout.feature_group_of_term[terms]], 1 + terms
     lengths = np.sqrt(variances.max(axis=0))
-    values = main[terms] / lengths[layout.unit_of_term[terms]]
+    values = main[terms] / lengths[layout.feature_group_of_term[terms]]
     directions = sparse.csr_array((values, at), (len(units), model.coefs.shape[1]))
     return units, directions, effects @ directions[:, 1:].T
 
@@ -202,20 +202,23 @@ def _variances_of_related_rows(
     means = sums[:, -1, 1:].sum(axis=0)
     sums = np.concatenate([sums[..., :1], sums[..., 1:] - sums[..., :1] * means], axis=-1)
     variances = np.square(buckets.standard_error(sums[:, :-1, 1:], weights))
-    n_units = np.full(variances.shape, float(min(buckets.shape)))
+    n_feature_groups = np.full(variances.shape, float(min(buckets.shape)))
     if is_timed:
         # Periods are not independent where a column and the errors both drift.
         likeness = _likeness_of_neighbours(sums.reshape(-1, buckets.shape[-1], *sums.shape[1:]).sum(axis=0))
         likeness = np.maximum(likeness[:-1, 1:], likeness[:-1, :1] * likeness[-1, 1:])
         persistence = (1 + likeness) / (1 - likeness)
-        variances, n_units = variances * persistence, np.minimum(n_units, buckets.shape[-1] / persistence)
+        variances, n_feature_groups = (
+            variances * persistence,
+            np.minimum(n_feature_groups, buckets.shape[-1] / persistence),
+        )
     quantiles = np.array(
         [
             t_quantile(max(count - 1, min(3, min(buckets.shape) - 1)))
             for count in range(min(buckets.shape) + 1)
         ]
     )
-    return variances * (quantiles[n_units.astype(np.int64)] / 1.96) ** 2
+    return variances * (quantiles[n_feature_groups.astype(np.int64)] / 1.96) ** 2
 
 
 def _likeness_of_neighbours(sums: np.ndarray) -> np.ndarray:

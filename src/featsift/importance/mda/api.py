@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units
+from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.loading import load
 from featsift.errors import InputError
-from featsift.importance.forest.scores import Estimate, importance_settings
+from featsift.importance.forest.scores import Estimate, default_forest_settings
 from featsift.importance.forest.shared_scores import Families, as_importance
 from featsift.importance.forest.unbiased import UNITS, default_repeats, steadied, unbiased_scores
 from featsift.models.trees.settings import ForestSettings, MaxFeatures
@@ -44,7 +44,7 @@ def mda_importance(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -63,7 +63,7 @@ def mda_importance(
         raise InputError(f"n_repeats is {n_repeats!r}; give a whole number from 1 up.")
     seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
-    units = dataset.units(feature_groups)
+    units = dataset.feature_groups(feature_groups)
     if cv is not None or scoring is not None or relative:
         from featsift.importance.mda.scored import scored_mda
 
@@ -77,7 +77,7 @@ def mda_importance(
         return _scored_by_cluster(dataset, units, score, seed, runner)
     clusters = find_clusters(dataset, runner, seed)
     steady = steadied(dataset, clusters, runner)
-    settings = importance_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
+    settings = default_forest_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
     if conditional:
         from featsift.importance.mda.conditional import conditional_mda
 
@@ -102,7 +102,7 @@ def mda_importance(
 
 
 def _scored_by_cluster(
-    dataset: Dataset, units: Units, score: Callable[..., Importance], seed: int, runner: Runner
+    dataset: Dataset, units: FeatureGroups, score: Callable[..., Importance], seed: int, runner: Runner
 ) -> Importance:
     """Near-copies are shuffled together, and share the fall as they share the default score."""
     clusters = find_clusters(dataset, runner, seed)
@@ -110,7 +110,7 @@ def _scored_by_cluster(
     if families.of_column.max() + 1 == len(units.names):
         return score(units=units)
     steady = steadied(dataset, clusters, runner)
-    parts = unbiased_scores(steady, clusters, units, importance_settings(steady), seed, runner).parts
+    parts = unbiased_scores(steady, clusters, units, default_forest_settings(steady), seed, runner).parts
     found = score(units=families.as_units(dataset.names))
     whole = Estimate(found.values, (found.high - found.low) / 2)
     return as_importance(
@@ -129,4 +129,6 @@ def scored_settings(
 ) -> ForestSettings:
     """A forest that is scored as a whole is kept whole, so it has fewer trees."""
     dataset.binned(runner)
-    return importance_settings(dataset, n_estimators or 100, max_features, min_samples_leaf or 1, max_depth)
+    return default_forest_settings(
+        dataset, n_estimators or 100, max_features, min_samples_leaf or 1, max_depth
+    )

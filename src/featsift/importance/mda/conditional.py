@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.binning.codes import Codes, SparseCodes
-from featsift.importance.forest.scores import Estimate, importance_settings, run_forest
+from featsift.importance.forest.scores import Estimate, default_forest_settings, run_forest
 from featsift.models.trees.out_of_bag import Replacements
 from featsift.models.trees.settings import ForestSettings
 from featsift.results import Notice
@@ -18,7 +18,7 @@ N_SHUFFLES = 8
 
 def conditional_mda(
     dataset: Dataset,
-    units: Units,
+    units: FeatureGroups,
     wanted: np.ndarray,
     settings: ForestSettings | None,
     seed: int,
@@ -32,10 +32,10 @@ def conditional_mda(
     position[wanted] = np.arange(len(wanted))
     forest = run_forest(
         sample,
-        settings or importance_settings(sample),
+        settings or default_forest_settings(sample),
         seed,
         runner,
-        unit_of_column=position[units.of_column],
+        feature_group_of_column=position[units.of_column],
         n_repeats=n_repeats,
         replacements=_replacements(sample, conditioning, wanted, max(N_SHUFFLES, n_repeats), seed, runner),
         stage="Shuffling conditionally",

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.metrics import METRICS, Scoring, check_scoring, score_predictions, undefined_score
 from featsift.dataset.metrics.kinds import Metric, OfAllRows
-from featsift.dataset.prewhitening import LONG_MEMORY, whiten
+from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.importance.forest.scores import MAX_TREE_ROWS, Estimate
 from featsift.importance.forest.shared_scores import as_importance
 from featsift.importance.permutation.measuring import counting, measure
@@ -37,7 +37,7 @@ def scored_mda(
     scoring: Scoring | None,
     relative: bool,
     n_repeats: int,
-    units: Units,
+    units: FeatureGroups,
     conditional: bool,
     seed: int,
     runner: Runner,
@@ -49,7 +49,7 @@ def scored_mda(
     """
     if cv is None or isinstance(cv, Integral):
         dataset = tie_duplicates(dataset)
-    if cv is None and whiten(dataset, LONG_MEMORY) is not dataset:
+    if cv is None and prewhiten(dataset, LONG_MEMORY) is not dataset:
         # A chosen score needs the target as it is, and trees that saw both past and future fill in any walk.
         cv = FORWARD_FOLDS
     n_classes = len(dataset.target.classes)

@@ -84,11 +84,13 @@ class AdditiveEngine(Engine):
         block = (
             int(np.clip(cells // max(1, len(self.active)), 16, self.most_block_rows)) if by_blocks else n_rows
         )
-        n_units = max(1, cells // min(block, n_rows))
+        n_feature_groups = max(1, cells // min(block, n_rows))
         if not by_blocks:
-            n_units = min(n_units, max(1, -(-len(self.active) // runner.n_threads)))
+            n_feature_groups = min(n_feature_groups, max(1, -(-len(self.active) // runner.n_threads)))
         return Plan(
-            at_once, [self.active[part] for part in spans(len(self.active), n_units)], spans(n_rows, block)
+            at_once,
+            [self.active[part] for part in spans(len(self.active), n_feature_groups)],
+            spans(n_rows, block),
         )
 
     def predict(
@@ -196,8 +198,8 @@ class AdditiveEngine(Engine):
 
 def _scored_parts(totals: np.ndarray) -> Iterator[tuple[int, slice]]:
     """Each repeat, with its units a few at a time."""
-    n_repeats, n_units = totals.shape[:2]
-    return product(range(n_repeats), spans(n_units, max(1, SCORED_CELLS // totals[0, 0].size)))
+    n_repeats, n_feature_groups = totals.shape[:2]
+    return product(range(n_repeats), spans(n_feature_groups, max(1, SCORED_CELLS // totals[0, 0].size)))
 
 
 @kernel

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
-from featsift.dataset import FeatureGroups
+from featsift.dataset import FeatureGroupsLike
 from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
 from featsift.importance.permutation.fitted import Measured, Options, bare_dataset, measure_fitted
@@ -40,7 +40,7 @@ def permutation_importance(
     sample_weight: Any = None,
     max_samples: int | float = 1.0,
     columns: Sequence[Any] | None = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     conditional: bool = False,
     groups: Any = None,
     time: Any = None,

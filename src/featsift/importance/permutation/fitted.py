@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
-from featsift.dataset import Dataset, Target, Units
+from featsift.dataset import Dataset, FeatureGroups, Target
 from featsift.dataset.columns import encode_columns, learn_columns
 from featsift.dataset.metrics import undefined_score
 from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
 from featsift.importance.permutation.measuring import measure
-from featsift.importance.permutation.paths import Path, Transformed, choose_path, fast_engine, transform_once
+from featsift.importance.permutation.paths import (
+    EngineChoice,
+    Transformed,
+    choose_path,
+    fast_engine,
+    transform_once,
+)
 from featsift.importance.permutation.scorers import Outcome, Scorers, ask_scorer, read_scorers, ready_scores
 from featsift.importance.permutation.shuffles import (
     Shuffles,
@@ -36,7 +42,7 @@ class Options:
     scoring: Any
     n_repeats: int
     max_samples: int | float
-    units: Units
+    units: FeatureGroups
     wanted: np.ndarray  # the units to score
     conditional: bool
     oob: bool
@@ -113,12 +119,12 @@ def measure_fitted(
 
 
 def bagged_trees(
-    scorers: Scorers, table: ModelInput, unit_of_column: np.ndarray, runner: Runner
+    scorers: Scorers, table: ModelInput, feature_group_of_column: np.ndarray, runner: Runner
 ) -> tuple[TreeEngine, Transformed]:
     """The checked fast path, for work that has no other."""
     try:
         given = transform_once(scorers.estimator, table)
-        engine = fast_engine(scorers, table, given, unit_of_column, runner)
+        engine = fast_engine(scorers, table, given, feature_group_of_column, runner)
     except Unsupported as error:
         raise no_bags(scorers.estimator, str(error)) from error
     if not isinstance(engine, TreeEngine):
@@ -126,7 +132,9 @@ def bagged_trees(
     return engine, given
 
 
-def _out_of_bag_path(scorers: Scorers, table: ModelInput, options: Options) -> tuple[Path, np.ndarray | None]:
+def _out_of_bag_path(
+    scorers: Scorers, table: ModelInput, options: Options
+) -> tuple[EngineChoice, np.ndarray | None]:
     """Also the rows that are out of some bag, unless all are."""
     if scorers.parts is None:
         raise InputError(
@@ -140,9 +148,9 @@ def _out_of_bag_path(scorers: Scorers, table: ModelInput, options: Options) -> t
     codes = engine.codes if len(rows) == table.n_rows else engine.model.encode(given.table.take(rows))
     units = options.position_of_column[given.column_of_output]
     engine = TreeEngine(
-        engine.model, codes, len(rows), units, engine.n_units, table.n_bytes, options.runner, bags
+        engine.model, codes, len(rows), units, engine.n_feature_groups, table.n_bytes, options.runner, bags
     )
-    return Path(engine, given.path_name(engine)), rows if len(rows) < table.n_rows else None
+    return EngineChoice(engine, given.path_name(engine)), rows if len(rows) < table.n_rows else None
 
 
 def _shuffles(table: ModelInput, rows: Rows, state: np.random.RandomState, options: Options) -> Shuffles:

@@ -28,14 +28,19 @@ class GeneralEngine(Engine):
         self,
         ask: Ask,
         table: ModelInput,
-        unit_of_column: np.ndarray,
-        n_units: int,
+        feature_group_of_column: np.ndarray,
+        n_feature_groups: int,
         requests: Sequence[Request],
         n_jobs: int | None,
         *,
         may_stack: bool,
     ) -> None:
-        self.ask, self.table, self.unit_of_column, self.n_units = ask, table, unit_of_column, n_units
+        self.ask, self.table, self.feature_group_of_column, self.n_feature_groups = (
+            ask,
+            table,
+            feature_group_of_column,
+            n_feature_groups,
+        )
         self.n_jobs, self.n_copies, self.n_rows, self.n_bytes = n_jobs, 1, table.n_rows, table.n_bytes
         copy = table.copy()
         self.unshuffled = ask(copy, requests)
@@ -71,7 +76,7 @@ class GeneralEngine(Engine):
         return self.unshuffled
 
     def plan(self, n_repeats: int, by_blocks: bool, runner: Runner) -> Plan:
-        units = np.setdiff1d(self.unit_of_column, [-1])
+        units = np.setdiff1d(self.feature_group_of_column, [-1])
         n_workers = thread_count(self.n_jobs or 1)
         n_tiles = max(
             PROGRESS_STEPS if runner.report or runner.client else 1, 4 * n_workers if n_workers > 1 else 1
@@ -98,7 +103,7 @@ class GeneralEngine(Engine):
                 copy, n_held = self.table.copy(len(batch)), len(batch)
             moves: dict[int, np.ndarray] = {}
             for at, (slot, repeat) in enumerate(batch):
-                for column in np.flatnonzero(self.unit_of_column == units[slot]).tolist():
+                for column in np.flatnonzero(self.feature_group_of_column == units[slot]).tolist():
                     if column not in moves:
                         moves[column] = np.tile(np.arange(n_rows), n_held)
                     moves[column][at * n_rows : (at + 1) * n_rows] = donors[

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import FeatureGroups, Units
+from featsift.dataset import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
@@ -70,10 +70,12 @@ class Inputs:
         time = None if time is None else row_values(self._view, time, "time")
         return related_rows(self.given.n_rows, None, groups, time)
 
-    def units(self, feature_groups: FeatureGroups | None) -> Units:
-        return Units.create(self.names, feature_groups, lambda group: self._scored(group, "group member"))
+    def units(self, feature_groups: FeatureGroupsLike | None) -> FeatureGroups:
+        return FeatureGroups.create(
+            self.names, feature_groups, lambda group: self._scored(group, "group member")
+        )
 
-    def wanted_units(self, columns: Any, units: Units) -> np.ndarray:
+    def wanted_units(self, columns: Any, units: FeatureGroups) -> np.ndarray:
         """`columns` holds names, positions or the names of feature groups, or is a mask."""
         if columns is None:
             return np.arange(len(units.names))

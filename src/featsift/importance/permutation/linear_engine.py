@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.importance.permutation.additive_engine import MEGABYTE, AdditiveEngine
-from featsift.models.imported.models import LinearModel
+from featsift.models.imported.models import ImportedLinear
 from featsift.runtime.jit import kernel
 
 
@@ -14,19 +14,26 @@ class LinearEngine(AdditiveEngine):
     path = "linear"
 
     def __init__(
-        self, model: LinearModel, numbers: Any, unit_of_column: np.ndarray, n_units: int, n_bytes: int
+        self,
+        model: ImportedLinear,
+        numbers: Any,
+        feature_group_of_column: np.ndarray,
+        n_feature_groups: int,
+        n_bytes: int,
     ) -> None:
         """`numbers` is a dense matrix of floats in any order, or CSR."""
-        self.model, self.numbers, self.link, self.n_units, self.n_bytes = (
+        self.model, self.numbers, self.link, self.n_feature_groups, self.n_bytes = (
             model,
             numbers,
             model.link,
-            n_units,
+            n_feature_groups,
             n_bytes,
         )
         self.coef = np.array(model.coef.T, np.float64, order="C")
-        self.unit_of_column = np.where(self.coef.any(axis=1), unit_of_column, -1).astype(np.int32)
-        self.active = np.setdiff1d(self.unit_of_column, [-1])
+        self.feature_group_of_column = np.where(self.coef.any(axis=1), feature_group_of_column, -1).astype(
+            np.int32
+        )
+        self.active = np.setdiff1d(self.feature_group_of_column, [-1])
         self.exact = np.ascontiguousarray(model.totals(numbers))
         self.n_rows = n_rows = numbers.shape[0]
         row_bytes = 12 * numbers.nnz // n_rows + 1 if sparse.issparse(numbers) else 8 * numbers.shape[1]
@@ -38,9 +45,9 @@ class LinearEngine(AdditiveEngine):
     def changed_totals(
         self, units: np.ndarray, rows: slice, donors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        slot_of_unit = np.full(self.n_units + 1, -1, np.int32)
+        slot_of_unit = np.full(self.n_feature_groups + 1, -1, np.int32)
         slot_of_unit[units] = np.arange(len(units))
-        slots, before = slot_of_unit[self.unit_of_column], self.exact[rows].astype(np.float64)
+        slots, before = slot_of_unit[self.feature_group_of_column], self.exact[rows].astype(np.float64)
         ways = (units % donors.shape[1]).astype(np.int32)
         totals = np.tile(before, (len(donors), len(units), 1, 1))
         touched = np.zeros(totals.shape[:3], bool)
@@ -67,7 +74,9 @@ class LinearEngine(AdditiveEngine):
         for first, last in zip([0, *changes], [*changes, len(rows)], strict=True):
             unit, start = units[first], blocks[first] * self.block
             block = slice(start, start + self.block)
-            mixed = self._mixed(block, donors[unit % len(donors), block], self.unit_of_column == unit)
+            mixed = self._mixed(
+                block, donors[unit % len(donors), block], self.feature_group_of_column == unit
+            )
             totals[first:last] = self.model.totals(mixed)[rows[first:last] - start]
         return totals
 

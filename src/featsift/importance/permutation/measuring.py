@@ -34,7 +34,7 @@ class Engine(ABC):
     """Predicts the rows of one table with one unit's values taken from donor rows."""
 
     path: str
-    n_units: int
+    n_feature_groups: int
     n_rows: int
     n_bytes: int  # of the input, by which working memory is bounded
 
@@ -92,7 +92,8 @@ def measure(
             for repeat in range(len(donors)):
                 donors[repeat] = next(shuffles.draws)
             totals = {
-                name: np.tile(sums, (engine.n_units, len(donors), 1)) for name, sums in unchanged.items()
+                name: np.tile(sums, (engine.n_feature_groups, len(donors), 1))
+                for name, sums in unchanged.items()
             }
             found = engine.map(runner, _tally_tile, tiles, engine, tallies, requests, donors)
             for tile, sums in zip(tiles, found, strict=True):

@@ -18,7 +18,7 @@ from featsift.importance.permutation.tables import ModelInput, as_model_input
 from featsift.importance.permutation.tallies import Request
 from featsift.importance.permutation.tree_engine import TreeEngine
 from featsift.models.imported.encoding import as_numbers
-from featsift.models.imported.models import LinearModel, TreeModel, Unsupported
+from featsift.models.imported.models import ImportedLinear, TreeModel, Unsupported
 from featsift.models.imported.pipelines import split_pipeline
 from featsift.models.imported.readers import read_model
 from featsift.runtime.parallel import Runner, spans
@@ -30,7 +30,7 @@ PROBE_WAYS = 8
 CHECKED_BYTES = 4 * MEGABYTE
 
 
-class Path(NamedTuple):
+class EngineChoice(NamedTuple):
     engine: Engine
     name: str
     reason: str = ""  # why no faster path ran
@@ -54,20 +54,22 @@ def choose_path(
     scorers: Scorers,
     table: ModelInput,
     outcome: Outcome,
-    unit_of_column: np.ndarray,
+    feature_group_of_column: np.ndarray,
     n_jobs: int | None,
     runner: Runner,
-) -> Path:
-    n_units = int(unit_of_column.max()) + 1
-    general = partial(GeneralEngine, n_units=n_units, requests=scorers.requests, n_jobs=n_jobs)
+) -> EngineChoice:
+    n_feature_groups = int(feature_group_of_column.max()) + 1
+    general = partial(
+        GeneralEngine, n_feature_groups=n_feature_groups, requests=scorers.requests, n_jobs=n_jobs
+    )
     reason, given = "its score is not known to depend on its predictions alone", None
     if scorers.parts is not None:
         # Whatever fails here, from a library's new format to a model that refuses a shuffled row, costs
         # only speed. A fault in the user's own input is raised again by the general path.
         try:
             given = transform_once(scorers.estimator, table)
-            engine = fast_engine(scorers, table, given, unit_of_column, runner)
-            return Path(engine, given.path_name(engine))
+            engine = fast_engine(scorers, table, given, feature_group_of_column, runner)
+            return EngineChoice(engine, given.path_name(engine))
         except Exception as error:
             reason = str(error) if isinstance(error, Unsupported) else f"it could not be read ({error!r})"
     if scorers.are_ours:
@@ -78,15 +80,17 @@ def choose_path(
             # Among neighbours at equal distance, which are chosen depends on the number of rows asked for.
             may_stack = "Neighbors" not in type(_last_step(stage.estimator)).__name__
             try:
-                slow = general(ask, stage.table, unit_of_column[stage.column_of_output], may_stack=may_stack)
+                slow = general(
+                    ask, stage.table, feature_group_of_column[stage.column_of_output], may_stack=may_stack
+                )
                 if stage.is_pipeline:
                     _check_transformed(scorers, table, stage, slow)
-                return Path(slow, stage.path_name(slow), reason)
+                return EngineChoice(slow, stage.path_name(slow), reason)
             except Exception as error:
                 if not (stage.is_pipeline or isinstance(error, Unsupported)):
                     raise
-    slow = general(partial(ask_scorer, scorers, outcome), table, unit_of_column, may_stack=False)
-    return Path(slow, "general", reason, gives_scores=True)
+    slow = general(partial(ask_scorer, scorers, outcome), table, feature_group_of_column, may_stack=False)
+    return EngineChoice(slow, "general", reason, gives_scores=True)
 
 
 def transform_once(estimator: Any, table: ModelInput) -> Transformed:
@@ -102,18 +106,25 @@ def transform_once(estimator: Any, table: ModelInput) -> Transformed:
 
 
 def fast_engine(
-    scorers: Scorers, table: ModelInput, given: Transformed, unit_of_column: np.ndarray, runner: Runner
+    scorers: Scorers,
+    table: ModelInput,
+    given: Transformed,
+    feature_group_of_column: np.ndarray,
+    runner: Runner,
 ) -> AdditiveEngine:
     """Raises Unsupported unless it predicts as the model does, on every real row and on shuffled ones."""
     model = read_model(given.estimator)
-    units, n_units = unit_of_column[given.column_of_output], int(unit_of_column.max()) + 1
+    units, n_feature_groups = (
+        feature_group_of_column[given.column_of_output],
+        int(feature_group_of_column.max()) + 1,
+    )
     engine: AdditiveEngine
     if isinstance(model, TreeModel):
         engine = TreeEngine(
-            model, model.encode(given.table.X), table.n_rows, units, n_units, table.n_bytes, runner
+            model, model.encode(given.table.X), table.n_rows, units, n_feature_groups, table.n_bytes, runner
         )
     else:
-        engine = LinearEngine(model, _floats(given.table.X), units, n_units, table.n_bytes)
+        engine = LinearEngine(model, _floats(given.table.X), units, n_feature_groups, table.n_bytes)
 
     _check_predictions(scorers, table, given, model, engine)
     if len(engine.active) and not engine.updates_hold():
@@ -125,7 +136,7 @@ def _check_predictions(
     scorers: Scorers,
     table: ModelInput,
     given: Transformed,
-    model: TreeModel | LinearModel,
+    model: TreeModel | ImportedLinear,
     engine: AdditiveEngine,
 ) -> None:
     labels = [request for request in scorers.requests if request.needs == "labels"]
@@ -177,8 +188,8 @@ def _probes(table: ModelInput, given: Transformed) -> tuple[Any, Any]:
     return probe, given.table.mix(rows, ways[given.column_of_output]) if given.is_pipeline else probe
 
 
-def _totals(model: TreeModel | LinearModel, X: Any) -> np.ndarray:
-    if isinstance(model, LinearModel):
+def _totals(model: TreeModel | ImportedLinear, X: Any) -> np.ndarray:
+    if isinstance(model, ImportedLinear):
         return model.totals(_floats(X))
     return model.totals(model.encode(X), np.arange(X.shape[0], dtype=np.uint32))
 

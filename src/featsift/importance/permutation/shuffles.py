@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
 from featsift.runtime.parallel import Runner
@@ -43,7 +43,7 @@ def related_shuffles(rows: Rows, n_repeats: int, rng: np.random.Generator) -> Sh
 
 
 def conditional_shuffles(
-    dataset: Dataset, units: Units, wanted: np.ndarray, n_repeats: int, seed: int, runner: Runner
+    dataset: Dataset, units: FeatureGroups, wanted: np.ndarray, n_repeats: int, seed: int, runner: Runner
 ) -> Shuffles:
     """Each wanted unit is shuffled among the rows that agree on what the other columns say about it."""
     from featsift.screening.related.conditional import conditional_donors, fit_conditioning

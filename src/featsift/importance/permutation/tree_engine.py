@@ -30,25 +30,25 @@ class TreeEngine(AdditiveEngine):
         model: TreeModel,
         codes: Codes,
         n_rows: int,
-        unit_of_column: np.ndarray,
-        n_units: int,
+        feature_group_of_column: np.ndarray,
+        n_feature_groups: int,
         n_bytes: int,
         runner: Runner,
         in_bag: np.ndarray | None = None,
     ) -> None:
         """With `in_bag`, packed bits (trees, rows), a row is predicted by the trees that never saw it."""
-        self.model, self.codes, self.link, self.n_units, self.n_bytes = (
+        self.model, self.codes, self.link, self.n_feature_groups, self.n_bytes = (
             model,
             codes,
             model.link,
-            n_units,
+            n_feature_groups,
             n_bytes,
         )
         self.n_rows = n_rows
         self.in_bag = np.empty((0, 0), np.uint8) if in_bag is None else in_bag
-        self.unit_of_feature = unit_of_column[model.column_of_feature].astype(np.int32)
+        self.feature_group_of_feature = feature_group_of_column[model.column_of_feature].astype(np.int32)
         self.tested = _tested_features(model.trees)
-        self.active = np.setdiff1d(self.unit_of_feature[self.tested], [-1])
+        self.active = np.setdiff1d(self.feature_group_of_feature[self.tested], [-1])
         self.depth = _depth(model.trees)
         self.magnitude = _magnitude(model)
         blocks = spans(n_rows, min(SUMMED_ROWS, -(-n_rows // runner.n_threads)))
@@ -86,18 +86,20 @@ class TreeEngine(AdditiveEngine):
         return totals.transpose(2, 3, 0, 1)
 
     def _shuffled(self, units: np.ndarray, donors: np.ndarray) -> Shuffled:
-        slot_of_unit = np.full(self.n_units + 1, -1, np.int32)
+        slot_of_unit = np.full(self.n_feature_groups + 1, -1, np.int32)
         slot_of_unit[units] = np.arange(len(units))
-        slot_of_feature = slot_of_unit[self.unit_of_feature]
+        slot_of_feature = slot_of_unit[self.feature_group_of_feature]
         features = self.tested[slot_of_feature[self.tested] >= 0]
         return Shuffled(features, slot_of_feature, donors, (units % donors.shape[1]).astype(np.int32))
 
     def exact_totals(self, units: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        n_features, parts = len(self.unit_of_feature), []
+        n_features, parts = len(self.feature_group_of_feature), []
         for part in spans(len(rows), max(64, GATHERED_CODES // max(1, n_features))):
             own, unit = rows[part], units[part]
             mixed = np.empty((n_features, len(own)), code_type(self.codes))
-            gather_codes(self.codes, self.unit_of_feature, unit, own, donors[unit % len(donors), own], mixed)
+            gather_codes(
+                self.codes, self.feature_group_of_feature, unit, own, donors[unit % len(donors), own], mixed
+            )
             parts.append(self.add_up(mixed, np.arange(len(own), dtype=np.uint32), own))
         return np.concatenate(parts)
 

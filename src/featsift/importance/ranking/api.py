@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Units
+from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.loading import load
 from featsift.dataset.metrics import check_scoring
 from featsift.errors import InputError, quoted
@@ -40,7 +40,7 @@ def rank(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
-    feature_groups: FeatureGroups | None = None,
+    feature_groups: FeatureGroupsLike | None = None,
     scoring: Any = None,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
@@ -61,7 +61,7 @@ def rank(
     dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
     if scoring is not None:
         check_scoring(scoring, len(dataset.target.classes))
-    units = dataset.units(feature_groups)
+    units = dataset.feature_groups(feature_groups)
     screened = screen(dataset, include, runner, seed)
     if screened.names != dataset.names:
         units = units.keep_columns(dataset.names, screened.names)
@@ -93,13 +93,13 @@ def rank_dataset(
     runner: Runner,
     methods: Collection[str] = METHODS,
     classic: bool = False,
-    units: Units | None = None,
+    units: FeatureGroups | None = None,
     scoring: Any = None,
     light: bool = False,
 ) -> Ranking:
     """Of a screened table. `light` leaves out conditional importance."""
     leaks = find_leaks(dataset, runner, seed)
-    units = units or Units.create(dataset.names)
+    units = units or FeatureGroups.create(dataset.names)
     if classic:
         from featsift.importance.ranking.classic import classic_findings
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, Target, Units
+from featsift.dataset import Dataset, FeatureGroups, Target
 from featsift.dataset.resampling import Split
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.importance.forest.scores import run_forest
@@ -29,7 +29,7 @@ ALPHA = 0.02
 
 
 def classic_findings(
-    dataset: Dataset, methods: Collection[str], units: Units, scoring: Any, seed: int, runner: Runner
+    dataset: Dataset, methods: Collection[str], units: FeatureGroups, scoring: Any, seed: int, runner: Runner
 ) -> Findings:
     findings = Findings(order="By each column's mean place under the textbook methods.")
     columns = np.arange(len(dataset.columns))

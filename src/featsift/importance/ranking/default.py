@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
-from featsift.dataset.vectors import unit_rows
-from featsift.importance.forest.scores import Estimate, importance_settings
+from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset.vectors import normalised_rows
+from featsift.importance.forest.scores import Estimate, default_forest_settings
 from featsift.importance.forest.shared_scores import Families
 from featsift.importance.forest.unbiased import UNITS, default_repeats, steadied, unbiased_scores
 from featsift.importance.lasso.scores import score_by_lasso
@@ -25,7 +25,7 @@ TITLES = {"gini_corrected": "corrected Gini", "mda": "MDA"}
 def default_findings(
     dataset: Dataset,
     methods: Collection[str],
-    units: Units,
+    units: FeatureGroups,
     scoring: Any,
     light: bool,
     seed: int,
@@ -36,7 +36,7 @@ def default_findings(
     findings = Findings(notices=steady.notices[len(dataset.notices) :])
     evidence: dict[str, np.ndarray] = {}
     skills: list[tuple[float, bool, str]] = []  # the skill, whether it is clear of chance, the model
-    settings = importance_settings(steady)
+    settings = default_forest_settings(steady)
     groups = Families.create(np.arange(len(clusters)), units)
     own_strength = None  # by which the members of a feature group share its scores
 
@@ -82,7 +82,7 @@ def default_findings(
         evidence["lasso"] = whole.z[units.of_column] * parts
         findings.notices += lasso.notices
         # A skill of s from n independent rows has a standard error of about 2 * sqrt(s / n).
-        n_independent = min(steady.rows.bag_plan.n_units.min(initial=lasso.n_rows), _effective_rows(steady))
+        n_independent = min(steady.rows.bag_plan.n_blocks.min(initial=lasso.n_rows), _effective_rows(steady))
         skills.append((lasso.skill, lasso.skill * n_independent > (2 * 1.645) ** 2, "Lasso"))
     findings.strength, findings.order = _combined(evidence)
     if "mda" in methods and own_strength is not None and not light:
@@ -116,7 +116,7 @@ def _over_noise(estimate: Estimate) -> np.ndarray:
 
 
 def _add_conditional(
-    findings: Findings, dataset: Dataset, units: Units, parts: np.ndarray, seed: int, runner: Runner
+    findings: Findings, dataset: Dataset, units: FeatureGroups, parts: np.ndarray, seed: int, runner: Runner
 ) -> None:
     in_order = units.of_column[np.argsort(-findings.strength, kind="stable")]
     leading = np.array(list(dict.fromkeys(in_order.tolist()))[:CONDITIONAL_COLUMNS])
@@ -151,6 +151,6 @@ def _effective_rows(dataset: Dataset) -> float:
 
 
 def _one_row_dominates(dataset: Dataset) -> bool:
-    if dataset.target.classes or dataset.target.filtered or dataset.n_rows < 30:
+    if dataset.target.classes or dataset.target.is_prewhitened or dataset.n_rows < 30:
         return False
-    return bool(np.square(unit_rows(dataset.target.values[None])).max() > 0.5)
+    return bool(np.square(normalised_rows(dataset.target.values[None])).max() > 0.5)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featsift.dataset import Units
+from featsift.dataset import FeatureGroups
 from featsift.importance.forest.scores import Estimate
 from featsift.results import Cluster, LassoCurve, ModelScore, Notice, Score
 
@@ -28,7 +28,7 @@ class Findings:
         self.scores[method], self.units[method] = np.column_stack([values, low, high]), unit
 
     def add_by_unit(
-        self, method: str, unit: str, by_unit: np.ndarray, units: Units, parts: np.ndarray
+        self, method: str, unit: str, by_unit: np.ndarray, units: FeatureGroups, parts: np.ndarray
     ) -> None:
         """From (value, low, high) for each unit. A feature group's members each report their part of it."""
         values, low, high = by_unit[units.of_column].T

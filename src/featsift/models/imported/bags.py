@@ -31,7 +31,7 @@ def read_bags(estimator: Any, model: TreeModel, codes: Codes, n_rows: int) -> np
         raise no_bags(estimator)
     if hasattr(estimator, "forest_"):
         rows = estimator.training_rows_
-        fits = estimator.forest_.plan.units.shape[1] == n_rows if rows is None else rows.max() < n_rows
+        fits = estimator.forest_.plan.blocks.shape[1] == n_rows if rows is None else rows.max() < n_rows
         bags = forest_bags(estimator.forest_, n_rows, rows) if fits else None
     else:
         bags = _packed(estimator.estimators_samples_, n_rows) if estimator._n_samples == n_rows else None

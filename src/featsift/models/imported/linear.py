@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.linear_model import SGDClassifier
 
-from featsift.models.imported.models import LinearModel, Link, Unsupported, as_shares, sigmoid, softmax
+from featsift.models.imported.models import ImportedLinear, Link, Unsupported, as_shares, sigmoid, softmax
 
 
-def read_linear(estimator: Any) -> LinearModel:
+def read_linear(estimator: Any) -> ImportedLinear:
     coef = estimator.coef_
     coef = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
     link = Link()
@@ -25,7 +25,7 @@ def read_linear(estimator: Any) -> LinearModel:
     intercept = estimator.intercept_
     if not isinstance(intercept, np.ndarray | np.generic):
         intercept = coef.dtype.type(intercept)  # a Python number does not widen float32
-    return LinearModel(coef=coef, intercept=np.broadcast_to(intercept, len(coef)), link=link)
+    return ImportedLinear(coef=coef, intercept=np.broadcast_to(intercept, len(coef)), link=link)
 
 
 def _one_against_rest(totals: np.ndarray) -> np.ndarray:

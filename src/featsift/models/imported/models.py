@@ -76,7 +76,7 @@ class TreeModel:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class LinearModel:
+class ImportedLinear:
     coef: np.ndarray  # (outputs, columns)
     intercept: np.ndarray
     link: Link

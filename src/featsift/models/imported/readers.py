@@ -5,7 +5,7 @@ from typing import Any
 
 from featsift.models.imported.lightgbm_trees import read_lightgbm
 from featsift.models.imported.linear import read_linear
-from featsift.models.imported.models import LinearModel, TreeModel, Unsupported
+from featsift.models.imported.models import ImportedLinear, TreeModel, Unsupported
 from featsift.models.imported.own_forest import read_own_forest
 from featsift.models.imported.sklearn_trees import (
     read_forest,
@@ -31,7 +31,7 @@ _READERS: dict[tuple[str, str], Callable[[Any], TreeModel]] = {
 }
 
 
-def read_model(estimator: Any) -> TreeModel | LinearModel:
+def read_model(estimator: Any) -> TreeModel | ImportedLinear:
     kind = type(estimator)
     library = kind.__module__.partition(".")[0]
     if {"predict", "predict_proba", "decision_function"} & set(getattr(estimator, "__dict__", ())):

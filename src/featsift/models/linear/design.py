@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset.dataset import take_rows
-from featsift.dataset.values.streamed import LongValues
+from featsift.dataset.values.streamed import StreamedValues
 from featsift.runtime.parallel import spans
 
 QUANTITY = -1
@@ -48,7 +48,7 @@ class Terms:
 @dataclass(frozen=True, eq=False)
 class Design:
     terms: Terms
-    # Holds the features of the dense terms; it may be the caller's memory. For `LongValues`, see `map_parts`.
+    # Holds the features of the dense terms; it may be the caller's memory. For `StreamedValues`, see `map_parts`.
     source: Any
     source_column: np.ndarray  # for each dense term
     sparse: Any  # CSC, rows by sparse terms, in working units with NaN for gaps
@@ -74,12 +74,12 @@ class Design:
         return len(self.source)
 
     @property
-    def is_long(self) -> bool:
-        return isinstance(self.source, LongValues)
+    def is_streamed(self) -> bool:
+        return isinstance(self.source, StreamedValues)
 
     def at_hand(self) -> "Design":
         """Itself; or of a long table, a sample that needs no reading."""
-        return Design.of_terms(self.terms, self.source.sampled(10_000)) if self.is_long else self
+        return Design.of_terms(self.terms, self.source.sampled(10_000)) if self.is_streamed else self
 
     def map_parts(
         self, task: Callable[..., Any], item_of: Callable[[slice], Any] | None, *shared: Any
@@ -88,7 +88,7 @@ class Design:
 
         A long table is read again, a batch at a time. Any other is one part.
         """
-        if not self.is_long:
+        if not self.is_streamed:
             return iter([task(self, item_of and item_of(slice(0, self.n_rows)), *shared)])
         passed = self.source.map_batches(
             _on_batch, item_of, self.terms, self.is_ragged, task, shared, stage="Lasso"
@@ -170,13 +170,13 @@ def inverse_units(magnitudes: np.ndarray) -> np.ndarray:
 def _learn_terms(values: Any, feature_levels: np.ndarray) -> tuple[Terms, np.ndarray]:
     n_rows, n_features = values.shape
     low, high, is_ragged = _finite_range(values)
-    is_long = isinstance(values, LongValues)
+    is_streamed = isinstance(values, StreamedValues)
     is_full = np.diff(values.indptr) > DENSE_SHARE * n_rows if sparse.issparse(values) else True
     features = [np.flatnonzero(feature_levels == 0)]
     levels = [np.full(len(features[0]), QUANTITY)]
     is_dense = [np.broadcast_to(is_full, n_features)[features[0]]]
     for category in np.flatnonzero(feature_levels).tolist():
-        if is_long:
+        if is_streamed:
             counts = values.summary.level_counts[category]
         else:
             counts = np.bincount(_level_codes(values, category, feature_levels[category]))
@@ -185,7 +185,7 @@ def _learn_terms(values: Any, feature_levels: np.ndarray) -> tuple[Terms, np.nda
         present = present[1:] if len(present) == 2 else present
         features.append(np.full(len(present), category))
         levels.append(present)
-        is_dense.append((counts[present] > DENSE_SHARE * n_rows) | is_long)
+        is_dense.append((counts[present] > DENSE_SHARE * n_rows) | is_streamed)
     feature, level, dense = (np.concatenate(parts) for parts in (features, levels, is_dense))
     order = np.argsort(~dense, kind="stable")
     feature, level, n_dense = feature[order], level[order], int(dense.sum())
@@ -215,7 +215,7 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             is_ragged[filled] = ~np.logical_and.reduceat(is_finite, starts)
         zero = np.where(counts < n_rows, 0, np.nan)
         low, high = np.fmin(low, zero), np.fmax(high, zero)
-    elif isinstance(values, LongValues):
+    elif isinstance(values, StreamedValues):
         low, high, is_ragged = values.summary.low, values.summary.high, values.summary.is_ragged
     else:
         by_column = values.flags.f_contiguous
@@ -236,7 +236,7 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _typical(values: Any, features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The median of a few rows: near the bulk of the values, however wild the extremes."""
-    values = values.sampled(9) if isinstance(values, LongValues) else values
+    values = values.sampled(9) if isinstance(values, StreamedValues) else values
     rows = np.linspace(0, values.shape[0] - 1, 9).astype(np.int64)
     few = values[:, features][rows].toarray() if sparse.issparse(values) else values[rows][:, features]
     few = np.sort(few.T.astype(np.float64, order="C"))

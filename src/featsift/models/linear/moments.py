@@ -117,7 +117,9 @@ class Parts:
     def moments(self, design: Design, response: Response, runner: Runner) -> list[Moments]:
         found: dict[int, Moments] = {}
         for sums in (
-            self._batch_sums(design, response) if design.is_long else self._run_sums(design, response, runner)
+            self._batch_sums(design, response)
+            if design.is_streamed
+            else self._run_sums(design, response, runner)
         ):
             for at, moments in sums.items():
                 found[at] = found[at].add(moments) if at in found else moments

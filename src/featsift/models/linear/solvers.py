@@ -40,7 +40,7 @@ class SeparatePaths:
         runner: Runner,
     ) -> "SeparatePaths":
         if response.loss == "squared" and (
-            design.is_long or _suits_gram(design, response, len(splits), stops_early)
+            design.is_streamed or _suits_gram(design, response, len(splits), stops_early)
         ):
             parts = Parts.create(design.n_rows, splits)
             moments, gappy = parts.moments(design, response, runner), np.flatnonzero(design.has_gaps)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
-from featsift.dataset.vectors import TILE_CELLS, unit_rows
+from featsift.dataset.vectors import TILE_CELLS, normalised_rows
 from featsift.models.linear.standard import StandardDesign
 from featsift.runtime.parallel import spans
 
@@ -28,12 +28,12 @@ class TermMatrix:
     column: np.ndarray  # of each term
 
     @classmethod
-    def create(cls, dataset: Dataset, tame: bool = False) -> "TermMatrix":
-        """`tame` draws outliers in."""
+    def create(cls, dataset: Dataset, winsorise: bool = False) -> "TermMatrix":
+        """`winsorise` draws outliers in."""
         design = StandardDesign.create(replace(dataset, weights=None))
         dense = np.empty(design.dense.shape, np.float32)
         for span in spans(len(dense), max(1, TILE_CELLS // dataset.n_rows)):
-            dense[span] = tamed(design.dense[span]) if tame else design.dense[span]
+            dense[span] = winsorised(design.dense[span]) if winsorise else design.dense[span]
         return cls(dense, design.block.sparse_part().astype(np.float32), design.column_of_term)
 
     @classmethod
@@ -95,10 +95,10 @@ class TermMatrix:
 
 
 def standardised_rows(block: np.ndarray) -> np.ndarray:
-    return unit_rows(block) * np.sqrt(block.shape[1])
+    return normalised_rows(block) * np.sqrt(block.shape[1])
 
 
-def tamed(block: np.ndarray) -> np.ndarray:
+def winsorised(block: np.ndarray) -> np.ndarray:
     """Standardised rows whose outliers keep their order but grow only as a logarithm."""
     some = np.sort(block[:, :: -(-block.shape[1] // QUANTILE_ROWS)], axis=1)
     tenth = some.shape[1] // 10

@@ -46,7 +46,7 @@ class Forest:
     def out_of_bag_rows(self, tree: int) -> np.ndarray:
         """The training rows that a tree did not see, as uint32."""
         assert self.plan is not None
-        times_drawn = np.empty(self.plan.units.shape[1], np.int32)
+        times_drawn = np.empty(self.plan.blocks.shape[1], np.int32)
         draw_bag(self.plan, self.bag_share, self.states[tree].copy(), times_drawn)
         return np.flatnonzero(times_drawn == 0).astype(np.uint32)
 
@@ -150,7 +150,7 @@ def _sum_out_of_bag(span: slice, forest: Forest, codes: Codes) -> np.ndarray:
     """Each row's summed values, then its number of trees."""
     assert forest.plan is not None
     n_outputs = forest.trees.values.shape[1]
-    totals = np.zeros((forest.plan.units.shape[1], n_outputs + 1))
+    totals = np.zeros((forest.plan.blocks.shape[1], n_outputs + 1))
     for tree in range(span.start, span.stop):
         rows = forest.out_of_bag_rows(tree)
         values = np.zeros((len(rows), n_outputs + 1))

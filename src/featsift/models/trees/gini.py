@@ -31,7 +31,7 @@ def add_corrected_gini(
     targets: np.ndarray,
     weights: np.ndarray,
     bucket_of_row: np.ndarray,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Add each out-of-bag row's part in each split on its path to `sums[bucket, unit]`.
@@ -66,7 +66,7 @@ def add_corrected_gini(
             unseen[node, n_outputs] = weight
             centres[left], centres[right] = left_centre / weight, right_centre / weight
             parents[left] = parents[right] = node
-            units[left] = units[right] = unit_of_feature[nodes[node, FEATURE]]
+            units[left] = units[right] = feature_group_of_feature[nodes[node, FEATURE]]
     # A block of rows climbs in step, so that no row waits on its own memory reads.
     climbers, reached = np.empty(BLOCK_ROWS, np.uint32), np.empty(BLOCK_ROWS, np.uint32)
     for start in range(0, len(rows), BLOCK_ROWS):

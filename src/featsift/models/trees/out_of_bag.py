@@ -40,8 +40,8 @@ class Replacements(NamedTuple):
 
 class _Request(NamedTuple):
     bucket_of_row: np.ndarray
-    gini_units: np.ndarray  # empty where not wanted
-    mda_units: np.ndarray
+    gini_feature_groups: np.ndarray  # empty where not wanted
+    mda_feature_groups: np.ndarray
     n_shuffles: int  # 0 where each row is its own donor
     count_spread: bool
     listed_donors: np.ndarray
@@ -56,8 +56,8 @@ def score_trees(
     states: np.ndarray,
     *,
     buckets: Buckets | None = None,
-    gini_units: np.ndarray | None = None,
-    mda_units: np.ndarray | None = None,
+    gini_feature_groups: np.ndarray | None = None,
+    mda_feature_groups: np.ndarray | None = None,
     n_repeats: int = 1,
     replacements: Replacements | None = None,
     count_spread: bool = True,
@@ -65,23 +65,24 @@ def score_trees(
 ) -> TreeScores:
     """Grow a tree from each of `states`, in the calling thread.
 
-    `gini_units` and `mda_units` give each feature's unit and ask for that score. A unit's features are
+    `gini_feature_groups` and `mda_feature_groups` give each feature's unit and ask for that score. A unit's features are
     shuffled together among the out-of-bag rows, or take their row's codes in `replacements`.
     Without `count_spread`, MDA is only the loss of agreement with a centred target, whether or not the
     shuffle also makes predictions more spread out.
     """
     n_rows, n_buckets = len(training.targets), buckets.count if buckets else 1
-    gini_units, mda_units = (
-        np.asarray([] if units is None else units, np.int32) for units in (gini_units, mda_units)
+    gini_feature_groups, mda_feature_groups = (
+        np.asarray([] if units is None else units, np.int32)
+        for units in (gini_feature_groups, mda_feature_groups)
     )
     n_shuffles = n_repeats if replacements is None else 0
     if replacements is None:
-        unlisted = np.full(mda_units.max(initial=-1) + 1, -1, np.int32)
+        unlisted = np.full(mda_feature_groups.max(initial=-1) + 1, -1, np.int32)
         replacements = Replacements(training.codes, np.empty((0, n_rows), np.uint16), unlisted)
     request = _Request(
         buckets.of_row if buckets else np.zeros(n_rows, np.int32),
-        gini_units,
-        mda_units,
+        gini_feature_groups,
+        mda_feature_groups,
         n_shuffles,
         count_spread,
         replacements.donors,
@@ -89,8 +90,8 @@ def score_trees(
     )
     scores = TreeScores(
         np.zeros(len(training.n_bins)),
-        np.zeros((n_buckets, gini_units.max(initial=-1) + 1)),
-        np.zeros((n_buckets, mda_units.max(initial=-1) + 1)),
+        np.zeros((n_buckets, gini_feature_groups.max(initial=-1) + 1)),
+        np.zeros((n_buckets, mda_feature_groups.max(initial=-1) + 1)),
         np.zeros((n_rows * votes, training.n_outputs + 2)),
     )
     work = allocate(training, pools, limits)
@@ -121,15 +122,15 @@ def _score_trees(
         draw_bag(plan, np.float64(1), state, work.times_drawn)
         n_nodes, _ = grow_tree(training, limits, work, state)
         add_plain_gini(tree, n_nodes, work.node_weights, scores.plain_gini)
-        if len(request.gini_units) + len(request.mda_units) + len(scores.votes) == 0:
+        if len(request.gini_feature_groups) + len(request.mda_feature_groups) + len(scores.votes) == 0:
             continue
         count, weight = _list_unseen(work.times_drawn, training.weights, unseen)
         rows, leaves = unseen[:count], all_leaves[:count]
-        if len(request.mda_units) + len(scores.votes):
+        if len(request.mda_feature_groups) + len(scores.votes):
             _square_leaves(tree, n_nodes, squared_lengths)
-        if len(request.mda_units) == 0:
+        if len(request.mda_feature_groups) == 0:
             find_leaves(tree, root, training.codes, rows, leaves)
-        n_passes = (len(request.mda_units) > 0) * (request.n_shuffles + (request.n_shuffles == 0))
+        n_passes = (len(request.mda_feature_groups) > 0) * (request.n_shuffles + (request.n_shuffles == 0))
         _share_unseen_donors(rows, training.weights, weight, work.times_drawn, request, unseen_shares)
         for _ in range(n_passes):
             _pick_donors(rows, request.n_shuffles > 0, state, donors)
@@ -141,7 +142,7 @@ def _score_trees(
                     donor_codes,
                     rows,
                     donors[:count],
-                    request.mda_units,
+                    request.mda_feature_groups,
                     leaves,
                     start,
                 )
@@ -158,10 +159,10 @@ def _score_trees(
                     request,
                     scores.mda,
                 )
-        if len(request.gini_units):
+        if len(request.gini_feature_groups):
             add_corrected_gini(
                 tree, n_nodes, rows, leaves, training.targets, training.weights,
-                request.bucket_of_row, request.gini_units, scores.corrected_gini,
+                request.bucket_of_row, request.gini_feature_groups, scores.corrected_gini,
             )  # fmt: skip
         if len(scores.votes):
             _add_votes(rows, leaves, tree, squared_lengths, scores.votes)

@@ -22,7 +22,7 @@ from featsift.errors import InputError
 from featsift.runtime.dask import connecting, worker
 from featsift.runtime.dask.connecting import check_versions, connect, lost_cluster, no_workers
 from featsift.runtime.dask.packing import Packer, Piece
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 from featsift.runtime.parallel import spans
 
 MESSAGE_BYTES = 1 << 24
@@ -32,7 +32,7 @@ SCATTERED_BYTES = 1 << 20
 CLOSE_SECONDS = 2
 
 
-class Cluster:
+class DaskRun:
     """One run's use of a cluster. When it is dropped, the workers free what it sent them."""
 
     def __init__(self, client: Any) -> None:
@@ -174,7 +174,7 @@ def _messages(pieces: dict[str, Piece]) -> Iterator[tuple[list[worker.Parcel], n
     """Small pieces go together, and large ones in several parcels."""
     parcels, contents, size = [], [], 0
     for name, piece in pieces.items():
-        on_disk = isinstance(piece.content, Store) and piece.content.on_disk
+        on_disk = isinstance(piece.content, ScratchBytes) and piece.content.on_disk
         for span in spans(piece.size, MESSAGE_BYTES) or [slice(0, 0)]:
             parcels.append(worker.Parcel(name, span, piece.size, on_disk))
             contents.append(piece.read(span))

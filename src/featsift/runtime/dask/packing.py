@@ -10,7 +10,7 @@ import cloudpickle
 import numpy as np
 
 from featsift.runtime.dask.worker import load_array, load_store
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 from featsift.runtime.parallel import Runner
 
 LEAST_PIECE_BYTES = 1 << 15
@@ -18,7 +18,7 @@ LEAST_PIECE_BYTES = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    content: np.ndarray | Store  # an array is of bytes
+    content: np.ndarray | ScratchBytes  # an array is of bytes
     # While this lives, workers keep the piece.
     owner: "weakref.ref[Any] | None"
 
@@ -27,7 +27,7 @@ class Piece:
         return self.content.size
 
     def read(self, span: slice) -> np.ndarray:
-        return self.content.view(span) if isinstance(self.content, Store) else self.content[span]
+        return self.content.view(span) if isinstance(self.content, ScratchBytes) else self.content[span]
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Packer:
         if isinstance(value, Runner):
             # A task's own subtasks run in its thread.
             return Runner, (1, None, None, value.memory)
-        if isinstance(value, Store):
+        if isinstance(value, ScratchBytes):
             name = f"{value.token}-{value.size}"
             self.pieces[name] = Piece(value, weakref.ref(value))
             return load_store, (name,)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from featsift.runtime.memory import Store, memory_budget
+from featsift.runtime.memory import ScratchBytes, memory_budget
 from featsift.runtime.parallel import single_threaded_blas
 
 # If the client dies without a word, its pieces go after this long. One that is only slow sends them again.
@@ -33,8 +33,8 @@ class Parcel(NamedTuple):
 
 @dataclass
 class _Session:
-    pieces: dict[str, Store] = field(default_factory=dict)
-    arriving: dict[str, Store] = field(default_factory=dict)
+    pieces: dict[str, ScratchBytes] = field(default_factory=dict)
+    arriving: dict[str, ScratchBytes] = field(default_factory=dict)
     loaded: dict[str, Any] = field(default_factory=dict)
     loading: threading.Lock = field(default_factory=threading.Lock)
     last_used: float = 0.0
@@ -64,7 +64,9 @@ def receive(
         if start == 0:
             room = min(memory_budget(None), (dask_worker.memory_manager.memory_limit or np.inf) / 2) / 2
             used = sum(store.size for store in own.pieces.values() if not store.on_disk)
-            own.arriving[name] = Store(size, on_disk=was_on_disk or (size > 1 << 24 and used + size > room))
+            own.arriving[name] = ScratchBytes(
+                size, on_disk=was_on_disk or (size > 1 << 24 and used + size > room)
+            )
         if (store := own.arriving.get(name)) is not None and store.size == start:
             store.append(content)
             if store.size == size:
@@ -108,7 +110,7 @@ def run_task(session: str, shared: str, needed: tuple[str, ...], item: bytes) ->
         return cloudpickle.dumps(task(argument, *arguments), protocol=5)
 
 
-def load_store(name: str) -> Store:
+def load_store(name: str) -> ScratchBytes:
     return _CURRENT.pieces[name]
 
 

@@ -11,7 +11,7 @@ from featsift.errors import quoted
 from featsift.results.records import Notice
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
-from featsift.screening.leaks.held_out import Judge
+from featsift.screening.leaks.held_out import HeldOutSkill
 from featsift.screening.leaks.search import POOL, linear_candidates, promising_features, single_shares
 from featsift.screening.phrases import option
 
@@ -44,7 +44,7 @@ def find_leaks(dataset: Dataset, runner: Runner, seed: int) -> list[Notice]:
     n_features, n_classes = len(dataset.feature_levels), len(dataset.target.classes)
     most = SPARSE_SEARCH_ROWS if dataset.is_sparse else int(np.clip(SEARCH_CELLS // n_features, *SEARCH_ROWS))
     sample = dataset.sample(max(most, 8 * n_classes), rng)
-    search = Judge(sample.take(rng.permutation(sample.n_rows)), seed)
+    search = HeldOutSkill(sample.take(rng.permutation(sample.n_rows)), seed)
     if search.spread == 0:
         return []
     with single_threaded_blas():
@@ -53,18 +53,18 @@ def find_leaks(dataset: Dataset, runner: Runner, seed: int) -> list[Notice]:
     return _notices(dataset, singles, sets)
 
 
-def _judge(dataset: Dataset, features: tuple[int, ...], seed: int) -> tuple[Judge, list[int]]:
+def _judge(dataset: Dataset, features: tuple[int, ...], seed: int) -> tuple[HeldOutSkill, list[int]]:
     """On enough rows to know every level and class, and the features' positions in that judge."""
     narrow = dataset.keep_columns(dataset.column_of_feature[list(features)])
     kept = np.flatnonzero(np.isin(dataset.column_of_feature, dataset.column_of_feature[list(features)]))
     variety = max(int(narrow.feature_levels.max()), len(dataset.target.classes))
     most = int(np.clip(100 * variety, JUDGED_ROWS, MOST_JUDGED_ROWS))
-    return Judge(narrow.sample(most, generator(seed, "leak rows")), seed), np.searchsorted(
+    return HeldOutSkill(narrow.sample(most, generator(seed, "leak rows")), seed), np.searchsorted(
         kept, features
     ).tolist()
 
 
-def _single_leaks(dataset: Dataset, search: Judge, runner: Runner) -> list[Leak]:
+def _single_leaks(dataset: Dataset, search: HeldOutSkill, runner: Runner) -> list[Leak]:
     features = np.arange(len(dataset.feature_levels))
     log_tries = log(len(features))
     if dataset.is_sparse:
@@ -96,7 +96,7 @@ def _single_leaks(dataset: Dataset, search: Judge, runner: Runner) -> list[Leak]
     return sorted(leaks.values(), key=lambda leak: (-round(leak.skill, 6), leak.columns))
 
 
-def _value_skill(judge: Judge, feature: int) -> float:
+def _value_skill(judge: HeldOutSkill, feature: int) -> float:
     values = judge.dataset.feature(feature)
     if judge.dataset.feature_levels[feature]:
         return judge.cell_skill(values)
@@ -108,13 +108,13 @@ def _value_skill(judge: Judge, feature: int) -> float:
         return skill
     # A curve cannot reach the new values of a later period. Rows held out from all periods will do,
     # if the column predicts them far better than their neighbours in time can.
-    timeless = Judge(replace(judge.dataset, rows=replace(rows, time=None)), judge.seed)
+    timeless = HeldOutSkill(replace(judge.dataset, rows=replace(rows, time=None)), judge.seed)
     anywhere = timeless.curve_skill(values)
     is_better = 1 - anywhere < (1 - timeless.curve_skill(rows.time.astype(np.float64))) / BETTER_THAN_TIME
     return anywhere if is_better else skill
 
 
-def _linear_leaks(dataset: Dataset, search: Judge, known: list[int]) -> list[Leak]:
+def _linear_leaks(dataset: Dataset, search: HeldOutSkill, known: list[int]) -> list[Leak]:
     """The smallest sets that suffice, among the columns that are no leak alone."""
     features = np.delete(dataset.first_feature, known)
     is_category = dataset.feature_levels[features] > 2

@@ -9,7 +9,7 @@ from scipy.special import gammaln, softmax
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
-from featsift.dataset.vectors import dense_features, unit_rows
+from featsift.dataset.vectors import dense_features, normalised_rows
 from featsift.errors import InputError
 from featsift.runtime.randomness import generator
 
@@ -24,7 +24,7 @@ FALSE_ALARM_CHANCE = 0.002
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class HeldOutSkill:
     dataset: Dataset
     seed: int
 
@@ -38,7 +38,7 @@ class Judge:
         values = self.dataset.target.values
         if self.dataset.target.classes:
             return np.unique(values, return_inverse=True)[1]
-        return unit_rows(values[None])[0] * np.sqrt(len(values))
+        return normalised_rows(values[None])[0] * np.sqrt(len(values))
 
     @cached_property
     def n_classes(self) -> int:
@@ -124,7 +124,7 @@ class Judge:
             is_category = self.dataset.feature_levels[feature] > 2
             parts.append(1.0 * (values == np.unique(values)[:, None]) if is_category else values[None])
         count = self.dataset.n_rows
-        return np.column_stack([np.ones(count), unit_rows(np.vstack(parts)).T * np.sqrt(count)])
+        return np.column_stack([np.ones(count), normalised_rows(np.vstack(parts)).T * np.sqrt(count)])
 
     def _skill(
         self, errors_of: Callable[[np.ndarray, np.ndarray], np.ndarray], splits: list[Split] | None = None

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
+from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, normalised_rows
 from featsift.runtime.parallel import Runner, spans
-from featsift.screening.leaks.held_out import MOST_LOGISTIC_CLASSES, Judge
+from featsift.screening.leaks.held_out import MOST_LOGISTIC_CLASSES, HeldOutSkill
 
 # On a wide table, only this many columns are searched in pairs.
 POOL = 400
@@ -24,13 +24,13 @@ COLLINEAR = 1e-12
 Candidate = tuple[float, tuple[int, ...]]  # the share explained on these rows, and features
 
 
-def single_shares(judge: Judge, features: np.ndarray, runner: Runner) -> np.ndarray:
+def single_shares(judge: HeldOutSkill, features: np.ndarray, runner: Runner) -> np.ndarray:
     """For each feature, roughly what it explains by any relation, and what its gaps explain."""
     tiles = [features[part] for part in spans(len(features), max(1, TILE_CELLS // 4 // judge.dataset.n_rows))]
     return np.hstack([np.empty((2, 0)), *runner.local.map(_tile_shares, tiles, judge)])
 
 
-def _tile_shares(features: np.ndarray, judge: Judge) -> np.ndarray:
+def _tile_shares(features: np.ndarray, judge: HeldOutSkill) -> np.ndarray:
     """Rows that are neighbours in a telling feature have like targets. Rows are in random order."""
     block, target = dense_features(judge.dataset.values, features), judge.target
     gaps = np.isnan(block)
@@ -52,21 +52,21 @@ def _tile_shares(features: np.ndarray, judge: Judge) -> np.ndarray:
     within = 1 - (changes[recurring] * tied).sum(1) / tied.sum(1) / spread
     shares[0, recurring] = np.maximum(shares[0, recurring], within)
     if len(gappy := np.flatnonzero(gaps.any(1))):
-        shares[1, gappy] = np.square(unit_rows(1.0 * gaps[gappy]) @ outputs(judge).T).sum(1)
+        shares[1, gappy] = np.square(normalised_rows(1.0 * gaps[gappy]) @ outputs(judge).T).sum(1)
     return shares
 
 
-def outputs(judge: Judge) -> np.ndarray:
+def outputs(judge: HeldOutSkill) -> np.ndarray:
     """The target as centred rows whose squares sum to one."""
     if not judge.n_classes:
-        return unit_rows(judge.target[None])
+        return normalised_rows(judge.target[None])
     common = np.argsort(-np.bincount(judge.target), kind="stable")[:MOST_LOGISTIC_CLASSES]
     members = 1.0 * (judge.target == common[: 1 if judge.n_classes == 2 else None, None])
     members -= members.mean(1, keepdims=True)
     return members / np.linalg.norm(members)
 
 
-def promising_features(judge: Judge, features: np.ndarray) -> np.ndarray:
+def promising_features(judge: HeldOutSkill, features: np.ndarray) -> np.ndarray:
     """All of a few; of very many, those closest to the target or to what the best leave unexplained."""
     if len(features) <= POOL:
         return features
@@ -78,16 +78,16 @@ def promising_features(judge: Judge, features: np.ndarray) -> np.ndarray:
         order = np.argsort(-np.square(vectors.times(left)).sum(1), kind="stable")
         pool.append(order[: POOL // POOL_STEPS])
         best.append(features[order[0]])
-        design = unit_rows(dense_features(values, best)).T
+        design = normalised_rows(dense_features(values, best)).T
         left = target - design @ np.linalg.lstsq(design, target)[0]
     return features[np.unique(np.concatenate(pool))]
 
 
-def linear_candidates(judge: Judge, quantities: np.ndarray, categories: np.ndarray) -> list[Candidate]:
+def linear_candidates(judge: HeldOutSkill, quantities: np.ndarray, categories: np.ndarray) -> list[Candidate]:
     """Sets of two or three features that fit well enough to be worth trying, the best first."""
     if len(quantities) == 0 or judge.n_classes > MOST_LOGISTIC_CLASSES:
         return []
-    units, target = unit_rows(dense_features(judge.dataset.values, quantities)), outputs(judge)
+    units, target = normalised_rows(dense_features(judge.dataset.values, quantities)), outputs(judge)
     gram, products, least = units @ units.T, units @ target.T, _least_share(judge)
     found = [
         (share, tuple(quantities[list(own)].tolist()))
@@ -103,7 +103,7 @@ def linear_candidates(judge: Judge, quantities: np.ndarray, categories: np.ndarr
     return sorted(found, key=lambda candidate: (len(candidate[1]), -candidate[0]))
 
 
-def _least_share(judge: Judge) -> float:
+def _least_share(judge: HeldOutSkill) -> float:
     """Even where a line parts the classes perfectly, least squares explains only part of them."""
     if not judge.n_classes:
         return 0.98

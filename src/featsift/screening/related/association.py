@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, unit_rows
+from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, normalised_rows
 from featsift.runtime.parallel import Runner, spans
 from featsift.screening.related.similar_pairs import SKETCH_FROM, distinct_pairs, similar_pairs
 
@@ -158,10 +158,10 @@ class _Neighbours:
 def _tile_views(tile: slice, values: Any) -> tuple[np.ndarray, np.ndarray]:
     block = dense_features(values, tile)
     ranks = mid_ranks(block)
-    units = np.array([unit_rows(block), unit_rows(ranks)], np.float32)
+    units = np.array([normalised_rows(block), normalised_rows(ranks)], np.float32)
     # A column with one value and gaps says only where its gaps are.
     flat = np.flatnonzero(~units[1].any(1))
-    units[:, flat] = unit_rows(np.isnan(block[flat]).astype(np.float64))
+    units[:, flat] = normalised_rows(np.isnan(block[flat]).astype(np.float64))
     return units, ranks
 
 
@@ -195,4 +195,4 @@ def _signatures(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         signatures[at] = (sums[:, :SIGNATURE_DRAWS].T @ sums[:, SIGNATURE_DRAWS:]).ravel() - own
         if len(np.unique(column)) > 0.9 * n_rows:
             signatures[at] = 0
-    return unit_rows(signatures).astype(np.float32)
+    return normalised_rows(signatures).astype(np.float32)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.dataset.vectors import mid_ranks, unit_rows
+from featsift.dataset.vectors import mid_ranks, normalised_rows
 
 KNOTS = (0.2, 0.4, 0.6, 0.8)
 # A level or gap that is rarer than this could match another by chance.
@@ -32,7 +32,7 @@ class Basis:
         gap_share = gaps.mean(1)
         quantities = np.flatnonzero(levels <= 2)
         ranks = mid_ranks(block[quantities])
-        values, unit_ranks = unit_rows(block[quantities]), unit_rows(ranks)
+        values, unit_ranks = normalised_rows(block[quantities]), normalised_rows(ranks)
         # Infinities have a rank but no value, and may be all that varies.
         is_flat = ~values.any(1)
         values[is_flat] = unit_ranks[is_flat]
@@ -44,7 +44,7 @@ class Basis:
         parts = [
             (values, quantities, VALUE, known),
             (unit_ranks[curved], quantities[curved], RANK, known[curved]),
-            (unit_rows(gaps[gappy].astype(np.float64)), gappy, GAP, gap_weight[gappy]),
+            (normalised_rows(gaps[gappy].astype(np.float64)), gappy, GAP, gap_weight[gappy]),
         ]
         if bends:
             bent = np.flatnonzero(
@@ -55,7 +55,7 @@ class Basis:
             )
             shares = ranks[bent] / (known[bent, None] * block.shape[1])
             for knot in KNOTS:
-                parts.append((unit_rows(np.abs(shares - knot)), quantities[bent], BEND, known[bent]))
+                parts.append((normalised_rows(np.abs(shares - knot)), quantities[bent], BEND, known[bent]))
         for feature in np.flatnonzero(levels > 2):
             counts = np.bincount(block[feature, ~gaps[feature]].astype(np.int64))
             common = np.argsort(-counts, kind="stable")[:most_levels]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.dataset import take_rows
 from featsift.dataset.resampling import Rows
 from featsift.dataset.vectors import dense_features
@@ -112,20 +112,22 @@ class Conditioning:
         return _agreeing_rows(predicted, AGREEMENT * max(1 - prediction.r2, 1e-6))
 
 
-def fit_conditioning(dataset: Dataset, units: Units | None, runner: Runner, seed: int) -> Conditioning:
+def fit_conditioning(
+    dataset: Dataset, units: FeatureGroups | None, runner: Runner, seed: int
+) -> Conditioning:
     """With no `units`, each column is one."""
-    unit_of_feature = (
+    feature_group_of_feature = (
         dataset.column_of_feature if units is None else units.of_column[dataset.column_of_feature]
     )
     return condition_values(
-        dataset.values, dataset.feature_levels, unit_of_feature, runner, seed, dataset.rows
+        dataset.values, dataset.feature_levels, feature_group_of_feature, runner, seed, dataset.rows
     )
 
 
 def condition_values(
     values: Any,
     feature_levels: np.ndarray,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     runner: Runner,
     seed: int,
     rows: Rows | None = None,
@@ -134,8 +136,8 @@ def condition_values(
     rng, rows = generator(seed, "conditioning"), rows or Rows(values.shape[0])
     sample, related = sample_rows(values, rows, rng)
     partners = _associations(sample, feature_levels, runner, rng) if len(feature_levels) > NARROW else None
-    ends = np.cumsum(np.bincount(unit_of_feature))
-    features_of_unit = np.split(np.argsort(unit_of_feature, kind="stable"), ends[:-1])
+    ends = np.cumsum(np.bincount(feature_group_of_feature))
+    features_of_unit = np.split(np.argsort(feature_group_of_feature, kind="stable"), ends[:-1])
     return Conditioning(values, sample, feature_levels, features_of_unit, rows, related, partners, seed)
 
 

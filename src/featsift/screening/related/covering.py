@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, unit_rows
+from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, normalised_rows
 from featsift.runtime.parallel import single_threaded_blas, spans
 from featsift.runtime.randomness import generator
 from featsift.screening.related.basis import Basis
@@ -56,7 +56,7 @@ def cover_columns(
             features = np.concatenate(members)
             block = dense_features(sample, features)
             if many:
-                closeness = np.abs(vectors.times(unit_rows(block).T))
+                closeness = np.abs(vectors.times(normalised_rows(block).T))
                 partners = offered[np.unique(np.argpartition(closeness, -MOST_PARTNERS, 0)[-MOST_PARTNERS:])]
                 predictors = sampled_predictors(sample, levels, partners, related)
             terms = Basis.create(block, levels[features], MOST_LEVELS, bends=False)

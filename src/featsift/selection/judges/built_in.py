@@ -13,7 +13,7 @@ from featsift.dataset import Dataset, Target
 from featsift.dataset.resampling import Split
 from featsift.dataset.resampling.bags import BagPlan
 from featsift.errors import InputError
-from featsift.importance.forest.scores import importance_settings
+from featsift.importance.forest.scores import default_forest_settings
 from featsift.models.linear.ridge import as_probabilities, fit_ridge
 from featsift.models.linear.term_matrix import TermMatrix, indicators
 from featsift.models.linear.tuning import quick_path
@@ -53,7 +53,7 @@ def weights_of(dataset: Dataset) -> np.ndarray:
 
 
 def _settings(dataset: Dataset) -> ForestSettings:
-    settings = importance_settings(dataset, int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
+    settings = default_forest_settings(dataset, int(np.clip(ROW_TREES // dataset.n_rows, *TREES)))
     # With few candidates a copy of a strong column would help, only by being drawn more often.
     n_columns, task = len(dataset.columns), dataset.target.task
     n_candidates = min(ceil(CANDIDATE_SHARE[task] * n_columns), max(12, round(2 * sqrt(n_columns))))
@@ -86,7 +86,7 @@ def _grow(
     plan: BagPlan,
     units: np.ndarray | None,
 ) -> TreeScores:
-    return score_trees(training, pools, limits, plan, states, mda_units=units, votes=True)
+    return score_trees(training, pools, limits, plan, states, mda_feature_groups=units, votes=True)
 
 
 def _filled(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.metrics import Scoring
-from featsift.dataset.prewhitening import LONG_MEMORY, whiten
+from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.dataset.resampling import Rows, Split
 from featsift.dataset.resampling.buckets import t_quantile
 from featsift.models.linear.term_matrix import TermMatrix
@@ -67,7 +67,7 @@ class Judge:
 
     def bench(self, dataset: Dataset, seed: int, runner: Runner) -> "Bench":
         """On a bounded sample. A target that wanders in time is judged by its changes, where it can be."""
-        steady = whiten(dataset, LONG_MEMORY)
+        steady = prewhiten(dataset, LONG_MEMORY)
         wanders = steady is not dataset and not self._can_score_changes(dataset)
         if wanders:
             steady = dataset

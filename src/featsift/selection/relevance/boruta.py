@@ -29,7 +29,7 @@ MOST_ROWS = 30_000
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
     table, notices = working_table(dataset, question, MOST_ROWS, seed)
     table.binned(runner)
-    units, undecided = question.unit_of_column, free_units(question)
+    units, undecided = question.feature_group_of_column, free_units(question)
     n_tests = undecided.sum()
     rejected, confirmed = np.zeros((2, len(undecided)), bool)
     hits, rounds, importance, p_values = *np.zeros((3, len(undecided))), np.ones(len(undecided))
@@ -53,30 +53,30 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
 
 
 def _round(
-    number: int, table: Dataset, unit_of_column: np.ndarray, active: np.ndarray, seed: int
+    number: int, table: Dataset, feature_group_of_column: np.ndarray, active: np.ndarray, seed: int
 ) -> tuple[np.ndarray, float]:
     """The out-of-bag MDA of each active unit, and of the best shadow."""
     rng = generator(seed, "boruta", number)
-    unit_of_feature = unit_of_column[table.column_of_feature]
-    features = np.flatnonzero(np.isin(unit_of_feature, active))
-    owners = np.searchsorted(active, unit_of_feature[features])
+    feature_group_of_feature = feature_group_of_column[table.column_of_feature]
+    features = np.flatnonzero(np.isin(feature_group_of_feature, active))
+    owners = np.searchsorted(active, feature_group_of_feature[features])
     binned = table.binned().keep_features(features)
     units = np.concatenate([owners, owners + len(active)])
     # A lone shadow is too easy to beat, so a few columns get several, each shuffled afresh.
     best_shadow, real = -np.inf, np.zeros(len(active))
     n_forests = -(-LEAST_SHADOWS // len(active))
-    target, n_units = table.target, 2 * len(active)
+    target, n_feature_groups = table.target, 2 * len(active)
     targets = target.values if target.classes else standardised(target.values)[0]
     limits = ForestSettings(1, "auto", DEPTH, min_samples_leaf=min(5, 1 + table.n_rows // 25)).limits(
-        table.n_rows, n_units
+        table.n_rows, n_feature_groups
     )
-    n_trees = int(np.clip(8 * sqrt(n_units), 60, 500))
+    n_trees = int(np.clip(8 * sqrt(n_feature_groups), 60, 500))
     for _ in range(n_forests):
         both = with_shadows(binned, table.rows.shuffle(rng))
         training = make_training(both, targets, len(target.classes), table.weights)
         states = kernel_states(rng, n_trees)
         mda = score_trees(
-            training, make_pools(units), limits, table.rows.bag_plan, states, mda_units=units
+            training, make_pools(units), limits, table.rows.bag_plan, states, mda_feature_groups=units
         ).mda[0]
         real += mda[: len(active)] / n_forests
         best_shadow = max(best_shadow, mda[len(active) :].max())

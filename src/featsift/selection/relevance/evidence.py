@@ -20,7 +20,7 @@ class Question:
 
     fdr: float
     forced: np.ndarray  # bool: kept whatever is found; the others are judged by what they add to these
-    unit_of_column: np.ndarray  # counts from 0; a unit is a feature group, or a column in none
+    feature_group_of_column: np.ndarray  # counts from 0; a unit is a feature group, or a column in none
     judge: "Judge"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.vectors import TILE_CELLS, dense_features, unit_rows
+from featsift.dataset.vectors import TILE_CELLS, dense_features, normalised_rows
 from featsift.runtime.parallel import spans
 from featsift.screening.related.basis import Basis as FlexibleTerms
 
@@ -46,7 +46,9 @@ class Given:
         values = np.array(dataset.values, order="F")
         for span in spans(len(features), max(1, TILE_CELLS // dataset.n_rows)):
             block = dense_features(values, features[span])
-            values[:, features[span]] = np.where(np.isnan(block), np.nan, self.residuals(unit_rows(block))).T
+            values[:, features[span]] = np.where(
+                np.isnan(block), np.nan, self.residuals(normalised_rows(block))
+            ).T
         return replace(dataset, values=values, _binned=None)
 
     def cells(self, targets: np.ndarray) -> np.ndarray:

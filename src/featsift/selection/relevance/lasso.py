@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.layout import Layout
@@ -18,7 +18,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     """The columns in the sparsest model whose held-out loss is within one standard error of the least."""
     table, notices = lasso_table(dataset, question, bounded_sample(dataset, seed).n_rows, seed)
     path, layout, z = cross_validated(table, question, seed, runner)
-    sizes, units = unit_sizes(path, _within_one_error(path), layout), question.unit_of_column
+    sizes, units = unit_sizes(path, _within_one_error(path), layout), question.feature_group_of_column
     q_values = q_values_of(z)
     strength = np.where(sizes > 0, 1 + sizes / (sizes.max() or 1), -q_values)
     return Evidence(sizes[units] > 0, q_values[units], strength[units], notices, is_final=True)
@@ -39,8 +39,10 @@ def _within_one_error(path: Path) -> int:
     return int(np.argmax(losses <= losses[best] + error))
 
 
-def as_units(question: Question) -> Units:
-    return Units([""] * (question.unit_of_column.max() + 1), question.unit_of_column)
+def as_units(question: Question) -> FeatureGroups:
+    return FeatureGroups(
+        [""] * (question.feature_group_of_column.max() + 1), question.feature_group_of_column
+    )
 
 
 def cross_validated(

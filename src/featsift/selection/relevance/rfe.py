@@ -7,7 +7,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
-from featsift.importance.forest.scores import importance_settings, run_forest
+from featsift.importance.forest.scores import default_forest_settings, run_forest
 from featsift.models.trees.forest import fit_forest
 from featsift.models.trees.out_of_bag import score_trees
 from featsift.models.trees.settings import ForestSettings, make_pools, make_training
@@ -25,7 +25,7 @@ N_TREES = 50
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
     # Whether a wandering target is filtered is for the judge to say.
-    bench, units = question.judge.bench(dataset, seed, runner), question.unit_of_column
+    bench, units = question.judge.bench(dataset, seed, runner), question.feature_group_of_column
     table, notices = working_table(bench.dataset, question, bench.dataset.n_rows, seed, filter_target=False)
     if table.n_rows < 0.9 * dataset.n_rows and dataset.n_rows > 1_000:
         message = f"The selection used {table.n_rows:,} of the {dataset.n_rows:,} rows."
@@ -50,7 +50,9 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
         # The best of many sets can beat guessing by a little on pure noise.
         chosen = len(sizes) - 1
     steps = list(_eliminate(table, question, sizes, seed))
-    forest = run_forest(table, importance_settings(table, 2 * N_TREES), seed, runner, unit_of_column=units)
+    forest = run_forest(
+        table, default_forest_settings(table, 2 * N_TREES), seed, runner, feature_group_of_column=units
+    )
     values, half_widths = forest.estimate(forest.mda)
     q_values = q_values_of(values / np.maximum(half_widths / 2, 1e-150))[units]
     curve = [bench.point(columns.sum(), mark.score) for columns, mark in zip(steps, marks, strict=True)]
@@ -59,9 +61,9 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     )
 
 
-def _sizes(n_units: int) -> list[int]:
+def _sizes(n_feature_groups: int) -> list[int]:
     """The number of free units at each step, down to none."""
-    sizes = [n_units]
+    sizes = [n_feature_groups]
     while sizes[-1]:
         sizes.append(sizes[-1] - max(1, int(STEP_SHARE * sizes[-1])))
     return sizes
@@ -69,7 +71,7 @@ def _sizes(n_units: int) -> list[int]:
 
 def _eliminate(table: Dataset, question: Question, sizes: list[int], seed: int) -> Iterator[np.ndarray]:
     """Marks the columns that are left at each size."""
-    units, left = question.unit_of_column, np.flatnonzero(free_units(question))
+    units, left = question.feature_group_of_column, np.flatnonzero(free_units(question))
     columns = np.ones(len(units), bool)
     for size in sizes:
         if 0 < size < len(left):
@@ -92,12 +94,12 @@ def _importance(table: Dataset, judge: Judge, seed: int) -> np.ndarray:
     limits = _settings(table).limits(table.n_rows, len(table.columns))
     states = kernel_states(generator(seed, "elimination"), N_TREES)
     return score_trees(
-        training, make_pools(columns), limits, table.rows.bag_plan, states, gini_units=columns
+        training, make_pools(columns), limits, table.rows.bag_plan, states, gini_feature_groups=columns
     ).corrected_gini[0]
 
 
 def _settings(table: Dataset) -> ForestSettings:
-    return importance_settings(table, N_TREES)
+    return default_forest_settings(table, N_TREES)
 
 
 def _fold(split: Split, table: Dataset, question: Question, sizes: list[int], seed: int) -> np.ndarray:

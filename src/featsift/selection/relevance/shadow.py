@@ -3,13 +3,13 @@
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.prewhitening import whiten
+from featsift.dataset.prewhitening import prewhiten
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.evidence import Evidence, Question
-from featsift.selection.relevance.shadows.q_values import Tally, tally
-from featsift.selection.relevance.shadows.rounds import FOREST_ROWS, Table, round_rows, score_round
+from featsift.selection.relevance.shadows.q_values import FalseShares, tally
+from featsift.selection.relevance.shadows.rounds import FOREST_ROWS, RoundTable, round_rows, score_round
 
 FIRST_ROUNDS = 8
 # Those are enough where a round is slow, or where so many discoveries make their false share steady.
@@ -24,14 +24,14 @@ TOLERATED_DOUBT = 0.1
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
-    steady = whiten(dataset)
+    steady = prewhiten(dataset)
     notices = steady.notices[len(dataset.notices) :] + _sampling_notices(steady)
-    source: Table | Dataset = steady
+    source: RoundTable | Dataset = steady
     if steady.n_rows <= round_rows(steady):
-        source = Table.create(steady.loaded(), question.forced, generator(seed, "shadow table"), runner)
+        source = RoundTable.create(steady.loaded(), question.forced, generator(seed, "shadow table"), runner)
     else:
         steady.binned(runner)
-    units = question.unit_of_column
+    units = question.feature_group_of_column
     tested = np.setdiff1d(units, units[question.forced])
     cells = min(steady.n_rows, round_rows(steady)) * max(len(units), 50)
     most = min(ROUNDS_PER_FDR / question.fdr, MOST_ROUNDS, MOST_CELL_ROUNDS / cells)
@@ -51,7 +51,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     return Evidence(q_values[units] <= question.fdr, q_values[units], strength[units], notices)
 
 
-def _is_settled(counted: Tally, fdr: float) -> bool:
+def _is_settled(counted: FalseShares, fdr: float) -> bool:
     likely, sure = (np.count_nonzero(counted.q_values + side * counted.doubt <= fdr) for side in (-1, 1))
     return bool(likely - sure <= TOLERATED_DOUBT * likely)
 

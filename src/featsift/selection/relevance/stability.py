@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from featsift.dataset import Dataset, Units
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.layout import Layout
 from featsift.models.linear.design import Design
@@ -29,7 +29,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     """Shah and Samworth: the columns that enter the Lasso early in most halves of the rows."""
     table, notices = lasso_table(dataset, question, STABILITY_ROWS, seed)
     path, layout, z = cross_validated(table, question, seed, runner)
-    free, units = free_units(question), question.unit_of_column
+    free, units = free_units(question), question.feature_group_of_column
     n_free = int(free.sum())
     # Too few picks would shut out columns that the whole table shows beyond doubt.
     n_picks = max(
@@ -58,7 +58,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
 
 
 def _pair(
-    number: int, table: Dataset, units: Units, free: np.ndarray, n_picks: int, grid: Grid, seed: int
+    number: int, table: Dataset, units: FeatureGroups, free: np.ndarray, n_picks: int, grid: Grid, seed: int
 ) -> np.ndarray:
     """How often each unit is picked in two complementary halves."""
     rows, picked = table.rows, np.zeros(len(free))

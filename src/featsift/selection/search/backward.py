@@ -30,21 +30,23 @@ class Compact:
     is_capped: bool = False  # more columns would have been kept but for the cap
 
 
-def first_units(order: np.ndarray, unit_of_column: np.ndarray, start: np.ndarray, most: float) -> np.ndarray:
+def first_units(
+    order: np.ndarray, feature_group_of_column: np.ndarray, start: np.ndarray, most: float
+) -> np.ndarray:
     """The marked columns and then whole units, in the order of their columns, up to `most` columns."""
-    sizes, room = np.bincount(unit_of_column), most - start.sum()
-    taken = np.bincount(unit_of_column, start) > 0
-    for unit in unit_of_column[order].tolist():
+    sizes, room = np.bincount(feature_group_of_column), most - start.sum()
+    taken = np.bincount(feature_group_of_column, start) > 0
+    for unit in feature_group_of_column[order].tolist():
         if room <= 0:
             break
         if not taken[unit] and sizes[unit] <= room:
             taken[unit], room = True, room - sizes[unit]
-    return taken[unit_of_column]
+    return taken[feature_group_of_column]
 
 
 def compact(bench: Bench, question: Question, evidence: Evidence, most: float, whole_curve: bool) -> Compact:
     """`most` caps the number of columns. `whole_curve` carries the curve on below the sets that are good."""
-    units, forced = question.unit_of_column, question.forced
+    units, forced = question.feature_group_of_column, question.forced
     start = evidence.relevant | forced
     # The form of the model is settled once, on the relevant columns.
     starts = {stack: bench.trial(start, True, stack) for stack in (False, True)[: 1 + bench.can_stack]}

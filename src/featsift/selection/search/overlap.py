@@ -14,8 +14,8 @@ TERMS_PER_UNIT = 12
 class Overlap:
     """The correlations among some units."""
 
-    def __init__(self, terms: TermMatrix, unit_of_column: np.ndarray, units: np.ndarray) -> None:
-        owners = unit_of_column[terms.column]
+    def __init__(self, terms: TermMatrix, feature_group_of_column: np.ndarray, units: np.ndarray) -> None:
+        owners = feature_group_of_column[terms.column]
         filled = np.concatenate([np.full(len(terms.dense), terms.n_rows), np.diff(terms.sparse.indptr)])
         listed = np.flatnonzero(np.isin(owners, units))
         listed = listed[np.lexsort((-filled[listed], owners[listed]))]
@@ -24,7 +24,7 @@ class Overlap:
         ]
         # Too many to compare: all count as unlike.
         listed = listed[: len(listed) * (len(listed) <= MOST_DIRECTIONS)]
-        self.owners, self.n_units = owners[listed], int(unit_of_column.max()) + 1
+        self.owners, self.n_feature_groups = owners[listed], int(feature_group_of_column.max()) + 1
         step = -(-terms.n_rows // MOST_ROWS)
         rows = (
             TermMatrix(terms.dense[:, ::step], terms.sparse[:, ::step], terms.column) if step > 1 else terms
@@ -49,7 +49,7 @@ class Overlap:
         ridge = 1e-3 + (len(owners) / self.n_rows) ** 2
         gram = self.gram[np.ix_(used, used)]
         precision = np.linalg.inv(gram + ridge * np.eye(len(owners)))
-        counts = np.bincount(owners, minlength=self.n_units)
+        counts = np.bincount(owners, minlength=self.n_feature_groups)
         units, positions = np.unique(owners, return_inverse=True)
         # Units by terms: the share of the term that the unit predicts alone.
         likeness = summing_matrix(positions, len(units)) @ np.square(gram)
@@ -57,10 +57,12 @@ class Overlap:
         while free.any():
             # A linear model can rebuild a term from many others; a tree needs one that is like it.
             left = np.sqrt((1 + ridge - likeness.max(0, initial=0)) / precision.diagonal().clip(1e-9))
-            unique = np.bincount(owners, left, self.n_units) / counts.clip(1)
+            unique = np.bincount(owners, left, self.n_feature_groups) / counts.clip(1)
             worth = importance * np.where((counts > 0) & (importance > 0), unique, 1)
             # Of equals, the later goes first.
-            unit = int(self.n_units - 1 - np.argmin(np.where(free, worth.astype(np.float32), np.inf)[::-1]))
+            unit = int(
+                self.n_feature_groups - 1 - np.argmin(np.where(free, worth.astype(np.float32), np.inf)[::-1])
+            )
             yield unit
             free[unit], likeness[units == unit] = False, 0
             for term in np.flatnonzero(owners == unit):

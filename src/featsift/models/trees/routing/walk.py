@@ -109,7 +109,7 @@ def find_moves(
     donor_codes: Codes,
     rows: np.ndarray,
     donors: np.ndarray,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     leaves: np.ndarray,
     start: int,
 ) -> np.ndarray:
@@ -120,7 +120,7 @@ def find_moves(
     once. Features of unit -1 keep their values. The rows' own leaves are written to `leaves`.
 
         for start in range(0, len(rows), BLOCK_ROWS):
-            moves = find_moves(trees, root, codes, codes, rows, donors, unit_of_feature, leaves, start)
+            moves = find_moves(trees, root, codes, codes, rows, donors, feature_group_of_feature, leaves, start)
     """
     walking = np.empty(BLOCK_ROWS, np.uint32)
     count = _start_block(trees, root, start, len(rows), leaves, walking)
@@ -134,11 +134,21 @@ def find_moves(
                     larger[move, field] = moves[move, field]
             moves = larger
         count, n_moves = _step_with_donors(
-            trees, codes, donor_codes, rows, donors, unit_of_feature, leaves, walking, count, moves, n_moves
+            trees,
+            codes,
+            donor_codes,
+            rows,
+            donors,
+            feature_group_of_feature,
+            leaves,
+            walking,
+            count,
+            moves,
+            n_moves,
         )
     scratch = np.empty(n_moves + 3 * BLOCK_ROWS, np.uint32)
     n_moves = _keep_first_forks(moves, n_moves, start, scratch)
-    _finish_moves(trees, codes, donor_codes, rows, donors, unit_of_feature, moves, n_moves, scratch)
+    _finish_moves(trees, codes, donor_codes, rows, donors, feature_group_of_feature, moves, n_moves, scratch)
     return moves[:n_moves]
 
 
@@ -174,7 +184,7 @@ def _step_with_donors(
     donor_codes: Codes,
     rows: np.ndarray,
     donors: np.ndarray,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     leaves: np.ndarray,
     walking: np.ndarray,
     count: int,
@@ -186,7 +196,7 @@ def _step_with_donors(
     for slot in range(count):
         position = walking[slot]
         node = leaves[position]
-        unit = unit_of_feature[np.uint32(nodes[np.uint32(node), FEATURE])]
+        unit = feature_group_of_feature[np.uint32(nodes[np.uint32(node), FEATURE])]
         child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, rows[position])
         other = child_of(nodes, trees.subsets, trees.missing_code, node, donor_codes, donors[position])
         move = np.uint64(n_moves)
@@ -243,7 +253,7 @@ def _finish_moves(
     donor_codes: Codes,
     rows: np.ndarray,
     donors: np.ndarray,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     moves: np.ndarray,
     n_moves: int,
     walking: np.ndarray,
@@ -258,7 +268,7 @@ def _finish_moves(
         for slot in range(count):
             at = walking[slot]
             position, node = moves[at, POSITION], moves[at, NEW_LEAF]
-            if unit_of_feature[np.uint32(nodes[node, FEATURE])] == moves[at, UNIT]:
+            if feature_group_of_feature[np.uint32(nodes[node, FEATURE])] == moves[at, UNIT]:
                 source, row = donor_codes, donors[position]
             else:
                 source, row = codes, rows[position]

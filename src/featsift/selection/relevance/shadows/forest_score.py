@@ -38,7 +38,7 @@ def with_shadows(binned: Binned, donors: np.ndarray) -> Binned:
 
 def forest_score(
     binned: Binned,
-    unit_of_feature: np.ndarray,
+    feature_group_of_feature: np.ndarray,
     targets: np.ndarray,
     n_classes: int,
     weights: np.ndarray | None,
@@ -47,16 +47,20 @@ def forest_score(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """For each unit, then for each unit's shadow."""
-    n_units = 2 * (int(unit_of_feature.max()) + 1)
-    units = np.concatenate([unit_of_feature, unit_of_feature + n_units // 2]).astype(np.int32)
+    n_feature_groups = 2 * (int(feature_group_of_feature.max()) + 1)
+    units = np.concatenate(
+        [feature_group_of_feature, feature_group_of_feature + n_feature_groups // 2]
+    ).astype(np.int32)
     training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
-    settings = ForestSettings(1, round(sqrt(n_units)), DEPTH, min_samples_leaf=min(5, 1 + rows.count // 25))
-    limits = settings.limits(rows.count, n_units)
+    settings = ForestSettings(
+        1, round(sqrt(n_feature_groups)), DEPTH, min_samples_leaf=min(5, 1 + rows.count // 25)
+    )
+    limits = settings.limits(rows.count, n_feature_groups)
     n_trees = int(np.clip(BATCH_ROW_TREES // rows.count, *BATCH_TREES))
-    total = np.zeros(n_units)
+    total = np.zeros(n_feature_groups)
     for _ in range(N_BATCHES):
         gains = total.clip(0)
-        chances = 1 + np.rint(gains * (FOCUS * n_units / (gains.sum() or 1))).astype(np.int64)
+        chances = 1 + np.rint(gains * (FOCUS * n_feature_groups / (gains.sum() or 1))).astype(np.int64)
         pools, states = make_pools(units, chances), kernel_states(rng, n_trees)
-        total += score_trees(training, pools, limits, rows.bag_plan, states, mda_units=units).mda[0]
+        total += score_trees(training, pools, limits, rows.bag_plan, states, mda_feature_groups=units).mda[0]
     return total

@@ -13,16 +13,16 @@ MARGIN = 1.5
 STEADY_SHARE = 0.6
 
 
-class Tally(NamedTuple):
+class FalseShares(NamedTuple):
     q_values: np.ndarray
     doubt: np.ndarray  # the standard error that comes from having only so many rounds
     strength: np.ndarray
 
 
-def tally(scores: np.ndarray) -> Tally:
+def tally(scores: np.ndarray) -> FalseShares:
     """From rounds by scores by (real, shadow) by units."""
-    n_rounds, n_scores, _, n_units = scores.shape
-    places = np.full((n_rounds, 2, n_units), np.inf)
+    n_rounds, n_scores, _, n_feature_groups = scores.shape
+    places = np.full((n_rounds, 2, n_feature_groups), np.inf)
     for score in range(n_scores):
         np.minimum(places, _places(scores[:, score]) / CLAIMS[score], out=places)
     real = np.quantile(places[:, 0], STEADY_SHARE, axis=0)
@@ -33,10 +33,10 @@ def tally(scores: np.ndarray) -> Tally:
     unseen = np.minimum(1, np.multiply.outer(real[order], CLAIMS[:n_scores])).sum(1)
     factors = MARGIN / np.searchsorted(real[order], real[order], "right")
     shares = (passing.mean(0) + unseen / n_rounds) * factors
-    q_values, doubt = np.empty((2, n_units))
+    q_values, doubt = np.empty((2, n_feature_groups))
     q_values[order] = np.minimum.accumulate(shares[::-1])[::-1].clip(1e-6, 1)
     doubt[order] = (passing.std(0) / np.sqrt(n_rounds) + unseen / n_rounds) * factors
-    return Tally(q_values, doubt, -np.log(real))
+    return FalseShares(q_values, doubt, -np.log(real))
 
 
 def _places(scores: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from featsift.models.linear.term_matrix import (
     indicators,
     standardised_rows,
     summing_matrix,
-    tamed,
+    winsorised,
 )
 from featsift.models.trees.settings import standardised
 from featsift.runtime.parallel import Runner
@@ -47,7 +47,7 @@ def round_rows(dataset: Dataset) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RoundTable:
     """A dataset of bounded size, in the forms that the scores need."""
 
     dataset: Dataset
@@ -59,14 +59,14 @@ class Table:
     @classmethod
     def create(
         cls, dataset: Dataset, forced: np.ndarray, rng: np.random.Generator, runner: Runner
-    ) -> "Table":
+    ) -> "RoundTable":
         given = cells = within = None
         if forced.any():
             given = Given.create(dataset, forced)
             dataset = given.adjusted(dataset)
             cells = given.cells(_outputs(dataset, rng)) if dataset.rows.independent else None
         dataset.binned(runner)
-        terms, groups = TermMatrix.create(dataset, tame=True), dataset.rows.groups
+        terms, groups = TermMatrix.create(dataset, winsorise=True), dataset.rows.groups
         if groups is not None and _varies_within(dataset.target.values, groups):
             within = replace(terms, dense=_within(terms.dense, groups).astype(np.float32))
         return cls(dataset, terms, within, given, cells)
@@ -91,7 +91,7 @@ def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The target as standardised outputs by rows; classes come in random order."""
     target, n_classes = dataset.target, len(dataset.target.classes)
     if not n_classes:
-        return tamed(standardised_rows(standardised(target.values)[0][None]))
+        return winsorised(standardised_rows(standardised(target.values)[0][None]))
     merged = (rng.permutation(n_classes) % MOST_OUTPUTS)[target.values]
     return standardised_rows(indicators(merged, min(n_classes, MOST_OUTPUTS)))
 
@@ -105,28 +105,32 @@ def _donors(rows: Rows, cells: np.ndarray | None, rng: np.random.Generator) -> n
 
 
 def score_round(
-    number: int, source: Table | Dataset, forced: np.ndarray, unit_of_column: np.ndarray, seed: int
+    number: int,
+    source: RoundTable | Dataset,
+    forced: np.ndarray,
+    feature_group_of_column: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
     """Scores by (real, shadow) by units. From a Dataset, the round first draws its own sample of rows."""
     rng = generator(seed, "shadow round", number)
     if isinstance(source, Dataset):
-        source = Table.create(source.sample(round_rows(source), rng), forced, rng, Runner())
-    dataset, n_units = source.dataset, int(unit_of_column.max()) + 1
+        source = RoundTable.create(source.sample(round_rows(source), rng), forced, rng, Runner())
+    dataset, n_feature_groups = source.dataset, int(feature_group_of_column.max()) + 1
     outputs = _outputs(dataset, rng)
     if source.given:
         outputs = standardised_rows(source.given.residuals(outputs))
     donors = _donors(dataset.rows, source.cells, rng)
-    forest = _forest(source, outputs, donors, unit_of_column, rng)
+    forest = _forest(source, outputs, donors, feature_group_of_column, rng)
     if len(source.terms) == 0:
-        return np.stack([forest, 0 * forest, 0 * forest]).reshape(3, 2, n_units).astype(np.float32)
+        return np.stack([forest, 0 * forest, 0 * forest]).reshape(3, 2, n_feature_groups).astype(np.float32)
 
     weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
     weights = weights / weights.sum()
-    owners = unit_of_column[source.terms.column]
-    owners = np.concatenate([owners, owners + n_units])
+    owners = feature_group_of_column[source.terms.column]
+    owners = np.concatenate([owners, owners + n_feature_groups])
 
     def own_effects(z: np.ndarray) -> np.ndarray:
-        return chi_square_score(np.square(z).sum(0), owners, 2 * n_units, len(z))
+        return chi_square_score(np.square(z).sum(0), owners, 2 * n_feature_groups, len(z))
 
     both = Shadowed(source.terms, donors)
     z, residuals = lasso_effects(both, outputs, weights)
@@ -138,20 +142,20 @@ def score_round(
         np.square(z).mean(0)
         + (forest / (np.median(np.abs(forest)) + 1e-3 * np.abs(forest).max() + 1e-300))[owners]
     )
-    pairs = np.zeros(2 * n_units)
+    pairs = np.zeros(2 * n_feature_groups)
     np.maximum.at(pairs, owners, pair_scores(both, residuals, promise).astype(np.float64))
     scores = [forest, own_effects(z), pairs]
     if source.within is not None and dataset.rows.groups is not None:
         inside = _within(outputs, dataset.rows.groups)
         scores.append(own_effects(lasso_effects(Shadowed(source.within, donors), inside, weights).z))
-    return np.array(scores, np.float32).reshape(len(scores), 2, n_units)
+    return np.array(scores, np.float32).reshape(len(scores), 2, n_feature_groups)
 
 
 def _forest(
-    table: Table,
+    table: RoundTable,
     outputs: np.ndarray,
     donors: np.ndarray,
-    unit_of_column: np.ndarray,
+    feature_group_of_column: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     dataset = table.dataset
@@ -163,5 +167,5 @@ def _forest(
         binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
         weights = reweighted(None if weights is None else weights[rows], factors)
         donors = _donors(related, None if table.cells is None else table.cells[rows], rng)
-    units = unit_of_column[dataset.column_of_feature]
+    units = feature_group_of_column[dataset.column_of_feature]
     return forest_score(binned, units, targets, n_classes, weights, related, donors, rng)
