@@ -204,7 +204,9 @@ def boosting_score(dataset, names, n_train):
     classes, y = dataset.target.classes, dataset.target.values
     kind = ensemble.HistGradientBoostingClassifier if classes else ensemble.HistGradientBoostingRegressor
     model = kind(categorical_features=(part.feature_levels > 2) & (part.feature_levels < 250), random_state=0)
-    return model.fit(part.values[:n_train], y[:n_train]).score(part.values[n_train:], y[n_train:])
+    return model.fit(part.values.matrix[:n_train], y[:n_train]).score(
+        part.values.matrix[n_train:], y[n_train:]
+    )
 
 
 def copies(tables=SMALL_TABLES + LARGE_TABLES * FULL):

@@ -5,6 +5,7 @@ import pytest
 # So low that a few thousand rows make a long table of many parts.
 LOW_LIMITS = {
     "featsift.tables.source.LEAST_HELD_ROWS": 1_000,
+    "featsift.dataset.values.streamed.FEW_ROWS": 1_000,
     "featsift.tables.source.MOST_HELD_ROWS": 3_000,
     "featsift.tables.source.MOST_PART_ROWS": 1_700,
     "featsift.dataset.values.stored_rows.WINDOW_BYTES": 9_000,

@@ -77,7 +77,7 @@ def test_views_give_the_values_and_codes_of_the_rows_asked_for(make_table, as_fo
     assert view.missing_shares() == pytest.approx(np.isnan(plain[half][:, [1, 4]]).mean(0))
     for rows in rng.integers(0, 4_000, 300), np.arange(4_000), view.rows.draw(200, rng):
         part = view.take(rows)
-        np.testing.assert_array_equal(part.values, plain[half][rows][:, [1, 4]])
+        np.testing.assert_array_equal(part.values.matrix, plain[half][rows][:, [1, 4]])
         np.testing.assert_array_equal(part.binned().codes, bins.encode(plain[half][rows], Runner())[[1, 4]])
 
 

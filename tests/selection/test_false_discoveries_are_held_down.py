@@ -46,7 +46,7 @@ def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
     np.testing.assert_allclose(Shadowed(terms, donors).products(vectors), expected, atol=1e-3)
     both = with_shadows(dataset.binned(), donors)
     bins = dataset.binned().bins.keep_features(np.tile(np.arange(dataset.values.shape[1]), 2))
-    values = np.hstack([dataset.values, dataset.values[donors]])
+    values = np.hstack([dataset.values.matrix, dataset.values.matrix[donors]])
     np.testing.assert_array_equal(both.codes, bins.encode(values, Runner()))
     np.testing.assert_array_equal([both.bins.n_bins, both.bins.high_byte], [bins.n_bins, bins.high_byte])
 

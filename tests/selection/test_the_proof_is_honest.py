@@ -10,7 +10,7 @@ from featsift.dataset import prepare
 from featsift.models.linear.ridge import fit_ridge
 from featsift.models.linear.term_matrix import TermMatrix
 from featsift.results import Proof
-from featsift.selection.judges.scoring import Yardstick, default_metric
+from featsift.selection.judges.scoring import Yardstick
 from featsift.selection.proof.conclusions import conclude
 
 
@@ -68,7 +68,7 @@ def test_test_rows_of_an_unknown_class_are_left_out(table):
 )
 def test_the_metric_suits_the_class_balance(rng, sizes, metric):
     y = np.repeat(np.arange(len(sizes)), sizes)
-    assert default_metric(prepare(rng.random((len(y), 1)), y)) == metric
+    assert prepare(rng.random((len(y), 1)), y).target.default_metric() == metric
 
 
 def test_the_tolerance_of_a_loss_ignores_the_targets_unit(table):

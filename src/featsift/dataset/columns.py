@@ -37,6 +37,12 @@ class Column:
     filtered: bool = False  # has a second feature: its values through a time series filter
 
     @property
+    def n_features(self) -> int:
+        if self.parts:
+            return len(self.parts)
+        return 2 if self.filtered else 1
+
+    @property
     def feature_levels(self) -> list[int]:
         """The number of levels of each feature, 0 for a quantity."""
         if self.parts:

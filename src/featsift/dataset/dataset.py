@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,12 @@ from featsift.dataset.binning.streamed import StreamedBinned
 from featsift.dataset.columns import Column
 from featsift.dataset.feature_groups import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.resampling import Rows, Split
-from featsift.dataset.targets.reading import Target
-from featsift.dataset.values.streamed import StreamedValues
-from featsift.dataset.values.streamed import take_rows as take_rows
+from featsift.dataset.resampling.splits import make_splits
+from featsift.dataset.targets import Target
+from featsift.dataset.values import SparseValues, StreamedValues, Values
 from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
-from featsift.runtime.parallel import Runner, spans
-from featsift.runtime.randomness import generator
-from featsift.tables.containers import is_sparse
+from featsift.runtime.parallel import Runner
 from featsift.tables.naming import column_names
 
 
@@ -32,22 +29,20 @@ class Dataset:
     """
 
     columns: list[Column]
-    # Rows by features: float32 or float64, dense in any order or SciPy CSC. NaN is missing, and there
-    # may be infinities. Categories are level numbers. It may be the caller's memory: never write to it.
-    # In a long table it is `StreamedValues`, which reads the rows when they are asked for.
-    values: Any
+    values: Values
     target: Target
-    weights: np.ndarray | None  # positive, with a mean of about 1
+    weights: np.ndarray | None  # positive, with a mean of about 1; None where all are equal
     rows: Rows
-    input_rows: np.ndarray | None = None  # where each row was in the user's table, if some are left out
+    # How it relates to the user's table.
+    input_rows: np.ndarray | None = None  # where each row was, if some are left out
     n_input_rows: int = 0
-    input_names: list[str] = field(default_factory=list)  # every column of the user's table
+    input_names: list[str] = field(default_factory=list)
     # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
     role_names: dict[str, str] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
     excluded: list[Exclusion] = field(default_factory=list)
     carried: list[str] = field(default_factory=list)  # columns that travel with the rows, not for training
     frame_library: str = "polars"
+    notices: list[Notice] = field(default_factory=list)  # on all that was done to it so far
     _binned: Binned | None = None
 
     @property
@@ -56,11 +51,16 @@ class Dataset:
 
     @property
     def is_sparse(self) -> bool:
-        return is_sparse(self.values)
+        return isinstance(self.values, SparseValues)
 
     @property
     def is_streamed(self) -> bool:
         return isinstance(self.values, StreamedValues)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """`weights`, or a 1 for each row."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     @cached_property
     def names(self) -> list[str]:
@@ -73,13 +73,31 @@ class Dataset:
 
     @cached_property
     def column_of_feature(self) -> np.ndarray:
-        widths = [len(column.parts) or 1 + column.filtered for column in self.columns]
+        widths = [column.n_features for column in self.columns]
         return np.repeat(np.arange(len(widths), dtype=np.int32), widths)
 
     @cached_property
     def first_feature(self) -> np.ndarray:
         """Of each column: the column itself, or a date's trend."""
         return np.searchsorted(self.column_of_feature, np.arange(len(self.columns)))
+
+    def feature(self, feature: int) -> np.ndarray:
+        """One feature's values as dense float64."""
+        return self.values.dense([feature])[0]
+
+    def missing_shares(self) -> np.ndarray:
+        """Of each column."""
+        return self.values.missing_counts()[self.first_feature] / self.n_rows
+
+    def binned(self, runner: Runner | None = None) -> Binned:
+        """The one-byte codes that trees use. They are made once, and inherited by subsets."""
+        if self._binned is not None:
+            return self._binned
+        if isinstance(self.values, StreamedValues):
+            self._binned = StreamedBinned.encode(self.values)
+        else:
+            self._binned = bin_features(self.values.matrix, self.feature_levels, runner or Runner())
+        return self._binned
 
     def scored_names(self, wanted: Any, role: str) -> list[str]:
         """The columns that an option names, none of which may have another role."""
@@ -97,46 +115,72 @@ class Dataset:
     def _name_set(self) -> set[str]:
         return set(self.names)
 
-    def units(self, groups: FeatureGroupsLike | None) -> FeatureGroups:
-        """Each of the user's feature groups, and each column that is in none."""
-        return FeatureGroups.create(
-            self.names, groups, lambda group: self.scored_names(group, "group member")
+    def feature_groups(self, given: FeatureGroupsLike | None) -> FeatureGroups:
+        return FeatureGroups.create(self.names, given, lambda group: self.scored_names(group, "group member"))
+
+    def splits(self, cv: Any, seed: int) -> list[Split]:
+        """From a count (None is 5), a scikit-learn splitter, or pairs of rows of the user's table."""
+        return make_splits(cv, self.rows, self.target.values, self.input_rows, self.n_input_rows, seed)
+
+    def with_notice(self, notice: Notice) -> "Dataset":
+        return replace(self, notices=[*self.notices, notice])
+
+    def with_values(self, values: Values) -> "Dataset":
+        """Other values of the same shape, which trees will bin afresh."""
+        return replace(self, values=values, _binned=None)
+
+    def keep_columns(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
+        """Only those columns, in input order."""
+        features = np.flatnonzero(np.isin(self.column_of_feature, columns))
+        if len(features) == len(self.column_of_feature):
+            return self
+        return replace(
+            self,
+            columns=[self.columns[column] for column in np.unique(np.asarray(columns, np.int64))],
+            values=self.values.keep_features(features),
+            _binned=None if self._binned is None else self._binned.keep_features(features),
         )
-
-    def feature(self, feature: int) -> np.ndarray:
-        """One feature's values as dense float64."""
-        values = self.values[:, [feature]].toarray()[:, 0] if self.is_sparse else self.values[:, feature]
-        return np.asarray(values, np.float64)
-
-    def missing_shares(self) -> np.ndarray:
-        """Of each column."""
-        if self.is_sparse:
-            gaps = (
-                np.searchsorted(self.values.indptr, np.flatnonzero(np.isnan(self.values.data)), "right") - 1
-            )
-            counts = np.bincount(gaps, minlength=self.values.shape[1])
-        elif self.is_streamed:
-            counts = self.values.summary.n_missing
-        else:
-            blocks = spans(self.n_rows, max(1, 2**22 // self.values.shape[1]))
-            counts = np.sum([np.isnan(self.values[rows]).sum(0) for rows in blocks], axis=0)
-        return counts[self.first_feature] / self.n_rows
-
-    def binned(self, runner: Runner | None = None) -> Binned:
-        """The one-byte codes that trees use. They are made once, and inherited by subsets."""
-        if self._binned is None and self.is_streamed:
-            self._binned = StreamedBinned.encode(self.values, self.values.source.runner)
-        elif self._binned is None:
-            self._binned = bin_features(self.values, self.feature_levels, runner or Runner())
-        return self._binned
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        """Of a long table, many rows are a view; a few cost a pass over it, unless they are held."""
-        return self._with_rows(
-            rows, self.values.take(rows) if self.is_streamed else take_rows(self.values, rows)
-        )
+        """Of a streamed table, many rows stay streamed; a few cost a pass over it, unless they are held."""
+        return self._with_rows(rows, self.values.take(rows))
 
-    def _with_rows(self, rows: np.ndarray, values: Any) -> "Dataset":
+    def sample(self, most: int, rng: np.random.Generator, purpose: str | None = None) -> "Dataset":
+        """In memory: all rows if they are at most `most`, otherwise about that many with rare classes kept.
+
+        Where rows are left out, a notice says how many `purpose`, such as "The Lasso", used. A streamed
+        table gives rows that it holds, even if those are somewhat fewer, and is read again only for a much
+        larger sample.
+        """
+        if self.n_rows <= most:
+            return self.loaded()
+        rows, class_factors = self.rows.sample(most, rng, prefer_held=True)
+        sample = self._with_rows(rows, self.values.load(rows))
+        sample.weights = reweighted(sample.weights, class_factors)
+        if purpose is not None:
+            sample.notices = [*self.notices, sampling_notice(purpose, sample.n_rows, self.n_rows)]
+        return sample
+
+    def loaded(self) -> "Dataset":
+        """With every row in memory, for which a streamed table may have no room."""
+        if not self.is_streamed:
+            return self
+        rows = np.arange(self.n_rows)
+        return self._with_rows(rows, self.values.load(rows))
+
+    def held(self) -> "Dataset":
+        """Itself; or of a streamed table, the rows whose values are at hand, with no weights to undo that."""
+        if self.rows.is_held is None:
+            return self
+        return self.take(np.flatnonzero(self.rows.is_held))
+
+    def held_codes(self) -> Binned:
+        """Those of `held()`, without a copy of its values."""
+        if self.rows.is_held is None:
+            return self.binned()
+        return self.binned().take(np.flatnonzero(self.rows.is_held))
+
+    def _with_rows(self, rows: np.ndarray, values: Values) -> "Dataset":
         related = self.rows.take(rows)
         if related.is_held is not None and not isinstance(values, StreamedValues):
             related = replace(related, is_held=None)
@@ -153,85 +197,14 @@ class Dataset:
         part.feature_levels, part.column_of_feature = self.feature_levels, self.column_of_feature
         return part
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
-        """All rows if they are at most `most`; otherwise about that many, with rare classes kept.
 
-        Its `values` are always a real matrix. A long table gives rows that it holds, even if those are
-        somewhat fewer, and is read again only for a much larger sample.
-        """
-        if self.n_rows <= most and not self.is_streamed:
-            return self
-        rows, factors = self.rows.sample(most, rng, prefer_held=True)
-        sample = self._with_rows(rows, take_rows(self.values, rows))
-        sample.weights = reweighted(sample.weights, factors)
-        return sample
-
-    def loaded(self) -> "Dataset":
-        """With `values` as a real matrix, which for a long table may not fit in memory."""
-        return self._with_rows(np.arange(self.n_rows), np.asarray(self.values)) if self.is_streamed else self
-
-    def held(self) -> "Dataset":
-        """Itself; or of a long table, all the rows whose values are at hand, with no weights to undo that."""
-        return self if self.rows.is_held is None else self.take(np.flatnonzero(self.rows.is_held))
-
-    def held_codes(self) -> Binned:
-        """Those of `held()`, without a copy of its values."""
-        marks = self.rows.is_held
-        return self.binned() if marks is None else self.binned().take(np.flatnonzero(marks))
-
-    def keep_columns(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
-        """Only those columns, in input order."""
-        features = np.flatnonzero(np.isin(self.column_of_feature, columns))
-        if len(features) == len(self.column_of_feature):
-            return self
-        return replace(
-            self,
-            columns=[self.columns[column] for column in np.unique(np.asarray(columns, np.int64))],
-            values=self.values.keep_features(features) if self.is_streamed else self.values[:, features],
-            _binned=None if self._binned is None else self._binned.keep_features(features),
-        )
-
-    def splits(self, cv: Any, seed: int) -> list[Split]:
-        """From a count (None is 5), a scikit-learn splitter, or pairs of rows of the user's table."""
-        if cv is None or isinstance(cv, Integral):
-            if cv is not None and int(cv) < 2:
-                raise InputError(f"cv is {cv}; give at least 2 folds.")
-            return self.rows.folds(int(cv or 5), generator(seed, "folds"))
-        if hasattr(cv, "split") and not isinstance(cv, str):
-            # Splitters for time series take the rows' order for their order in time.
-            time, groups = self.rows.time, self.rows.groups
-            order = np.arange(self.n_rows) if time is None else np.argsort(time, kind="stable")
-            try:
-                found = cv.split(
-                    order[:, None], self.target.values[order], None if groups is None else groups[order]
-                )
-                splits = [(order[train], order[test]) for train, test in found]
-            except (ValueError, TypeError, IndexError) as error:
-                remedy = "give groups=" if groups is None and "groups" in str(error) else "give another cv"
-                raise InputError(
-                    f"{type(cv).__name__} cannot split these rows; {remedy}. It said: {error}"
-                ) from error
-        else:
-            splits = self._own_rows(cv)
-        if not splits or any(len(train) < 2 or len(test) == 0 for train, test in splits):
-            raise InputError("cv must give at least one split, each with training rows and held-out rows.")
-        return [(np.sort(train), np.sort(test)) for train, test in splits]
-
-    def _own_rows(self, pairs: Any) -> list[Split]:
-        position = np.full(max(self.n_input_rows, self.n_rows), -1)
-        position[slice(None) if self.input_rows is None else self.input_rows] = np.arange(self.n_rows)
-        try:
-            found = [(position[train], position[test]) for train, test in pairs]
-        except (TypeError, ValueError, IndexError) as error:
-            raise InputError(
-                "cv must be a number of folds, a splitter, or pairs of row positions."
-            ) from error
-        return [(train[train >= 0], test[test >= 0]) for train, test in found]
+def sampling_notice(purpose: str, n_used: int, n_rows: int) -> Notice:
+    return Notice("rows_sampled", f"{purpose} used {n_used:,} of the {n_rows:,} rows.")
 
 
-def reweighted(weights: np.ndarray | None, factors: np.ndarray | None) -> np.ndarray | None:
+def reweighted(weights: np.ndarray | None, class_factors: np.ndarray | None) -> np.ndarray | None:
     """The weights of sampled rows, with the factors by which `Rows.sample` restores each class's share."""
-    if factors is None:
+    if class_factors is None:
         return weights
-    weights = factors if weights is None else factors * weights
+    weights = class_factors if weights is None else class_factors * weights
     return weights / weights.mean()

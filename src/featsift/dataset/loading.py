@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from featsift.dataset import Dataset, prepare
+from featsift.dataset.values import StreamedValues
 from featsift.results import Notice
 from featsift.results.disclosure import without_cells
 from featsift.runtime.parallel import Runner
@@ -23,7 +24,7 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
     dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
     dataset.notices += map(without_cells, notices)
-    if dataset.is_streamed and for_trees:
+    if isinstance(dataset.values, StreamedValues) and for_trees:
         message = (
             f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
             f"{len(dataset.values.held.rows):,}, taken from the whole table."

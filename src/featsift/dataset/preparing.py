@@ -10,10 +10,10 @@ from featsift.dataset.columns import Column, encode_columns, learn_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.resampling import Rows
 from featsift.dataset.resampling.rows import dense_ranks
-from featsift.dataset.targets.reading import encode_target, interpret_target
-from featsift.dataset.values.streamed import StreamedValues, take_rows
+from featsift.dataset.targets import create_target, target_cells
+from featsift.dataset.values import DenseValues, StreamedValues, Values, as_values
 from featsift.errors import InputError
-from featsift.results.records import Exclusion, Notice, Task
+from featsift.results.records import Exclusion, Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.tables.cells import infer_meaning
@@ -29,7 +29,7 @@ def prepare(
     X: Any,
     y: Any,
     *,
-    task: Task | None = None,
+    task: str | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -66,7 +66,7 @@ def prepare(
     target_name = given["target"].name or "y"
     role_names = _role_names(table, given, used)
     given = {role: unnamed(series) for role, series in given.items()}
-    labels = interpret_target(given["target"], task)
+    labels = target_cells(given["target"], task)
     weights = checked_weights(given["weight"]) if "weight" in given else None
     kept, notices = _usable_rows(labels, weights, target_name)
     columns = learn_columns(table, positions)
@@ -74,9 +74,8 @@ def prepare(
         labels = labels.gather(kept)
         weights = None if weights is None else weights[kept]
         given = {role: series.gather(kept) for role, series in given.items()}
-    target = encode_target(labels, target_name, task)
-    strata = target.values if target.classes else None
-    rows = related_rows(len(labels), strata, given.get("group"), given.get("time"))
+    target = create_target(labels, target_name, task)
+    rows = related_rows(len(labels), target.strata, given.get("group"), given.get("time"))
     del given, labels
     values, rows = _features(table, positions, columns, kept, rows, runner)
     return Dataset(
@@ -113,18 +112,18 @@ def _features(
     kept: np.ndarray | None,
     rows: Rows,
     runner: Runner | None,
-) -> tuple[Any, Rows]:
+) -> tuple[Values, Rows]:
     """The values of the `kept` rows, and `rows` with the mark of those that are held."""
     most = held_rows(len(columns))
     if not isinstance(table, Source):
         if runner is None or table.has_sparse or rows.count <= most:
-            values = encode_columns(table, positions, columns)
-            return values if kept is None else take_rows(values, kept), rows
+            values = as_values(encode_columns(table, positions, columns))
+            return values.load(kept), rows
         table = MemorySource(table).run_by(runner)
     held = rows.sample(most, generator(0, "held rows"))[0]
     long = StreamedValues.read(table, positions, columns, kept, held)
     if rows.count <= most:
-        return long.held.values.view(0, rows.count), rows
+        return DenseValues(long.held.values.view(0, rows.count)), rows
     is_held = np.zeros(rows.count, bool)
     is_held[held] = True
     return long, replace(rows, is_held=is_held)

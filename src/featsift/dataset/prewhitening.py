@@ -10,7 +10,8 @@ import numpy as np
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.resampling.rows import dense_ranks
-from featsift.dataset.targets.reading import Target
+from featsift.dataset.targets import Numbers, Target
+from featsift.dataset.values import as_values
 from featsift.results.records import Notice
 from featsift.runtime.randomness import generator
 from featsift.tables.source import held_rows
@@ -48,7 +49,7 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         message = f"Changes over time were judged on runs of {has_past.sum():,} of the {len(time):,} rows."
         dataset, changes = dataset.take(rows).loaded(), changes[rows]
         time, notices = dense_ranks(time[rows]), [*notices, Notice("rows_sampled", message)]
-    columns, values = dataset.columns, dataset.values
+    columns, values = dataset.columns, dataset.values.matrix
     if not dataset.is_sparse:
         columns = [
             replace(column, filtered=not column.parts and len(column.levels) <= 2) for column in columns
@@ -66,8 +67,8 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     return replace(
         dataset,
         columns=columns,
-        values=values,
-        target=Target(dataset.target.name, "regression", changes, filtered=True),
+        values=as_values(values),
+        target=Numbers(dataset.target.name, changes, is_prewhitened=True),
         rows=replace(dataset.rows, strata=None),
         notices=[*notices, Notice("target_filtered", message)],
         _binned=None,

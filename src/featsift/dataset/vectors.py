@@ -5,15 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from featsift.dataset.values import TILE_CELLS, as_values
 from featsift.runtime.parallel import spans
-
-TILE_CELLS = 1 << 20
-
-
-def dense_features(values: Any, features: Any) -> np.ndarray:
-    """A fresh float64 copy, features by rows."""
-    part = values[:, features]
-    return np.array((part if isinstance(part, np.ndarray) else part.toarray()).T, np.float64, order="C")
 
 
 def normalised_rows(block: np.ndarray) -> np.ndarray:
@@ -64,7 +57,7 @@ class Vectors:
             return cls.from_sparse(values)
         units = np.empty(values.shape[::-1], np.float32)
         for tile in spans(len(units), max(1, TILE_CELLS // 8 // len(values))):
-            units[tile] = normalised_rows(dense_features(values, tile))
+            units[tile] = normalised_rows(as_values(values).dense(tile))
         return cls.from_dense(units)
 
     @classmethod

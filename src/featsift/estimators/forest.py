@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import encode_columns, learn_columns
-from featsift.dataset.dataset import take_rows
 from featsift.dataset.metrics.kinds import safe_scale
 from featsift.dataset.preparing import (
     check_alignment,
@@ -21,7 +20,8 @@ from featsift.dataset.preparing import (
     related_rows,
     row_values,
 )
-from featsift.dataset.targets.reading import regression_target
+from featsift.dataset.targets import Classes, Numbers
+from featsift.dataset.values import as_values
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.models.trees.forest import fit_forest
@@ -89,7 +89,7 @@ class _Forest(BaseEstimator):
         ]
         dataset = Dataset(
             columns=self.columns_,
-            values=values,
+            values=as_values(values),
             target=target,
             weights=weights,
             rows=related_rows(len(labels), None, *related),
@@ -114,7 +114,7 @@ class _Forest(BaseEstimator):
         predictions = self.forest_.predict_out_of_bag(dataset.binned().codes, runner)
         if dataset.input_rows is not None:
             weightless = np.flatnonzero(weights == 0)
-            others = self.forest_.predict(take_rows(values, weightless), runner)
+            others = self.forest_.predict(as_values(values).take(weightless).matrix, runner)
             predictions = np.concatenate([predictions, others])[
                 np.argsort(np.concatenate([dataset.input_rows, weightless]))
             ]
@@ -193,7 +193,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self.n_classes_ = len(self.classes_)
-        return Target("y", "classification", codes.astype(np.int32), tuple(map(str, self.classes_)))
+        return Classes("y", codes.astype(np.int32), tuple(map(str, self.classes_)))
 
     def _weights(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
         if self.class_weight is None:
@@ -242,7 +242,9 @@ class ForestRegressor(RegressorMixin, _Forest):
         return self._predictions(X)
 
     def _encode_target(self, labels: np.ndarray) -> Target:
-        return regression_target("y", check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y"))
+        return Numbers.from_numbers(
+            check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y"), "y"
+        )
 
     def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
         self.oob_prediction_ = predictions

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Task = Literal["classification", "regression"]
+Task = str  # that of a kind of target, such as "classification" or "regression"
 Kind = Literal["numeric", "categorical", "datetime"]
 Verdict = Literal["keep", "suspect", "redundant", "weak", "no_evidence"]
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.dataset import take_rows
 from featsift.dataset.resampling.rows import Rows, dense_ranks
-from featsift.dataset.vectors import dense_features
+from featsift.dataset.values import StreamedValues, as_values
 from featsift.results.records import Notice
 from featsift.runtime.parallel import spans
 
@@ -45,7 +44,8 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
 
 def _long_originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None:
     """The held rows decide: copies too scattered to meet in them do not meet in a tree's sample either."""
-    first = dataset.values.keep_features(features[:FEATURES_AT_ONCE]).sampled(dataset.n_rows)
+    assert isinstance(dataset.values, StreamedValues)
+    first = dataset.values.keep_features(features[:FEATURES_AT_ONCE]).spaced_rows(dataset.n_rows).matrix
     if _equal_rows(first, np.arange(first.shape[1]), LEAST_SHARE * len(first)) is None:
         return None
     held = dataset.held()
@@ -53,7 +53,7 @@ def _long_originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None
     if originals is None:
         return None
     untied = np.bincount(originals)[originals] == 1
-    alike, sizes = np.unique(_row_hashes(held.values, None, features)[untied], return_counts=True)
+    alike, sizes = np.unique(_row_hashes(held.values.matrix, None, features)[untied], return_counts=True)
     hashes = np.concatenate([part for _, part in dataset.values.map_batches(_row_hashes, None, features)])
     _, firsts, patterns = np.unique(hashes, return_index=True, return_inverse=True)
     return np.where(np.isin(hashes, alike[sizes > 1]), np.arange(dataset.n_rows), firsts[patterns])
@@ -61,19 +61,19 @@ def _long_originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None
 
 def _row_hashes(values: np.ndarray, _: None, features: np.ndarray) -> np.ndarray:
     parts = (features[span] for span in spans(len(features), FEATURES_AT_ONCE))
-    return np.sum([_hash(dense_features(values, part), part[:, None]).sum(0) for part in parts], axis=0)
+    return np.sum([_hash(as_values(values).dense(part), part[:, None]).sum(0) for part in parts], axis=0)
 
 
 def _originals(dataset: Dataset, features: np.ndarray) -> np.ndarray | None:
     """For each row, the first of its copies; None if there are too few, or chance explains them."""
     least = max(2, LEAST_SHARE * dataset.n_rows)
-    patterns = _equal_rows(dataset.values, features, least)
+    patterns = _equal_rows(dataset.values.matrix, features, least)
     if patterns is None:
         return None
     _, firsts, sizes = np.unique(patterns, return_index=True, return_counts=True)
     if (sizes[sizes <= max(5, COMMON_SHARE * dataset.n_rows)] - 1).sum() < least:
         return None
-    expected = dataset.n_rows * np.exp(_log_chances(take_rows(dataset.values, firsts)[:, features], sizes))
+    expected = dataset.n_rows * np.exp(_log_chances(dataset.values.load(firsts).matrix[:, features], sizes))
     rare = (expected <= np.maximum(1, (sizes - 1) / EXCESS)) & (
         sizes <= max(5, COMMON_SHARE * dataset.n_rows)
     )
@@ -129,7 +129,7 @@ def _equal_rows(values: Any, compared: np.ndarray, least: float) -> np.ndarray |
         return dense_ranks(hashes) if _count_repeats(hashes) >= least else None
     next_look = 1
     for step, part in enumerate(spans(n_features, FEATURES_AT_ONCE), 1):
-        hashes += _hash(dense_features(values, compared[part]), compared[part, None]).sum(0)
+        hashes += _hash(as_values(values).dense(compared[part]), compared[part, None]).sum(0)
         if step == next_look or part.stop == n_features:
             next_look *= 2
             if _count_repeats(hashes) < least:
@@ -170,7 +170,7 @@ def _log_chances(distinct: Any, sizes: np.ndarray) -> np.ndarray:
     logs, seen = np.zeros(n_rows), set()
     unmarked = np.ones(n_rows, bool)  # by the current run of one-hot features
     for feature in range(min(n_features, MOST_FEATURES)):
-        column = dense_features(distinct, [feature])[0]
+        column = as_values(distinct).dense([feature])[0]
         levels, firsts, value = np.unique(column, return_index=True, return_inverse=True)
         partition = hash(firsts[value].tobytes())
         if len(levels) > n_rows / 2:

@@ -1,13 +1,9 @@
 """Columns that cannot say anything about a new row: constants, row numbers and unique codes."""
 
-from typing import Any
-
 import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
-from featsift.dataset.vectors import TILE_CELLS, dense_features
-from featsift.runtime.parallel import spans
 from featsift.screening.name_hints import names_bare_number, names_identifier, names_quantity
 
 EMPTY = "empty: every value is missing"
@@ -28,31 +24,14 @@ STEPS_PER_STRETCH = 16
 
 def find_constants(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position. Gaps among equal values are information."""
-    values = dataset.values
-    if dataset.is_streamed:
-        summary = values.summary.keep_features(dataset.first_feature)
-        is_empty = summary.n_missing == dataset.n_rows
-        return {int(at): EMPTY if is_empty[at] else CONSTANT for at in np.flatnonzero(summary.is_flat)}
-    if dataset.is_sparse:
-        listed = np.diff(values.indptr)
-        owners = np.repeat(np.arange(len(listed)), listed)
-        zero = np.bincount(owners[values.data != 0], minlength=len(listed)) == 0
-        flat, doubtful = zero, np.flatnonzero((listed == dataset.n_rows) & ~zero)
-    else:
-        flat = np.zeros(values.shape[1], bool)
-        doubtful = np.flatnonzero(_is_flat(values[:FIRST_ROWS].T))
-    empty = np.zeros(len(flat), bool)
-    for part in spans(len(doubtful), max(1, TILE_CELLS // dataset.n_rows)):
-        block = dense_features(values, doubtful[part])
-        flat[doubtful[part]], empty[doubtful[part]] = _is_flat(block), np.isnan(block[:, 0])
-    first = dataset.first_feature
+    constant = np.flatnonzero(dataset.values.is_constant()[dataset.first_feature])
+    if len(constant) == 0:
+        return {}
+    first_values = dataset.values.spaced_rows(1).dense(dataset.first_feature[constant])[:, 0]
     return {
-        int(column): EMPTY if empty[first[column]] else CONSTANT for column in np.flatnonzero(flat[first])
+        column: EMPTY if np.isnan(value) else CONSTANT
+        for column, value in zip(constant.tolist(), first_values, strict=True)
     }
-
-
-def _is_flat(block: np.ndarray) -> Any:
-    return (block == block[:, :1]).all(1) | np.isnan(block).all(1)
 
 
 def find_identifiers(dataset: Dataset) -> dict[int, str]:
@@ -76,11 +55,9 @@ def _may_be_unique(dataset: Dataset) -> np.ndarray:
     features = dataset.first_feature
     hopeful = np.array([column.kind == "numeric" for column in dataset.columns])
     if dataset.is_sparse:
-        hopeful &= np.diff(dataset.values.indptr)[features] >= dataset.n_rows / 2
+        hopeful &= np.diff(dataset.values.matrix.indptr)[features] >= dataset.n_rows / 2
     numeric = np.flatnonzero(hopeful)
-    rows = np.linspace(0, dataset.n_rows - 1, min(FIRST_ROWS, dataset.n_rows)).astype(np.int64)
-    few = dataset.values.sampled(FIRST_ROWS) if dataset.is_streamed else dataset.values[rows]
-    block = np.sort(dense_features(few, features[numeric]), axis=1)
+    block = np.sort(dataset.values.spaced_rows(FIRST_ROWS).dense(features[numeric]), axis=1)
     hopeful[numeric] = ~(np.floor(block) < block).any(1) & ((block[:, 1:] > block[:, :-1]).mean(1) > 0.6)
     return hopeful | (dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000))
 
@@ -88,7 +65,7 @@ def _may_be_unique(dataset: Dataset) -> np.ndarray:
 def _worth_reading(dataset: Dataset, at: int) -> bool:
     """In a long table a column costs a pass, so its held rows must first look like an identifier's."""
     column, values = dataset.columns[at], dataset.values.keep_features(dataset.first_feature[[at]])
-    known = np.sort(values.sampled(dataset.n_rows)[:, 0].astype(np.float64))
+    known = np.sort(values.spaced_rows(dataset.n_rows).dense([0])[0])
     if column.kind == "categorical":
         return True
     steps = np.diff(known[np.isfinite(known)])

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.dataset import take_rows
-from featsift.dataset.vectors import dense_features, mid_ranks, normalised_rows
+from featsift.dataset.vectors import mid_ranks, normalised_rows
 from featsift.results.records import Notice
 from featsift.screening import name_hints as naming
 from featsift.screening.phrases import option
@@ -55,7 +54,7 @@ def _sample(dataset: Dataset, rng: np.random.Generator) -> _Sample:
     columns = np.array([*range(min(count, MOST_COLUMNS)), *telling[:MOST_COLUMNS]])
     rows = np.sort(dataset.rows.draw(SAMPLE_ROWS, rng))
     features = dataset.first_feature[columns]
-    block = dense_features(take_rows(dataset.values, rows), features)
+    block = dataset.values.load(rows).dense(features)
     witnesses = np.flatnonzero(dataset.feature_levels[features] <= 2)[:MOST_WITNESSES]
     target = dataset.target.values[rows][None]
     if dataset.target.classes:

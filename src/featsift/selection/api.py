@@ -9,28 +9,25 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
-from featsift.dataset.loading import load
-from featsift.dataset.metrics import check_scoring
 from featsift.errors import InputError, quoted
-from featsift.importance.ranking import rank_dataset
-from featsift.importance.ranking.findings import METHODS
+from featsift.importance.ranking import rank_for_selection
 from featsift.results import Notice, Ranking, Selection
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
-from featsift.runtime.randomness import RandomState, as_seed
+from featsift.runtime.randomness import RandomState
 from featsift.screening.related.twins import find_twins
-from featsift.screening.screen import screen
 from featsift.selection.choosing import Choice, Plan, choose, weigh_evidence
 from featsift.selection.judges import Judge
-from featsift.selection.judges.scoring import default_metric, metric_name
+from featsift.selection.judges.scoring import metric_name
 from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING, summarise
 from featsift.selection.proof.held_out_table import encode_test
 from featsift.selection.proof.proving import Proven, proof_splits, prove_by_folds, prove_on_test
 from featsift.selection.relevance import LASSO_ONLY, UNTESTED, find_strategy
 from featsift.selection.verdicts import with_verdicts
+from featsift.study import SharedOptions, Study
 
 
 @survives_fork
@@ -71,18 +68,17 @@ def select(
 
     `y`, `sample_weight`, `groups` and `time` hold a value for each row, or name a column of `X`.
     """
+    options = SharedOptions.from_arguments(locals())
     find_relevant = find_strategy(strategy)
     _check_options(fdr, tolerance, max_columns, cv, test, proof)
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
-    task = task if estimator is None else _estimator_task(estimator, task)
-    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
+    if estimator is not None:
+        options = replace(options, task=_estimator_task(estimator, task))
+    study = Study.load(X, y, options)
+    forced_names = study.dataset.scored_names(keep, "column to keep")
+    study = study.screened(study.dataset.scored_names(include, "column to include") + forced_names)
+    dataset, units, seed, runner = study.dataset, study.feature_groups, study.seed, study.runner
     is_scoring_chosen = scoring is not None
-    scoring = default_metric(dataset) if scoring is None else scoring
-    check_scoring(scoring, len(dataset.target.classes))
-    forced_names, names = dataset.scored_names(keep, "column to keep"), dataset.names
-    units = dataset.feature_groups(feature_groups)
-    dataset = screen(dataset, dataset.scored_names(include, "column to include") + forced_names, runner, seed)
-    units = units if dataset.names == names else units.keep_columns(names, dataset.names)
+    scoring = dataset.target.default_metric(dataset.weights) if scoring is None else scoring
     forced = _whole_units(dataset, units, forced_names)
     if max_columns is not None and forced.sum() > max_columns:
         raise InputError(
@@ -93,9 +89,8 @@ def select(
     splits = proof_splits(dataset, cv, seed) if proof and test is None else None
 
     dataset.binned(runner)
-    methods = ("lasso",) if strategy in LASSO_ONLY else METHODS
-    ranking = rank_dataset(dataset, seed=seed, runner=runner, methods=methods, units=units, light=True)
-    leaks = [name for notice in ranking.warnings if notice.code == "possible_leak" for name in notice.columns]
+    ranking = rank_for_selection(study, lasso_only=strategy in LASSO_ONLY)
+    leaks = [name for notice in study.leaks for name in notice.columns]
     suspect = _whole_units(dataset, units, leaks) & ~forced
     is_alone = (np.bincount(units.of_column) == 1)[units.of_column]
     order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])

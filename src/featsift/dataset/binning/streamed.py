@@ -19,16 +19,17 @@ class StreamedBinned(Binned):
         self._stored, self._rows, self._at = stored, rows, at  # the rows and columns in view
 
     @classmethod
-    def encode(cls, values: StreamedValues, runner: Runner) -> "StreamedBinned":
+    def encode(cls, values: StreamedValues) -> "StreamedBinned":
         """One pass."""
-        sample = values.sampled(min(SAMPLE_ROWS, max(20_000, HELD_CELLS // values.shape[1])))
+        runner = values.source.runner
+        sample = values.spaced_rows(min(SAMPLE_ROWS, max(20_000, HELD_CELLS // values.shape[1]))).matrix
         bins = learn_bins(sample, values.feature_levels, runner)
         del sample
         width = values.shape[1] + np.count_nonzero(bins.high_byte >= 0)
-        stored = StoredRows.create(len(values), int(width), np.dtype(np.uint8), runner.budget // 2)
+        stored = StoredRows.create(values.shape[0], int(width), np.dtype(np.uint8), runner.budget // 2)
         for _, codes in values.map_batches(_encode, None, bins, stage="Encoding"):
             stored.append(codes)
-        return cls(bins, len(values), stored, None, np.arange(width))
+        return cls(bins, values.shape[0], stored, None, np.arange(width))
 
     @cached_property
     def codes(self) -> np.ndarray:

@@ -54,6 +54,8 @@ class Summary:
         return self.n_odd.sum(axis=0) > 0
 
     @property
-    def is_flat(self) -> np.ndarray:
+    def is_constant(self) -> np.ndarray:
         """Whether every row has the same value, or every row has none."""
-        return (self.low <= self.high) * 1 + (self.low < self.high) + (self.n_odd > 0).sum(axis=0) == 1
+        n_finite_values = np.select([self.low < self.high, self.low == self.high], [2, 1], 0)
+        n_other_values = np.count_nonzero(self.n_odd, axis=0)
+        return n_finite_values + n_other_values == 1

@@ -19,7 +19,6 @@ from featsift.models.trees.settings import (
     MaxFeatures,
     make_pools,
     make_training,
-    standardised,
 )
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
@@ -136,7 +135,7 @@ def run_forest(
     """`feature_group_of_column` asks for MDA. Any `replacements` are used in turn, in place of the shuffles."""
     assert not replacements or dataset.n_rows <= MAX_TREE_ROWS
     columns, target = dataset.column_of_feature, dataset.target
-    targets = target.values if target.classes else standardised(target.values)[0]
+    targets = target.standardised()[0].values
     if target.is_prewhitened:
         # Wandering columns tell calm times from restless ones. Shuffling them then spreads the predictions
         # out, which is no sign that they predicted anything.

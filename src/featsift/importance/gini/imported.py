@@ -9,6 +9,7 @@ from featsift.dataset.binning.codes import Codes
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Buckets
 from featsift.dataset.resampling.buckets import t_quantile
+from featsift.dataset.targets import Classes, Numbers
 from featsift.errors import InputError
 from featsift.importance.forest.scores import Estimate, ForestScores, guessing_error
 from featsift.importance.forest.shared_scores import as_importance
@@ -21,7 +22,6 @@ from featsift.models.imported.models import TreeModel
 from featsift.models.trees.format import LEFT
 from featsift.models.trees.gini import add_corrected_gini
 from featsift.models.trees.routing.walk import find_leaves
-from featsift.models.trees.settings import standardised
 from featsift.results import Importance
 from featsift.runtime.parallel import Runner, spans
 from featsift.tables.containers import as_table
@@ -55,11 +55,11 @@ def imported_gini(
     forest, model, classes = given.estimator, engine.model, scorers.classes
 
     centre, scale = 0.0, 1.0
+    target: Target
     if classes is None:
-        targets, centre, scale = standardised(labels.astype(float))
-        target = Target("y", "regression", targets)
+        target, (centre, scale) = Numbers("y", labels.astype(float)).standardised()
     else:
-        target = Target("y", "classification", class_numbers(labels, classes), tuple(map(str, classes)))
+        target = Classes("y", class_numbers(labels, classes), tuple(map(str, classes)))
         if target.values.min() < 0:
             raise InputError("y holds classes that the forest never saw; pass the y that it was fitted on.")
     related = [

@@ -21,7 +21,7 @@ def without_extreme_rows(dataset: Dataset) -> Dataset:
 
     In the fold that holds it out, its error would outweigh all others, and the best model would be empty.
     """
-    if not isinstance(dataset.values, np.ndarray) or dataset.n_rows < LEAST_ROWS:
+    if dataset.is_sparse or dataset.is_streamed or dataset.n_rows < LEAST_ROWS:
         return dataset
     with np.errstate(all="ignore"):
         wild = {at: row for at in _suspects(dataset) if (row := _wild_row(dataset.feature(at))) is not None}
@@ -40,7 +40,7 @@ def without_extreme_rows(dataset: Dataset) -> Dataset:
 
 
 def _suspects(dataset: Dataset) -> list[int]:
-    values = dataset.values
+    values = dataset.values.matrix
     few = values[:: -(-dataset.n_rows // QUICK_ROWS)]
     known = np.isfinite(few)
     counts = known.sum(0)

@@ -72,7 +72,7 @@ def scored_mda(
             else:
                 shuffles = related_shuffles(test.rows, n_repeats, rng)
             model, codes = forest_model(forest, dataset.columns), test.binned().codes
-            n_bytes = 8 * test.values.size
+            n_bytes = 8 * round(test.n_rows * test.values.stored_per_row)
             engine = TreeEngine(
                 model, codes, test.n_rows, units.of_column, len(units.names), n_bytes, runner, bags
             )

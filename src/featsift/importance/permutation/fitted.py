@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
-from featsift.dataset import Dataset, FeatureGroups, Target
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.columns import encode_columns, learn_columns
 from featsift.dataset.metrics import undefined_score
 from featsift.dataset.resampling import Rows
+from featsift.dataset.targets import Numbers
+from featsift.dataset.values import as_values
 from featsift.errors import InputError
 from featsift.importance.permutation.measuring import measure
 from featsift.importance.permutation.paths import (
@@ -158,7 +160,8 @@ def _shuffles(table: ModelInput, rows: Rows, state: np.random.RandomState, optio
         encoded = as_table(table.X)
         columns = learn_columns(encoded, range(table.n_columns))
         dataset = bare_dataset(rows, np.zeros(rows.count))
-        dataset.columns, dataset.values = columns, encode_columns(encoded, range(table.n_columns), columns)
+        dataset.columns = columns
+        dataset.values = as_values(encode_columns(encoded, range(table.n_columns), columns))
         return conditional_shuffles(
             dataset, options.units, options.wanted, options.n_repeats, options.seed, options.runner
         )
@@ -169,4 +172,10 @@ def _shuffles(table: ModelInput, rows: Rows, state: np.random.RandomState, optio
 
 def bare_dataset(rows: Rows, y: np.ndarray) -> Dataset:
     """One with no columns. The model, not we, decides what the table and the target mean."""
-    return Dataset(columns=[], values=None, target=Target("y", "regression", y), weights=None, rows=rows)
+    return Dataset(
+        columns=[],
+        values=as_values(np.empty((rows.count, 0))),
+        target=Numbers("y", y),
+        weights=None,
+        rows=rows,
+    )

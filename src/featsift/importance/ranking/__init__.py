@@ -1,5 +1,5 @@
 """`rank`: the importances side by side, after screening for identifiers and leaks."""
 
-from featsift.importance.ranking.api import rank, rank_dataset
+from featsift.importance.ranking.api import rank, rank_for_selection
 
-__all__ = ["rank", "rank_dataset"]
+__all__ = ["rank", "rank_for_selection"]

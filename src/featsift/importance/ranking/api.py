@@ -1,14 +1,12 @@
 """From a raw table to a Ranking."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
-from featsift.dataset.loading import load
-from featsift.dataset.metrics import check_scoring
+from featsift.dataset import Dataset, FeatureGroupsLike
 from featsift.errors import InputError, quoted
 from featsift.importance.ranking.default import default_findings
 from featsift.importance.ranking.findings import METHODS, Findings
@@ -17,11 +15,9 @@ from featsift.results import ColumnResult, Ranking, Score
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
-from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
-from featsift.runtime.randomness import RandomState, as_seed
-from featsift.screening.leaks.finding import find_leaks
-from featsift.screening.screen import screen
+from featsift.runtime.randomness import RandomState
+from featsift.study import SharedOptions, Study
 
 # Notices that stand above the results, in this order.
 URGENT = ("no_better_than_guessing", "possible_leak")
@@ -54,58 +50,43 @@ def rank(
     Identifiers and constant columns are left out unless named in `include`. `method` picks among "gini",
     "mda" and "lasso"; `scoring` is the scorer for MDA; `classic` gives the textbook forms.
     """
+    options = SharedOptions.from_arguments(locals())
     methods = [method] if isinstance(method, str) else list(method or METHODS)
     if unknown := [name for name in methods if name not in METHODS]:
         raise InputError(f"There is no method {quoted(unknown)}; give {quoted(METHODS, 'or')}.")
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
-    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time, drop=drop)
-    if scoring is not None:
-        check_scoring(scoring, len(dataset.target.classes))
-    units = dataset.feature_groups(feature_groups)
-    screened = screen(dataset, include, runner, seed)
-    if screened.names != dataset.names:
-        units = units.keep_columns(dataset.names, screened.names)
-    del dataset
-    ranking = rank_dataset(
-        screened,
-        methods=set(methods),
-        classic=classic,
-        units=units,
-        scoring=scoring,
-        seed=seed,
-        runner=runner,
-    )
+    study = Study.load(X, y, options).screened(include)
+    study.methods = tuple(methods)
+    ranking = rank_study(study, classic=classic)
     ranking.settings = {
         "method": methods,
         "classic": classic,
         "scoring": getattr(scoring, "__name__", scoring and str(scoring)),
-        "weighted": screened.weights is not None,
+        "weighted": study.dataset.weights is not None,
         "grouped": groups is not None,
         "timed": time is not None,
     }
     return ranking
 
 
-def rank_dataset(
-    dataset: Dataset,
-    *,
-    seed: int,
-    runner: Runner,
-    methods: Collection[str] = METHODS,
-    classic: bool = False,
-    units: FeatureGroups | None = None,
-    scoring: Any = None,
-    light: bool = False,
-) -> Ranking:
-    """Of a screened table. `light` leaves out conditional importance."""
-    leaks = find_leaks(dataset, runner, seed)
-    units = units or FeatureGroups.create(dataset.names)
+def rank_for_selection(study: Study, lasso_only: bool) -> Ranking:
+    """The scores that stand beside the verdicts: all but the slow conditional one, and by no chosen score."""
+    study.methods, study.scoring = ("lasso",) if lasso_only else METHODS, None
+    return rank_study(study, light=True)
+
+
+def rank_study(study: Study, *, classic: bool = False, light: bool = False) -> Ranking:
+    """Of a screened table, by `study.methods`. `light` leaves out conditional importance."""
+    dataset, seed, leaks = study.dataset, study.seed, study.leaks
     if classic:
         from featsift.importance.ranking.classic import classic_findings
 
-        findings = classic_findings(dataset, methods, units, scoring, seed, runner)
+        findings = classic_findings(
+            dataset, study.methods, study.feature_groups, study.scoring, seed, study.runner
+        )
     else:
-        findings = default_findings(dataset, methods, units, scoring, light, seed, runner)
+        findings = default_findings(
+            dataset, study.methods, study.feature_groups, study.scoring, light, seed, study.runner
+        )
     notices = dataset.notices + leaks + findings.notices
     notices.sort(key=lambda notice: (*URGENT, notice.code).index(notice.code))
     columns = _column_results(dataset, findings, seed)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, Target
+from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.resampling import Split
 from featsift.dataset.resampling.rows import dense_ranks
+from featsift.dataset.targets import Numbers
 from featsift.importance.forest.scores import run_forest
 from featsift.importance.forest.shared_scores import Families
 from featsift.importance.forest.unbiased import UNITS
@@ -56,7 +57,7 @@ def classic_findings(
         )  # fmt: skip
         findings.add_by_unit("mda", mda.unit, np.c_[mda.values, mda.low, mda.high], units, parts)
     if "lasso" in methods:
-        as_numbers = Target(dataset.target.name, "regression", dataset.target.values.astype(np.float64))
+        as_numbers = Numbers(dataset.target.name, dataset.target.values.astype(np.float64))
         settings = Settings(standardize=False, tolerance=1e-9)
         numeric = replace(dataset, target=as_numbers)
         lasso = importance_of_dataset(numeric, ALPHA, settings, seed, runner, units=units)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from featsift.dataset.dataset import take_rows
+from featsift.dataset.values import Values, as_values
 from featsift.dataset.values.streamed import StreamedValues
 from featsift.runtime.parallel import spans
 
@@ -56,12 +56,13 @@ class Design:
 
     @classmethod
     def create(cls, values: Any, feature_levels: np.ndarray) -> "Design":
-        terms, is_ragged = _learn_terms(values, feature_levels)
+        terms, is_ragged = _learn_terms(_source_of(values), feature_levels)
         return replace(cls.of_terms(terms, values), is_ragged=is_ragged)
 
     @classmethod
     def of_terms(cls, terms: Terms, values: Any) -> "Design":
         """Other rows of the same features."""
+        values = _source_of(values)
         source, source_column = values, terms.feature[: terms.n_dense]
         if sparse.issparse(values):
             features, source_column = np.unique(source_column, return_inverse=True)
@@ -71,7 +72,7 @@ class Design:
 
     @property
     def n_rows(self) -> int:
-        return len(self.source)
+        return self.source.shape[0]
 
     @property
     def is_streamed(self) -> bool:
@@ -79,7 +80,7 @@ class Design:
 
     def at_hand(self) -> "Design":
         """Itself; or of a long table, a sample that needs no reading."""
-        return Design.of_terms(self.terms, self.source.sampled(10_000)) if self.is_streamed else self
+        return Design.of_terms(self.terms, self.source.spaced_rows(10_000)) if self.is_streamed else self
 
     def map_parts(
         self, task: Callable[..., Any], item_of: Callable[[slice], Any] | None, *shared: Any
@@ -125,7 +126,7 @@ class Design:
         span = slice(*span.indices(terms.n_dense))
         is_run = (np.diff(columns) == 1).all()
         source = self.source[:, columns[0] : columns[-1] + 1] if is_run else self.source
-        tile = source[rows] if isinstance(rows, slice) else take_rows(source, rows)
+        tile = source[rows] if isinstance(rows, slice) else as_values(source).take(rows).matrix
         tile = tile if is_run else tile[:, columns]
         cut = max(0, terms.n_dense_quantities - span.start)
         if cut < len(columns):
@@ -153,7 +154,7 @@ class Design:
 def _on_batch(
     values: np.ndarray, item: Any, terms: Terms, is_ragged: np.ndarray, task: Any, shared: tuple
 ) -> Any:
-    return task(replace(Design.of_terms(terms, values), is_ragged=is_ragged), item, *shared)
+    return task(replace(Design.of_terms(terms, as_values(values)), is_ragged=is_ragged), item, *shared)
 
 
 def suits_one_pass(feature_levels: np.ndarray) -> bool:
@@ -165,6 +166,10 @@ def inverse_units(magnitudes: np.ndarray) -> np.ndarray:
     """Powers of two, which scale without rounding; 1 for everyday magnitudes."""
     exponents = np.frexp(magnitudes)[1].clip(-1000, 1000)
     return np.ldexp(1.0, np.where(np.abs(exponents) < 40, 0, -exponents))
+
+
+def _source_of(values: Values) -> Any:
+    return values if isinstance(values, StreamedValues) else values.matrix
 
 
 def _learn_terms(values: Any, feature_levels: np.ndarray) -> tuple[Terms, np.ndarray]:
@@ -236,7 +241,7 @@ def _finite_range(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _typical(values: Any, features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The median of a few rows: near the bulk of the values, however wild the extremes."""
-    values = values.sampled(9) if isinstance(values, StreamedValues) else values
+    values = values.spaced_rows(9).matrix if isinstance(values, StreamedValues) else values
     rows = np.linspace(0, values.shape[0] - 1, 9).astype(np.int64)
     few = values[:, features][rows].toarray() if sparse.issparse(values) else values[rows][:, features]
     few = np.sort(few.T.astype(np.float64, order="C"))

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
-from featsift.dataset.vectors import TILE_CELLS, normalised_rows
+from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.vectors import normalised_rows
 from featsift.models.linear.standard import StandardDesign
 from featsift.runtime.parallel import spans
 
@@ -39,7 +40,7 @@ class TermMatrix:
     @classmethod
     def of_values(cls, values: Any, like: Dataset) -> "TermMatrix":
         """Of other rows with the same columns."""
-        return cls.create(replace(like, values=values, rows=Rows(values.shape[0])))
+        return cls.create(replace(like, values=as_values(values), rows=Rows(values.shape[0])))
 
     def __len__(self) -> int:
         return len(self.column)

@@ -37,7 +37,7 @@ def bounded_sample(dataset: Dataset, seed: int) -> Dataset:
     if not n_classes and n_features + dataset.feature_levels.sum() <= 128:
         return dataset
     n_outputs = n_classes if n_classes > 2 else 1
-    per_row = dataset.values.nnz / dataset.n_rows if dataset.is_sparse else n_features
+    per_row = dataset.values.stored_per_row
     most = max(10_000_000 / max(per_row, 1) / np.sqrt(n_outputs), 5_000)
     most = min(most, max((100_000 if dataset.is_sparse else 50_000) / n_outputs, 5_000, 5 * n_outputs))
     return dataset.sample(int(most), generator(seed, "lasso rows"))

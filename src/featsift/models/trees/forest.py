@@ -14,7 +14,7 @@ from featsift.models.trees.gini import add_plain_gini
 from featsift.models.trees.grower.grower import grow_tree
 from featsift.models.trees.grower.workspace import Limits, Pools, Training, allocate
 from featsift.models.trees.routing.walk import sum_leaves
-from featsift.models.trees.settings import ForestSettings, make_pools, make_training, standardised
+from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.runtime.parallel import Runner, spans
 from featsift.runtime.randomness import generator, kernel_states
 
@@ -86,10 +86,8 @@ class Forest:
 def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Runner) -> Forest:
     binned: Binned = dataset.binned(runner)
     n_classes = len(dataset.target.classes)
-    targets, centre, scale = (
-        (dataset.target.values, 0.0, 1.0) if n_classes else standardised(dataset.target.values)
-    )
-    training = make_training(binned, targets, n_classes, dataset.weights)
+    target, (centre, scale) = dataset.target.standardised()
+    training = make_training(binned, target.values, n_classes, dataset.weights)
     pools = make_pools(dataset.column_of_feature)
     limits = settings.limits(dataset.n_rows, len(dataset.columns))
     plan, share = dataset.rows.bag_plan if settings.bootstrap else None, settings.bag_share(dataset.n_rows)

@@ -96,14 +96,3 @@ def make_pools(pool_of_feature: np.ndarray, chances: np.ndarray | None = None) -
     )
     starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
     return Pools(tickets, starts, np.argsort(pool_of_feature, kind="stable").astype(np.int32))
-
-
-def standardised(numbers: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """(numbers - centre) / scale, the centre and the scale, with no overflow on the way.
-
-    The scale is a power of two and the centre one of the numbers, so that little or nothing is rounded.
-    """
-    centre = float(np.partition(numbers, len(numbers) // 2)[len(numbers) // 2])
-    halves = numbers / 2 - centre / 2
-    scale = float(np.ldexp(1.0, np.frexp(np.abs(halves).max())[1] - 1))
-    return halves / scale * 2, centre, scale

@@ -68,9 +68,7 @@ def _single_leaks(dataset: Dataset, search: HeldOutSkill, runner: Runner) -> lis
     features = np.arange(len(dataset.feature_levels))
     log_tries = log(len(features))
     if dataset.is_sparse:
-        gappy = np.unique(
-            np.searchsorted(dataset.values.indptr, np.flatnonzero(np.isnan(dataset.values.data)), "right") - 1
-        )
+        gappy = np.flatnonzero(dataset.values.missing_counts())
         features = np.union1d(promising_features(search, features), gappy[:POOL])
     by_value, by_gaps = single_shares(search, features, runner)
     leaks: dict[int, Leak] = {}

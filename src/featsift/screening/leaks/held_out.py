@@ -9,7 +9,7 @@ from scipy.special import gammaln, softmax
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
-from featsift.dataset.vectors import dense_features, normalised_rows
+from featsift.dataset.vectors import normalised_rows
 from featsift.errors import InputError
 from featsift.runtime.randomness import generator
 
@@ -118,9 +118,7 @@ class HeldOutSkill:
 
     def design(self, features: Sequence[int]) -> np.ndarray:
         parts = []
-        for feature, values in zip(
-            features, dense_features(self.dataset.values, list(features)), strict=True
-        ):
+        for feature, values in zip(features, self.dataset.values.dense(list(features)), strict=True):
             is_category = self.dataset.feature_levels[feature] > 2
             parts.append(1.0 * (values == np.unique(values)[:, None]) if is_category else values[None])
         count = self.dataset.n_rows

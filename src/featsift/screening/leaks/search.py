@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, normalised_rows
+from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.vectors import Vectors, normalised_rows
 from featsift.runtime.parallel import Runner, spans
 from featsift.screening.leaks.held_out import MOST_LOGISTIC_CLASSES, HeldOutSkill
 
@@ -32,7 +33,7 @@ def single_shares(judge: HeldOutSkill, features: np.ndarray, runner: Runner) -> 
 
 def _tile_shares(features: np.ndarray, judge: HeldOutSkill) -> np.ndarray:
     """Rows that are neighbours in a telling feature have like targets. Rows are in random order."""
-    block, target = dense_features(judge.dataset.values, features), judge.target
+    block, target = judge.dataset.values.dense(features), judge.target
     gaps = np.isnan(block)
     # Ties must fall in no order that the target could have set; the sort sees only the feature.
     order = np.argsort(block, axis=1)
@@ -70,7 +71,7 @@ def promising_features(judge: HeldOutSkill, features: np.ndarray) -> np.ndarray:
     """All of a few; of very many, those closest to the target or to what the best leave unexplained."""
     if len(features) <= POOL:
         return features
-    values = judge.dataset.values
+    values = judge.dataset.values.matrix
     vectors = Vectors.create(values if len(features) == values.shape[1] else values[:, features])
     target = left = outputs(judge).T
     pool, best = [], []
@@ -78,7 +79,7 @@ def promising_features(judge: HeldOutSkill, features: np.ndarray) -> np.ndarray:
         order = np.argsort(-np.square(vectors.times(left)).sum(1), kind="stable")
         pool.append(order[: POOL // POOL_STEPS])
         best.append(features[order[0]])
-        design = normalised_rows(dense_features(values, best)).T
+        design = normalised_rows(as_values(values).dense(best)).T
         left = target - design @ np.linalg.lstsq(design, target)[0]
     return features[np.unique(np.concatenate(pool))]
 
@@ -87,7 +88,7 @@ def linear_candidates(judge: HeldOutSkill, quantities: np.ndarray, categories: n
     """Sets of two or three features that fit well enough to be worth trying, the best first."""
     if len(quantities) == 0 or judge.n_classes > MOST_LOGISTIC_CLASSES:
         return []
-    units, target = normalised_rows(dense_features(judge.dataset.values, quantities)), outputs(judge)
+    units, target = normalised_rows(judge.dataset.values.dense(quantities)), outputs(judge)
     gram, products, least = units @ units.T, units @ target.T, _least_share(judge)
     found = [
         (share, tuple(quantities[list(own)].tolist()))

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, mid_ranks, normalised_rows
+from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.vectors import Vectors, mid_ranks, normalised_rows
 from featsift.runtime.parallel import Runner, spans
 from featsift.screening.related.similar_pairs import SKETCH_FROM, distinct_pairs, similar_pairs
 
@@ -156,7 +157,7 @@ class _Neighbours:
 
 
 def _tile_views(tile: slice, values: Any) -> tuple[np.ndarray, np.ndarray]:
-    block = dense_features(values, tile)
+    block = as_values(values).dense(tile)
     ranks = mid_ranks(block)
     units = np.array([normalised_rows(block), normalised_rows(ranks)], np.float32)
     # A column with one value and gaps says only where its gaps are.

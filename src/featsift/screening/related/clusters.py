@@ -3,7 +3,6 @@
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.dataset import take_rows
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations
@@ -25,7 +24,7 @@ def find_clusters(dataset: Dataset, runner: Runner, seed: int) -> np.ndarray:
         return np.zeros(count, np.int32)
     rng = generator(seed, "clusters")
     most = SPARSE_SAMPLE_ROWS if dataset.is_sparse else int(np.clip(SAMPLE_CELLS // count, *SAMPLE_ROWS))
-    values = take_rows(dataset.values, dataset.rows.draw(most, rng))
+    values = dataset.values.load(dataset.rows.draw(most, rng)).matrix
     if values.shape[1] > count:
         values = values[:, dataset.first_feature]
     leader_of, weakest = np.arange(count), np.ones(count)

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups
-from featsift.dataset.dataset import take_rows
 from featsift.dataset.resampling import Rows
-from featsift.dataset.vectors import dense_features
+from featsift.dataset.values import SparseValues, Values, as_values
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations
 from featsift.screening.related.basis import Basis
 from featsift.screening.related.predictors import Lookup, Prediction, Predictors
 from featsift.screening.related.similar_pairs import BUCKETS_FROM, closest_pairs
-from featsift.tables.containers import is_sparse
 
 SAMPLE_ROWS = 3_000
 WIDE_SAMPLE_ROWS = 1_000
@@ -39,7 +37,7 @@ CACHED_ROWS = 1 << 24
 class Conditioning:
     """Each unit is fitted when it is first asked for, so asking for a few of very many is cheap."""
 
-    values: Any
+    values: Values
     sample: Any
     feature_levels: np.ndarray
     features_of_unit: list[np.ndarray]
@@ -92,7 +90,7 @@ class Conditioning:
         self, unit: int, prediction: Prediction, predictors: Predictors, features: np.ndarray
     ) -> np.ndarray:
         if prediction.terms is None or prediction.coefficients is None:
-            return Lookup.create(dense_features(self.values, features[prediction.features])[0]).cells
+            return Lookup.create(self.values.dense(features[prediction.features])[0]).cells
         coefficients = prediction.coefficients * np.sqrt(self.sample.shape[0])
         if coefficients.shape[1] > MOST_DIMENSIONS:
             shape = (coefficients.shape[1], MOST_DIMENSIONS)
@@ -106,7 +104,7 @@ class Conditioning:
             )
             seen, first = np.unique(predictors.block[feature], return_index=True)
             # Every row takes the effect of the next sampled value; gaps sort last in both.
-            column = dense_features(self.values, features[[feature]])[0]
+            column = self.values.dense(features[[feature]])[0]
             last = np.where(np.isnan(column), len(seen), max(1, int((~np.isnan(seen)).sum()))) - 1
             predicted += effect[:, first[np.minimum(np.searchsorted(seen, column), last)]]
         return _agreeing_rows(predicted, AGREEMENT * max(1 - prediction.r2, 1e-6))
@@ -125,7 +123,7 @@ def fit_conditioning(
 
 
 def condition_values(
-    values: Any,
+    values: Values,
     feature_levels: np.ndarray,
     feature_group_of_feature: np.ndarray,
     runner: Runner,
@@ -158,19 +156,19 @@ def conditional_donors(conditioning: Conditioning, unit: int, rng: np.random.Gen
     return donors
 
 
-def sample_rows(values: Any, rows: Rows, rng: np.random.Generator) -> tuple[Any, np.ndarray | None]:
+def sample_rows(values: Values, rows: Rows, rng: np.random.Generator) -> tuple[Any, np.ndarray | None]:
     """A bounded sample in random order, and the group or period of each of its rows."""
-    wide = SPARSE_SAMPLE_ROWS if is_sparse(values) else WIDE_SAMPLE_ROWS
+    wide = SPARSE_SAMPLE_ROWS if isinstance(values, SparseValues) else WIDE_SAMPLE_ROWS
     most = SAMPLE_ROWS if values.shape[1] <= NARROW else wide
     taken = rows.draw(most, rng)
     related = rows.sets
-    return take_rows(values, taken), None if related is None else related[taken]
+    return values.load(taken).matrix, None if related is None else related[taken]
 
 
 def sampled_predictors(
     sample: Any, feature_levels: np.ndarray, features: np.ndarray, related: np.ndarray | None
 ) -> Predictors:
-    block = dense_features(sample, features)
+    block = as_values(sample).dense(features)
     most_levels = min(MOST_LEVELS, NARROW * TERMS_PER_FEATURE // len(features))
     terms = Basis.create(block, feature_levels[features], most_levels)
     return Predictors(block, terms, max(1, len(terms.kind), len(feature_levels)), related)

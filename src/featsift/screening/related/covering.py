@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.vectors import TILE_CELLS, Vectors, dense_features, normalised_rows
+from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.vectors import Vectors, normalised_rows
 from featsift.runtime.parallel import single_threaded_blas, spans
 from featsift.runtime.randomness import generator
 from featsift.screening.related.basis import Basis
@@ -54,7 +55,7 @@ def cover_columns(
         for part in spans(len(columns), 16 if many else TILE_CELLS // 4 // sample.shape[0]):
             members = [np.arange(starts[column], starts[column + 1]) for column in columns[part]]
             features = np.concatenate(members)
-            block = dense_features(sample, features)
+            block = as_values(sample).dense(features)
             if many:
                 closeness = np.abs(vectors.times(normalised_rows(block).T))
                 partners = offered[np.unique(np.argpartition(closeness, -MOST_PARTNERS, 0)[-MOST_PARTNERS:])]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from featsift.dataset.vectors import TILE_CELLS, Vectors
+from featsift.dataset.values import TILE_CELLS
+from featsift.dataset.vectors import Vectors
 from featsift.runtime.parallel import Runner, spans
 
 # Many long vectors are compared through random projections of this length.

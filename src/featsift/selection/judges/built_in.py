@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from featsift.dataset import Dataset, Target
+from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
 from featsift.dataset.resampling.bags import BagPlan
+from featsift.dataset.targets import Numbers
 from featsift.errors import InputError
 from featsift.importance.forest.scores import default_forest_settings
 from featsift.models.linear.ridge import as_probabilities, fit_ridge
@@ -20,10 +21,9 @@ from featsift.models.linear.tuning import quick_path
 from featsift.models.trees.forest import fit_forest
 from featsift.models.trees.grower.workspace import Limits, Pools, Training
 from featsift.models.trees.out_of_bag import TreeScores, score_trees
-from featsift.models.trees.settings import ForestSettings, make_pools, make_training, standardised
+from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.runtime.parallel import Runner, spans
 from featsift.runtime.randomness import generator, kernel_states
-from featsift.selection.judges.scoring import guess_of, truth_of
 
 TREES = (64, 160)
 ROW_TREES = 200_000
@@ -42,14 +42,8 @@ class _Predictions(NamedTuple):
 
 def working_copy(dataset: Dataset) -> tuple[Dataset, float, float]:
     """With a numeric target brought near 1 in size; then the centre and the scale that undo it."""
-    if dataset.target.classes:
-        return dataset, 0.0, 1.0
-    numbers, centre, scale = standardised(dataset.target.values)
-    return replace(dataset, target=replace(dataset.target, values=numbers)), centre, scale
-
-
-def weights_of(dataset: Dataset) -> np.ndarray:
-    return np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
+    target, (centre, scale) = dataset.target.standardised()
+    return replace(dataset, target=target), centre, scale
 
 
 def _settings(dataset: Dataset) -> ForestSettings:
@@ -90,7 +84,7 @@ def _grow(
 
 
 def _filled(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:
-    return np.where(np.isnan(predictions), guess_of(dataset.target, dataset.weights), predictions)
+    return np.where(np.isnan(predictions), dataset.target.guess(dataset.weights), predictions)
 
 
 def linear_trial(
@@ -102,9 +96,9 @@ def linear_trial(
     """
     n_classes, extra = len(dataset.target.classes), (0, terms.n_rows - dataset.n_rows)
     if n_classes > MOST_LINEAR_CLASSES:
-        guess = guess_of(dataset.target, dataset.weights)
+        guess = dataset.target.guess(dataset.weights)
         return np.tile(guess, (terms.n_rows, 1)), np.zeros((len(splits) + 1, len(terms)))
-    values, weights = np.pad(dataset.target.values, extra), np.pad(weights_of(dataset), extra)
+    values, weights = np.pad(dataset.target.values, extra), np.pad(dataset.row_weights, extra)
     fit = fit_ridge(
         terms, indicators(values, n_classes) if n_classes else values[None], weights, splits, allowed
     )
@@ -123,15 +117,15 @@ def _in_range(predictions: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 def blend_shares(dataset: Dataset, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The shares, from 0 up and at most 1 in all, with the least squared error. The rest goes to guessing."""
-    guess, roots = guess_of(dataset.target, dataset.weights), np.sqrt(weights_of(dataset))[:, None]
-    *models, truth = (((part - guess) * roots).ravel() for part in (first, second, truth_of(dataset.target)))
+    guess, roots = dataset.target.guess(dataset.weights), np.sqrt(dataset.row_weights)[:, None]
+    *models, truth = (((part - guess) * roots).ravel() for part in (first, second, dataset.target.outputs()))
     gram, pulls = np.array([[a @ b for b in models] for a in models]), np.array([a @ truth for a in models])
     grid = np.array([(a, b) for a in range(21) for b in range(21 - a)]) / 20
     return grid[np.argmin(((grid @ gram - 2 * pulls) * grid).sum(1).round(9))]
 
 
 def blended(dataset: Dataset, shares: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    guess = guess_of(dataset.target, dataset.weights)
+    guess = dataset.target.guess(dataset.weights)
     return shares[0] * first + shares[1] * second + max(0, 1 - shares.sum()) * guess
 
 
@@ -145,7 +139,7 @@ def leftovers(dataset: Dataset, linear: np.ndarray) -> Dataset:
     A forest spends its splits on large straight effects and still fits them badly, which can hide the
     worth of small ones.
     """
-    target = Target(dataset.target.name, "regression", dataset.target.values - linear[:, -1])
+    target = Numbers(dataset.target.name, dataset.target.values - linear[:, -1])
     return replace(dataset, target=target)
 
 
@@ -161,7 +155,7 @@ def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, r
     """For the rows of `test`. `splits` divides the training rows."""
     train, centre, scale = working_copy(train)
     forests = [_forest(train, test, seed, runner)]
-    parts = [train.values, test.values]
+    parts = [train.values.matrix, test.values.matrix]
     terms = TermMatrix.of_values(sparse.vstack(parts, "csc") if train.is_sparse else np.vstack(parts), train)
     linear = _Predictions(*np.split(linear_trial(train, terms, splits)[0], [train.n_rows]))
     is_ahead = _loss(train, linear.held_out) < _loss(train, forests[0].held_out)
@@ -188,12 +182,14 @@ def predict(train: Dataset, test: Dataset, splits: Sequence[Split], seed: int, r
 def _forest(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predictions:
     forest = fit_forest(train, _settings(train), seed, runner.local)
     own = forest.predict_out_of_bag(train.binned().codes, runner).reshape(train.n_rows, -1)
-    return _Predictions(_filled(own, train), forest.predict(test.values, runner).reshape(test.n_rows, -1))
+    return _Predictions(
+        _filled(own, train), forest.predict(test.values.matrix, runner).reshape(test.n_rows, -1)
+    )
 
 
 def _lasso(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predictions:
     path = quick_path(train, seed, runner, n_folds=3, per_decade=5)
-    best, held_out = path.best(), np.tile(guess_of(train.target, train.weights), (train.n_rows, 1))
+    best, held_out = path.best(), np.tile(train.target.guess(train.weights), (train.n_rows, 1))
     for fold, (_, rows) in enumerate(path.splits, 1):
         held_out[rows] = path.model(best, fold).predict(train.take(rows)).reshape(len(rows), -1)
     unseen = path.model(best).predict(test).reshape(test.n_rows, -1)
@@ -201,4 +197,4 @@ def _lasso(train: Dataset, test: Dataset, seed: int, runner: Runner) -> _Predict
 
 
 def _loss(dataset: Dataset, predictions: np.ndarray) -> float:
-    return float(np.square(predictions - truth_of(dataset.target)).sum(1) @ weights_of(dataset))
+    return float(np.square(predictions - dataset.target.outputs()).sum(1) @ dataset.row_weights)

@@ -13,11 +13,9 @@ from sklearn.utils.validation import has_fit_parameter
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
 from featsift.errors import InputError
-from featsift.models.trees.settings import standardised
 from featsift.results.records import Task
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.selection.judges.scoring import guess_of, truth_of
 
 MOST_LEVELS = 32
 
@@ -64,8 +62,8 @@ class _Inputs:
 
     def of(self, dataset: Dataset) -> Any:
         if dataset.is_sparse:
-            return dataset.values.tocsr()
-        inputs, is_level = dataset.values[:, self.feature], self.level >= 0
+            return dataset.values.matrix.tocsr()
+        inputs, is_level = dataset.values.matrix[:, self.feature], self.level >= 0
         inputs[:, is_level] = inputs[:, is_level] == self.level[is_level]
         return np.where(np.isfinite(inputs), inputs, np.nan if self.fill is None else self.fill)
 
@@ -79,7 +77,7 @@ class _Model:
 
     @classmethod
     def fit(cls, estimator: Any, train: Dataset, seed: int) -> "_Model":
-        inputs, guess = _Inputs.learn(train, estimator), guess_of(train.target, train.weights)
+        inputs, guess = _Inputs.learn(train, estimator), train.target.guess(train.weights)
         present, y = None, train.target.values
         if train.target.classes:
             present, y = np.unique(y, return_inverse=True)
@@ -126,7 +124,7 @@ def trial(
     estimator: Any, dataset: Dataset, splits: Sequence[Split], weigh: bool, seed: int, runner: Runner
 ) -> tuple[np.ndarray, np.ndarray]:
     """Held-out predictions, and if `weigh`, each column's importance."""
-    predictions = np.tile(guess_of(dataset.target, dataset.weights), (dataset.n_rows, 1))
+    predictions = np.tile(dataset.target.guess(dataset.weights), (dataset.n_rows, 1))
     importance = np.zeros(len(dataset.columns))
     for (_, test), found in zip(
         splits, runner.map(_fold, splits, estimator, dataset, weigh, seed), strict=True
@@ -152,7 +150,7 @@ def _importance(model: _Model, test: Dataset, inputs: Any, predictions: np.ndarr
         spreads = inputs.power(2).mean(0) if test.is_sparse else np.nanvar(inputs, axis=0)
         sizes = np.square(np.atleast_2d(model.fitted.coef_)).sum(0)
         return np.bincount(columns, sizes * np.ravel(spreads), n_columns)
-    truth, unit = truth_of(test.target), 1.0 if test.target.classes else standardised(test.target.values)[2]
+    truth, unit = test.target.outputs(), test.target.standardised()[1].scale
     donors, importance = generator(seed, "judge's shuffle").permutation(test.n_rows), np.zeros(n_columns)
     for column in range(n_columns):
         own = columns == column

@@ -16,7 +16,7 @@ from featsift.results import CurvePoint
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.judges import built_in
-from featsift.selection.judges.scoring import Figure, Marks, Yardstick, guess_of
+from featsift.selection.judges.scoring import Figure, Marks, Yardstick
 
 BENCH_ROWS = (2_000, 30_000)
 BENCH_CELLS = 1 << 23
@@ -43,7 +43,7 @@ class Trial(NamedTuple):
 
 def bench_rows(dataset: Dataset) -> int:
     """The most rows that a judge's model is fitted on."""
-    width = dataset.values.nnz / dataset.n_rows if dataset.is_sparse else len(dataset.feature_levels)
+    width = dataset.values.stored_per_row
     n_classes = len(dataset.target.classes)
     return int(
         np.clip(BENCH_CELLS / (width + 2 * n_classes + 1), max(BENCH_ROWS[0], 5 * n_classes), BENCH_ROWS[1])
@@ -89,7 +89,7 @@ class Judge:
     ) -> np.ndarray:
         """Rows by outputs, from the marked columns."""
         if not columns.any():
-            return np.tile(guess_of(train.target, train.weights), (test.n_rows, 1))
+            return np.tile(train.target.guess(train.weights), (test.n_rows, 1))
         train = train.sample(bench_rows(train), generator(seed, "judge's rows"))
         train, test = (part.keep_columns(np.flatnonzero(columns)) for part in (train, test))
         if self.estimator is None:

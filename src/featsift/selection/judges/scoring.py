@@ -7,43 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsift.dataset import Dataset, Target
-from featsift.dataset.metrics import Scoring, score_predictions
+from featsift.dataset import Target
+from featsift.dataset.metrics import Scoring
 from featsift.dataset.resampling import Buckets, Rows
 from featsift.errors import InputError
-from featsift.models.trees.settings import standardised
-
-# Classes are balanced while the rarest has this share of an even part.
-BALANCED = 0.6
-
-
-def default_metric(dataset: Dataset) -> str:
-    if not dataset.target.classes:
-        return "r2"
-    sizes = np.bincount(dataset.target.values, dataset.weights)
-    if sizes.min() >= BALANCED * sizes.mean():
-        return "accuracy"
-    return "roc_auc" if len(sizes) == 2 else "roc_auc_ovr_weighted"
 
 
 def metric_name(scoring: Scoring) -> str:
     return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "the given score")
-
-
-def truth_of(target: Target) -> np.ndarray:
-    """Rows by outputs, as predictions are: the number, or a 1 under the row's class."""
-    if target.classes:
-        return (target.values[:, None] == np.arange(len(target.classes))).astype(np.float64)
-    return target.values[:, None]
-
-
-def guess_of(target: Target, weights: np.ndarray | None) -> np.ndarray:
-    """The one prediction that is best for all rows."""
-    if target.classes:
-        sizes = np.bincount(target.values, weights, len(target.classes))
-        return sizes / sizes.sum()
-    numbers, centre, scale = standardised(target.values)
-    return np.array([centre + scale * np.average(numbers, weights=weights)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +44,7 @@ class Yardstick:
 
     @cached_property
     def guess(self) -> np.ndarray:
-        return np.tile(guess_of(self.target, self.weights), (len(self.target.values), 1))
+        return np.tile(self.target.guess(self.weights), (len(self.target.values), 1))
 
     @cached_property
     def guessing(self) -> Marks:
@@ -104,24 +75,21 @@ class Yardstick:
         return self._losses(self.guess)
 
     def _losses(self, predictions: np.ndarray) -> np.ndarray:
-        errors = predictions / 2 - truth_of(self.target) / 2
+        errors = predictions / 2 - self.target.outputs() / 2
         losses = np.square((errors / self._unit).clip(-1e50, 1e50)).sum(1)
         weighted = losses if self.weights is None else losses * self.weights
         return np.bincount(self.buckets.of_row, weighted, self.buckets.count)
 
     @cached_property
     def _unit(self) -> float:
-        return 1.0 if self.target.classes else standardised(self.target.values)[2]
+        return self.target.standardised()[1].scale
 
     def _score(self, predictions: np.ndarray) -> Figure:
         """By the jackknife, which serves any metric."""
 
         def score(rows: np.ndarray | slice) -> float:
             weights = None if self.weights is None else self.weights[rows]
-            classes = self.target.classes or None
-            return score_predictions(
-                self.scoring, self.target.values[rows], predictions[rows], weights, classes
-            )
+            return self.target.take(rows).score(self.scoring, predictions[rows], weights)
 
         value, pulls = score(slice(None)), np.zeros(self.buckets.count)
         for bucket in range(self.buckets.count):

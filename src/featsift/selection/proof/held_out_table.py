@@ -4,19 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import encode_columns
-from featsift.dataset.dataset import take_rows
 from featsift.dataset.loading import as_source
 from featsift.dataset.preparing import checked_weights, normalised_weights, related_rows, row_values
-from featsift.dataset.targets.reading import Target, interpret_target
+from featsift.dataset.values import as_values
 from featsift.errors import InputError, quoted
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
-from featsift.tables.containers import as_labels, as_table, is_sparse
+from featsift.tables.cells.text import unnamed
+from featsift.tables.containers import as_table, is_sparse
 from featsift.tables.naming import matching_name
 from featsift.tables.source import Source
 
@@ -41,9 +40,11 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
         labels = row_values(table, test[1], "target")
     else:
         labels = table.series(position_of[like.target.name])
-    numbers = _target_values(labels, like.target)
+    numbers = like.target.encode(unnamed(labels))
     named = {
-        role: table.series(position_of[name]) for role, name in like.role_names.items() if name in position_of
+        role: unnamed(table.series(position_of[name]))
+        for role, name in like.role_names.items()
+        if name in position_of
     }
     weights = checked_weights(named["weight"]) if "weight" in named else np.ones(table.n_rows)
     rows = np.flatnonzero(np.isfinite(numbers) & (weights > 0))
@@ -66,12 +67,10 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
     notices += [_role_notice(role, name) for role, name in like.role_names.items() if role not in named]
     return replace(
         like,
-        values=take_rows(values, rows),
+        values=as_values(values).take(rows),
         target=target,
         weights=normalised_weights(weights[rows]),
-        rows=related_rows(
-            len(rows), target.values if target.classes else None, varying.get("group"), varying.get("time")
-        ),
+        rows=related_rows(len(rows), target.strata, varying.get("group"), varying.get("time")),
         input_rows=None,
         notices=notices,
         _binned=None,
@@ -98,29 +97,3 @@ def _role_notice(role: str, name: str) -> Notice:
     else:
         cause, remedy = f"The {role}s were given as bare values", "Give them as a column of both tables"
     return Notice("test_role_missing", f"{cause}, so the proof {effect}. {remedy}.", [name] if name else [])
-
-
-def _target_values(series: pl.Series, like: Target) -> np.ndarray:
-    """As floats, with NaN where there is none that training knows."""
-    if like.classes:
-        # Tidying the test table's labels could merge two classes that training tells apart.
-        as_typed = as_labels(series).cast(pl.Enum(like.classes), strict=False).to_physical()
-        tidied = _class_numbers(as_labels(interpret_target(series, like.task)), like.classes)
-        return as_typed.cast(pl.Float64).fill_null(tidied).to_numpy()
-    series = interpret_target(series, like.task)
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        raise InputError(
-            f"The test table's {like.name!r} does not hold numbers; give it the same kind of target."
-        )
-    return series.cast(pl.Float64).to_numpy()
-
-
-def _class_numbers(labels: pl.Series, classes: tuple[str, ...]) -> pl.Series:
-    """Training's number for each label, however it is spelt: `yes` is the class `Yes`."""
-    spaced = [" ".join(name.split()) for name in classes]
-    number_of = {}
-    for label in labels.drop_nulls().unique():
-        found = matching_name(" ".join(label.split()), spaced)
-        if found is not None:
-            number_of[label] = float(spaced.index(found))
-    return labels.replace_strict(number_of, default=None, return_dtype=pl.Float64)

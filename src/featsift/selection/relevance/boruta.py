@@ -9,7 +9,7 @@ from scipy.special import bdtr
 from featsift.dataset import Dataset
 from featsift.errors import quoted
 from featsift.models.trees.out_of_bag import score_trees
-from featsift.models.trees.settings import ForestSettings, make_pools, make_training, standardised
+from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator, kernel_states
@@ -66,7 +66,7 @@ def _round(
     best_shadow, real = -np.inf, np.zeros(len(active))
     n_forests = -(-LEAST_SHADOWS // len(active))
     target, n_feature_groups = table.target, 2 * len(active)
-    targets = target.values if target.classes else standardised(target.values)[0]
+    targets = target.standardised()[0].values
     limits = ForestSettings(1, "auto", DEPTH, min_samples_leaf=min(5, 1 + table.n_rows // 25)).limits(
         table.n_rows, n_feature_groups
     )

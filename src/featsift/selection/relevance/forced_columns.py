@@ -1,11 +1,12 @@
 """Taking out of the target, and out of the other columns, what the forced columns say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.vectors import TILE_CELLS, dense_features, normalised_rows
+from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.vectors import normalised_rows
 from featsift.runtime.parallel import spans
 from featsift.screening.related.basis import Basis as FlexibleTerms
 
@@ -26,7 +27,7 @@ class Given:
     @classmethod
     def create(cls, dataset: Dataset, forced: np.ndarray) -> "Given":
         is_forced = forced[dataset.column_of_feature]
-        block = dense_features(dataset.values, np.flatnonzero(is_forced))
+        block = dataset.values.dense(np.flatnonzero(is_forced))
         bends = dataset.n_rows >= ROWS_FOR_BENDS * len(block)
         vectors = FlexibleTerms.create(block, dataset.feature_levels[is_forced], MOST_LEVELS, bends).vectors
         sizes, directions = np.linalg.eigh(vectors @ vectors.T)
@@ -43,13 +44,13 @@ class Given:
         features = np.flatnonzero(~self.is_forced & (dataset.feature_levels == 0))
         if dataset.is_sparse or len(features) == 0:
             return dataset
-        values = np.array(dataset.values, order="F")
+        values = np.array(dataset.values.matrix, order="F")
         for span in spans(len(features), max(1, TILE_CELLS // dataset.n_rows)):
-            block = dense_features(values, features[span])
+            block = as_values(values).dense(features[span])
             values[:, features[span]] = np.where(
                 np.isnan(block), np.nan, self.residuals(normalised_rows(block))
             ).T
-        return replace(dataset, values=values, _binned=None)
+        return dataset.with_values(as_values(values))
 
     def cells(self, targets: np.ndarray) -> np.ndarray:
         """A number shared by rows that agree on the forced columns, or on what those say of the targets."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 from featsift.runtime.parallel import Runner, single_threaded_blas, spans
 from featsift.tables.containers import Table, as_table
 from featsift.tables.source import Source, changed_table, part_spans, reading_runner
@@ -63,7 +63,7 @@ class _SpooledSource(FrameSource):
     is_remote = False
 
     def __init__(self, batches: Iterator[pl.DataFrame], schema: pl.Schema) -> None:
-        self._store, self._places, sizes = Store(0, on_disk=True), [], []
+        self._store, self._places, sizes = ScratchBytes(0, on_disk=True), [], []
         for batch in filter(len, batches):
             self._places.append(self._store.append(batch.write_ipc(None).getbuffer()))
             sizes.append(batch.height)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from featsift.results import Notice
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 from featsift.tables.reading import ReadOptions, limits
 from featsift.tables.reading.content import Content, open_content, packing_of, unpack
 from featsift.tables.reading.delimited import Head, find_head
@@ -23,7 +23,7 @@ _LONGEST_FIELD = 1 << 20
 @dataclass(frozen=True, eq=False)
 class Chunk:
     file: Path
-    store: Store | None  # holds the bytes, if the file had to be unpacked
+    store: ScratchBytes | None  # holds the bytes, if the file had to be unpacked
     span: slice
     line: int  # the file's line on which it starts
     encoding: str
@@ -49,7 +49,7 @@ def needs_unpacking(file: Path) -> bool:
 
 
 def cut_file(
-    file: Path, options: ReadOptions, keep_text: list[str], first: Chunk | None, store: Store | None
+    file: Path, options: ReadOptions, keep_text: list[str], first: Chunk | None, store: ScratchBytes | None
 ) -> tuple[list[Chunk], list[Notice]]:
     """`first` is the table's first chunk. Files that need unpacking go to the `store`."""
     store = store if needs_unpacking(file) else None

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from featsift.results import Notice
-from featsift.runtime.memory import Store
+from featsift.runtime.memory import ScratchBytes
 from featsift.runtime.parallel import Runner
 from featsift.tables.reading import ReadOptions
 from featsift.tables.reading.delimited import conventions_of, read_rows, text_as_typed
@@ -33,7 +33,9 @@ class TextParts(Parts):
     def __init__(self, files: list[Path], options: ReadOptions, keep_text: list[str], runner: Runner) -> None:
         self.is_remote = not any(map(needs_unpacking, files))
         runner = runner if self.is_remote else runner.local
-        chunks, notices = _cut(files, options, keep_text, None if self.is_remote else Store(0, True), runner)
+        chunks, notices = _cut(
+            files, options, keep_text, None if self.is_remote else ScratchBytes(0, True), runner
+        )
         surveys = zip(chunks, runner.map(_survey, chunks, stage="Reading"), strict=True)
         self._parts = [(chunk, survey) for chunk, survey in surveys if survey.n_rows]
         number_of = {file: at for at, file in enumerate(files)}
@@ -78,7 +80,7 @@ class TextParts(Parts):
 
 
 def _cut(
-    files: list[Path], options: ReadOptions, keep_text: list[str], store: Store | None, runner: Runner
+    files: list[Path], options: ReadOptions, keep_text: list[str], store: ScratchBytes | None, runner: Runner
 ) -> tuple[list[Chunk], list[Notice]]:
     chunks: list[Chunk] = []
     notices: list[Notice] = []

@@ -9,12 +9,10 @@ from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Rows
 from featsift.models.linear.term_matrix import (
     TermMatrix,
-    indicators,
     standardised_rows,
     summing_matrix,
     winsorised,
 )
-from featsift.models.trees.settings import standardised
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.forced_columns import Given
@@ -38,7 +36,7 @@ MOST_OUTPUTS = 12
 def round_rows(dataset: Dataset) -> int:
     """The most rows that a round works on."""
     if dataset.is_sparse:
-        width = dataset.values.nnz / dataset.n_rows
+        width = dataset.values.stored_per_row
     else:
         width = np.where(dataset.feature_levels > 2, CATEGORY_COST, 1).sum()
     return int(
@@ -89,11 +87,8 @@ def _within(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The target as standardised outputs by rows; classes come in random order."""
-    target, n_classes = dataset.target, len(dataset.target.classes)
-    if not n_classes:
-        return winsorised(standardised_rows(standardised(target.values)[0][None]))
-    merged = (rng.permutation(n_classes) % MOST_OUTPUTS)[target.values]
-    return standardised_rows(indicators(merged, min(n_classes, MOST_OUTPUTS)))
+    outputs = standardised_rows(dataset.target.contrasts(MOST_OUTPUTS, rng))
+    return outputs if dataset.target.classes else winsorised(outputs)
 
 
 def _donors(rows: Rows, cells: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:

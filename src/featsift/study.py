@@ -1,0 +1,118 @@
+"""One table on its way to an answer. Every public analysis starts here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
+from featsift.dataset.loading import load
+from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
+from featsift.results import Notice
+from featsift.runtime.memory import Memory
+from featsift.runtime.parallel import Runner
+from featsift.runtime.progress import Progress
+from featsift.runtime.randomness import RandomState, as_seed
+from featsift.screening.duplicates import tie_duplicates
+from featsift.screening.leaks.finding import find_leaks
+from featsift.screening.related.clusters import find_clusters
+from featsift.screening.screen import screen
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SharedOptions:
+    """The options that mean the same in every function. `featsift.docstrings` describes them."""
+
+    task: str | None = None
+    drop: Any = None
+    include: Any = None
+    sample_weight: Any = None
+    groups: Any = None
+    time: Any = None
+    feature_groups: FeatureGroupsLike | None = None
+    scoring: Any = None
+    random_state: RandomState = 0
+    n_jobs: int | None = None
+    client: Any = None
+    memory: Memory = None
+    progress: Progress = None
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "SharedOptions":
+        """Pick them out of a public function's `locals()`. One that it does not offer keeps its default."""
+        offered = [option.name for option in fields(cls) if option.name in arguments]
+        return cls(**{name: arguments[name] for name in offered})
+
+    def runner(self) -> Runner:
+        return Runner.create(self.n_jobs, self.client, self.progress, self.memory)
+
+
+@dataclass(eq=False)
+class Study:
+    """What is slow to find, such as the clusters, is found when it is first asked for, and only once."""
+
+    dataset: Dataset
+    feature_groups: FeatureGroups  # the user's, and each other column by itself
+    seed: int
+    runner: Runner
+    scoring: Any = None  # None unless the user chose one
+    methods: tuple[str, ...] = ()  # the keys of the importance methods that are wanted
+    _found: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def load(cls, X: Any, y: Any, options: SharedOptions, *, for_trees: bool = True) -> "Study":
+        """Read, check and encode the table. Without `for_trees`, one that is in memory is never streamed."""
+        seed, runner = as_seed(options.random_state), options.runner()
+        dataset = load(
+            X,
+            y,
+            runner,
+            for_trees=for_trees,
+            task=options.task,
+            sample_weight=options.sample_weight,
+            groups=options.groups,
+            time=options.time,
+            drop=options.drop,
+        )
+        if options.scoring is not None:
+            dataset.target.check_scoring(options.scoring)
+        return cls(dataset, dataset.feature_groups(options.feature_groups), seed, runner, options.scoring)
+
+    def screened(self, include: Any) -> "Study":
+        """Without identifiers and constants, but for those that `include` names."""
+        dataset = screen(self.dataset, include, self.runner, self.seed)
+        feature_groups = self.feature_groups
+        if dataset.names != self.dataset.names:
+            feature_groups = feature_groups.keep_columns(self.dataset.names, dataset.names)
+        return replace(self, dataset=dataset, feature_groups=feature_groups)
+
+    @cached_property
+    def leaks(self) -> list[Notice]:
+        """A notice for each set of columns that may give the target away."""
+        return find_leaks(self.dataset, self.runner, self.seed)
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """For each column, a number that it shares with its near-copies."""
+        return find_clusters(self.dataset, self.runner, self.seed)
+
+    @cached_property
+    def prewhitened(self) -> Dataset:
+        """The dataset on which held-out rows really are unseen.
+
+        Copies of a row are held out together, and a target that wanders in time is reduced to its changes.
+        """
+        self.dataset.binned(self.runner)
+        dataset = prewhiten(tie_duplicates(self.dataset, self.clusters), LONG_MEMORY)
+        dataset.binned(self.runner)
+        return dataset
+
+    def once(self, work: Callable[["Study"], Found]) -> Found:
+        """`work(self)`, remembered, so that methods can share a forest."""
+        if work not in self._found:
+            self._found[work] = work(self)
+        return self._found[work]
