@@ -145,7 +145,7 @@ def _weight_parameter(estimator: Any) -> str:
 
 def _result(key: str, measured: list[Measured], estimator: Any, table: ModelInput, options: Options) -> Any:
     falls = summarise([one.folds[key] for one in measured])
-    means = falls.each.mean(axis=1)
+    means = falls.estimate.values
     # If some fold fell back to the general path, that is the one to report.
     slowest = max(measured, key=lambda one: one.path_reason)
     known = [one.classes for one in measured if one.classes is not None]
@@ -153,15 +153,15 @@ def _result(key: str, measured: list[Measured], estimator: Any, table: ModelInpu
     return PermutationImportance(
         names=[options.units.names[unit] for unit in options.wanted],
         values=means,
-        low=means - falls.half_widths,
-        high=means + falls.half_widths,
+        low=falls.estimate.low,
+        high=falls.estimate.high,
         method="Conditional permutation importance" if options.conditional else "Permutation importance",
         unit=f"fall in {slowest.titles[key]} when shuffled",
         interval=falls.interval,
         task="classification" if known else "regression" if has_kind(is_regressor, estimator) else None,
         n_rows=table.n_rows,
         frame_library=table.library,
-        importances=falls.each,
+        importances=falls.importances,
         baseline=falls.baseline,
         path=slowest.path,
         path_reason=slowest.path_reason,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.importance.permutation.summary import deviation
+from featsift.importance.permutation.summary import standard_deviation
 from featsift.results import Importance
 
 _KEYS = ("importances_mean", "importances_std", "importances")
@@ -29,7 +29,7 @@ class PermutationImportance(Importance):
 
     @property
     def importances_std(self) -> np.ndarray:
-        return deviation(self.importances)
+        return standard_deviation(self.importances)
 
     def __getitem__(self, key: str) -> Any:
         if key not in _KEYS and key not in vars(self):
