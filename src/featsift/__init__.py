@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from featsift.drawing import register_drawers
 from featsift.errors import InputError as InputError
 from featsift.version import __version__ as __version__
 
@@ -11,6 +12,9 @@ _MODULE_OF = {
     "FeatureSelector": "estimators.selector",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
+    "Importance": "results",
+    "Ranking": "results",
+    "Selection": "results",
     "gini_importance": "importance.gini.api",
     "lasso_importance": "importance.lasso.api",
     "lasso_path": "importance.lasso.api",
@@ -35,10 +39,20 @@ if TYPE_CHECKING:
     from featsift.importance.mda.api import mda_importance as mda_importance
     from featsift.importance.permutation import permutation_importance as permutation_importance
     from featsift.importance.ranking import rank as rank
+    from featsift.results import Importance as Importance
+    from featsift.results import Ranking as Ranking
+    from featsift.results import Selection as Selection
     from featsift.results import load_result as load_result
     from featsift.selection import select as select
     from featsift.tables.reading import read_table as read_table
     from featsift.tables.streaming.opening import scan_table as scan_table
+
+register_drawers(
+    text="featsift.report.terminal:as_text",
+    page="featsift.report.page:page",
+    notebook_cell="featsift.report.page:notebook_cell",
+    plot="featsift.report.plots:plot",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,22 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy; the command line exits with 2."""
+    """Bad input. It is a `ValueError`, and the command line exits with status 2.
+
+    Attributes
+    ----------
+    args : tuple of str
+        The message, which names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> try:
+    ...     fs.rank({"size": [50, 80, 65], "price": [1.0, 2.5, 1.7]}, "prize")
+    ... except fs.InputError as error:
+    ...     print("Did you mean 'price'" in str(error))
+    True
+    """
 
 
 def find_column(wanted: object, names: Sequence[str], role: str = "column") -> str:
@@ -17,9 +32,14 @@ def find_column(wanted: object, names: Sequence[str], role: str = "column") -> s
     alike = [name for name in names if name.strip().casefold() == folded]
     if len(alike) == 1:
         return alike[0]
-    by_folded = {name.casefold(): name for name in names}
-    nearest = alike or [by_folded[name] for name in get_close_matches(folded, by_folded, 3, 0.5)]
-    hint = f"Did you mean {quoted(nearest, 'or')}?" if nearest else f"The columns are {quoted(names)}."
+    nearest = alike
+    if not nearest:
+        by_folded = {name.casefold(): name for name in names}
+        nearest = [by_folded[name] for name in get_close_matches(folded, by_folded, n=3, cutoff=0.5)]
+    if nearest:
+        hint = f"Did you mean {quoted(nearest, 'or')}?"
+    else:
+        hint = f"The columns are {quoted(names)}."
     raise InputError(f"The {role} {text!r} is not in the table. {hint}")
 
 
@@ -28,4 +48,6 @@ def quoted(names: Sequence[object], last: str = "and", most: int = 8) -> str:
     shown = [repr(str(name)) for name in names[:most]]
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
-    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}"

@@ -15,10 +15,11 @@ from featsift.results.disclosure import without_cells
 from featsift.version import __version__
 
 
-def page(result: Any) -> str:
+def page(result: Any, path: str | PathLike[str] | None = None) -> str:
+    """The page's HTML, which is also written to `path` if that is given."""
     view = overview(result)
     analysis = result if isinstance(result, Analysis) else None
-    return _render(
+    html = _render(
         "page.html",
         view=view,
         analysis=analysis,
@@ -28,13 +29,16 @@ def page(result: Any) -> str:
         verdict_of={column.name: column.verdict for column in view.columns},
         version=analysis.package_version if analysis else __version__,
     )
+    if path is not None:
+        _write(html, path)
+    return html
 
 
 def notebook_cell(result: Any) -> str:
     return _render("notebook.html", view=overview(result))
 
 
-def write_page(html: str, path: str | PathLike[str]) -> None:
+def _write(html: str, path: str | PathLike[str]) -> None:
     from featsift.tables.writing.atomic import replacing
 
     with replacing(path) as scratch:

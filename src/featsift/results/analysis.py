@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
+from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.results.consistency import inconsistencies
 from featsift.results.display import Displayable
@@ -26,10 +27,55 @@ from featsift.version import __version__
 
 FORMAT_VERSION = 1
 
+AnyTable = TypeVar("AnyTable")
+
+_SHARED_ATTRIBUTES = """format_version : int
+    The version of the JSON format.
+package_version : str
+    The version of featsift that made the result.
+task : str
+    The kind of target, such as "regression".
+target : str
+    The target's name.
+n_rows : int
+    The rows that were used.
+classes : list of str
+    The class labels, if the target has classes.
+positive_class : str or None
+    With two classes, the one that signs refer to.
+columns : list of ColumnResult
+    Every scored column, in rank order.
+names : list of str
+    Their names.
+excluded : list of Exclusion
+    The columns that were not scored, and why.
+warnings : list of Notice
+    What you should know about the table or the answer.
+units : dict of str
+    The unit of each key of the columns' `scores`.
+order : str
+    How the order of `columns` was reached.
+model : ModelScore or None
+    How well all columns together predict unseen rows.
+clusters : list of Cluster
+    Related columns, with their joint scores.
+lasso_path : LassoCurve or None
+    The Lasso's path and its cross-validation curve.
+carried : list of str
+    Identifiers, groups, times and weights: they travel with the rows but are not for training.
+seed : int
+    The seed that repeats the run.
+settings : dict
+    The options that repeat it.
+command : str or None
+    The command line that repeats it, if one was used.
+frame_library : str
+    The kind of table that `to_frame` returns."""
+
 
 @dataclass(kw_only=True, repr=False)
 class Analysis(Displayable):
-    """What `rank` and `select` have in common. `columns` is in rank order."""
+    """What `rank` and `select` have in common. The fields are the keys of the JSON format."""
 
     format_version: int = FORMAT_VERSION
     package_version: str = __version__
@@ -41,70 +87,191 @@ class Analysis(Displayable):
     columns: list[ColumnResult]
     excluded: list[Exclusion] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
-    units: dict[str, str] = field(default_factory=dict)  # of each key of the columns' `scores`
-    order: str = ""  # how the order of `columns` was reached
+    units: dict[str, str] = field(default_factory=dict)
+    order: str = ""
     model: ModelScore | None = None
     clusters: list[Cluster] = field(default_factory=list)
     lasso_path: LassoCurve | None = None
-    # Identifiers, groups, times and weights: they travel with the rows but are not for training.
     carried: list[str] = field(default_factory=list)
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
-    command: str | None = None  # the command line that repeats the run
+    command: str | None = None
     frame_library: str = "polars"
 
     @property
     def names(self) -> list[str]:
+        """The names of the scored columns, in rank order."""
         return [column.name for column in self.columns]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain Python values.
+
+        Returns
+        -------
+        dict
+            The same keys and values as `to_json` writes.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> fs.rank(X, y, method="mda").to_dict()["task"]
+        'classification'
+        """
         return msgspec.to_builtins(self)
 
     def to_json(self) -> str:
-        """Strict JSON, which `load_result` reads back."""
+        """The result as strict JSON, which `load_result` reads back.
+
+        Returns
+        -------
+        str
+            The JSON text. It holds summaries of the table, and no rows.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> import json
+        >>> json.loads(fs.rank(X, y, method="mda").to_json())["n_rows"]
+        150
+        """
         return msgspec.json.format(msgspec.json.encode(self), indent=1).decode()
 
     def _table(self) -> dict[str, Any]:
         table: dict[str, Any] = {"name": self.names, "kind": [column.kind for column in self.columns]}
         for method in self.units:
             scores = [column.scores.get(method) for column in self.columns]
-            for part, suffix in ("value", ""), ("low", "_low"), ("high", "_high"):
-                table[method + suffix] = [score and getattr(score, part) for score in scores]
-        return table | self._fields("lasso_sign", "cluster", "missing_share")
+            table[method] = [score.value if score else None for score in scores]
+            table[f"{method}_low"] = [score.low if score else None for score in scores]
+            table[f"{method}_high"] = [score.high if score else None for score in scores]
+        return table | self._column_fields("lasso_sign", "cluster", "missing_share")
 
-    def _fields(self, *names: str) -> dict[str, Any]:
+    def _column_fields(self, *names: str) -> dict[str, Any]:
         return {name: [getattr(column, name) for column in self.columns] for name in names}
 
 
 @dataclass(kw_only=True, repr=False)
+@shared_parameters(attributes=_SHARED_ATTRIBUTES)
 class Ranking(Analysis):
-    """The importances side by side."""
+    """What `rank` returns: the importances side by side.
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ranking = fs.rank(X, y)
+    >>> sorted(ranking.names[:2])
+    ['x2', 'x3']
+    """
 
 
 @dataclass(kw_only=True, repr=False)
+@shared_parameters(attributes=_SHARED_ATTRIBUTES)
 class Selection(Analysis):
-    """A verdict for every column, and the held-out proof."""
+    """What `select` returns: a verdict for every column, and the held-out proof.
+
+    Attributes
+    ----------
+    relevant : list of str
+        The columns that carry signal, in input order.
+    kept : list of str
+        The columns to keep, in input order.
+    summary : str
+        The answer in a sentence or two.
+    proof : Proof or None
+        The kept columns against all columns, on unseen rows.
+    proof_without_suspects : Proof or None
+        The same without possible leaks, if there are any.
+    curve : list of CurvePoint
+        The held-out score for each number of columns that was tried.
+    curve_metric : str
+        The name of that score.
+    $attributes
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selection = fs.select(X, y, proof=False)
+    >>> "x3" in selection.relevant
+    True
+    >>> set(selection.kept) <= set(selection.relevant)
+    True
+    """
 
     relevant: list[str]
     kept: list[str]
-    summary: str = ""  # the answer as a sentence or two
+    summary: str = ""
     proof: Proof | None = None
     proof_without_suspects: Proof | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
 
-    def transform(self, X: Any) -> Any:
-        """`X` cut to the kept columns, in the same kind of table."""
+    def transform(self, X: AnyTable) -> AnyTable:
+        """Cut a table down to the kept columns.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            A table must have the kept columns, by name. An array must have all the columns, in order.
+
+        Returns
+        -------
+        table, array or sparse matrix
+            The same kind of table, with its values untouched.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> selection = fs.select(X, y, max_columns=1, proof=False)
+        >>> selection.transform(X).shape
+        (150, 1)
+        """
         from featsift.results.subsetting import take_named
 
         return take_named(X, self.kept, len(self.columns) + len(self.excluded))
 
     def _table(self) -> dict[str, Any]:
-        return super()._table() | self._fields("verdict", "q_value", "reason", "chosen_share")
+        return super()._table() | self._column_fields("verdict", "q_value", "reason", "chosen_share")
 
 
 def load_result(path: str | PathLike[str]) -> Ranking | Selection:
-    """Read the JSON that `--json` or `.to_json()` wrote."""
+    """Read the JSON that `--json` or `.to_json()` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+
+    Returns
+    -------
+    Ranking or Selection
+        The result, as it was when it was stored.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> import pathlib, tempfile
+    >>> ranking = fs.rank(X, y, method="mda")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "result.json")
+    ...     _ = path.write_text(ranking.to_json(), encoding="utf-8")
+    ...     fs.load_result(path).names == ranking.names
+    True
+    """
     try:
         data = Path(path).read_bytes()
         stored = msgspec.json.decode(data.decode(json.detect_encoding(data)), type=dict[str, Any])
@@ -117,6 +284,7 @@ def load_result(path: str | PathLike[str]) -> Ranking | Selection:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not a featsift result ({error}); write one with --json.") from error
-    if fault := next(inconsistencies(result.columns, result.clusters, result.lasso_path), None):
+    fault = next(inconsistencies(result.columns, result.clusters, result.lasso_path), None)
+    if fault:
         raise InputError(f"{path} is damaged: {fault}. Write it again with --json.")
     return result

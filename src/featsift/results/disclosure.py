@@ -27,6 +27,7 @@ _WITHOUT_CELLS = {
 
 
 def without_cells(notice: Notice) -> Notice:
+    """The notice in words that quote no cell of the table."""
     if notice.code not in _WITHOUT_CELLS:
         return notice
     message = _WITHOUT_CELLS[notice.code].format(columns=quoted(notice.columns, most=4))
@@ -56,13 +57,15 @@ def join_small_bins(counts: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarr
 
     Hiding it would not do: its mean is the total, which any other column gives, less the bins that are shown.
     """
-    bins, sizes, names = np.arange(len(labels)), dict(enumerate(counts.tolist())), list(labels)
+    bins = np.arange(len(labels))
+    sizes = dict(enumerate(counts.tolist()))
+    names = list(labels)
     while len(sizes) > 1 and min(sizes.values()) < LEAST_ROWS:
-        small, host = sorted(sizes, key=sizes.__getitem__)[:2]
-        sizes[host] += sizes.pop(small)
-        names[host] = f"{names[host]}, or {names[small]}"
-        bins[bins == small] = host
-    return np.searchsorted(list(sizes), bins), [names[at] for at in sizes]
+        small, larger = sorted(sizes, key=sizes.__getitem__)[:2]
+        sizes[larger] += sizes.pop(small)
+        names[larger] = f"{names[larger]}, or {names[small]}"
+        bins[bins == small] = larger
+    return np.searchsorted(list(sizes), bins), [names[kept] for kept in sizes]
 
 
 def pool_classes(
@@ -79,10 +82,11 @@ def pool_classes(
 
 def run_starts(counts: np.ndarray) -> np.ndarray:
     """Where each run of ordered bins starts, once each small bin has joined its smaller neighbour."""
-    starts, sizes = list(range(len(counts))), counts.tolist()
+    starts = list(range(len(counts)))
+    sizes = counts.tolist()
     while len(sizes) > 1 and min(sizes) < LEAST_ROWS:
         small = sizes.index(min(sizes))
-        neighbours = [at for at in (small - 1, small + 1) if 0 <= at < len(sizes)]
+        neighbours = [other for other in (small - 1, small + 1) if 0 <= other < len(sizes)]
         left, right = sorted([small, min(neighbours, key=sizes.__getitem__)])
         sizes[left] += sizes[right]
         del sizes[right], starts[right]

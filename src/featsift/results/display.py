@@ -1,44 +1,97 @@
-"""What every result can do: become a table, a text, a chart."""
+"""What every result can do: become a table, a text, a chart or a page."""
 
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from featsift.drawing import drawer
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+    from matplotlib.axes import Axes
 
 
 class Displayable:
-    """Drawing lives in `featsift.report`, which loads only when something is drawn."""
+    """The methods that all results share. A subclass says what its table holds."""
 
     frame_library: str
 
     def _table(self) -> dict[str, Any]:
+        """The columns of `to_frame`, by name."""
         raise NotImplementedError
 
-    def to_frame(self) -> Any:
-        """One row for each column, in the kind of table that was given (otherwise polars)."""
+    def to_frame(self) -> "pl.DataFrame | pd.DataFrame | pa.Table":
+        """The scores as a table, with one row for each column.
+
+        Returns
+        -------
+        DataFrame
+            The kind of table that was analysed; polars for an array or a file.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> table = fs.rank(X, y, method="mda").to_frame()
+        >>> table.columns[:5]
+        ['name', 'kind', 'mda', 'mda_low', 'mda_high']
+        """
         import narwhals
 
         return narwhals.from_dict(self._table(), backend=self.frame_library).to_native()  # type: ignore[arg-type]
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw on Matplotlib axes, new ones unless `ax` is given, and return them."""
-        from featsift.report.plots import plot
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the leading columns' scores and intervals, or a Lasso path, with Matplotlib.
 
-        return plot(self, ax)
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> from matplotlib.figure import Figure
+        >>> ax = fs.rank(X, y, method="mda").plot(Figure().subplots())
+        >>> ax.get_title()
+        'Mean Decrease Accuracy'
+        """
+        return drawer("plot")(self, ax)
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """One self-contained page, which is also written to `path` if that is given."""
-        from featsift.report.page import page, write_page
+        """The result as one self-contained page, which needs no network.
 
-        html = page(self)
-        if path is not None:
-            write_page(html, path)
-        return html
+        Parameters
+        ----------
+        path : str or path, optional
+            A file to write the page to.
+
+        Returns
+        -------
+        str
+            The page's HTML.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> "How much each column matters" in fs.rank(X, y, method="mda").to_html()
+        True
+        """
+        return drawer("page")(self, path)
 
     def __repr__(self) -> str:
-        from featsift.report.terminal import as_text
-
-        return as_text(self)
+        return drawer("text")(self)
 
     def _repr_html_(self) -> str:
-        from featsift.report.page import notebook_cell
-
-        return notebook_cell(self)
+        return drawer("notebook_cell")(self)

@@ -11,15 +11,52 @@ from featsift.results.records import Cluster, Notice, Task
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Importance(Displayable):
-    """A score and a 95% interval for each column, or group of columns, in input order."""
+    """A score and a 95% interval for each column or feature group, in input order.
+
+    Attributes
+    ----------
+    names : list of str
+        The columns or feature groups.
+    values, low, high : ndarray
+        The score of each, and the ends of its interval.
+    method : str
+        A title, such as "Corrected Gini importance".
+    unit : str
+        What the scores are measured in.
+    interval : str
+        What the interval is over: "rows", "trees", "folds" or "repeats".
+    task : str or None
+        The kind of target, such as "regression".
+    positive_class : str or None
+        With two classes, the one that signs refer to.
+    n_rows : int
+        The rows that were used.
+    clusters : list of Cluster
+        Related columns, with their joint scores.
+    warnings : list of Notice
+        What you should know about the table or the answer.
+    frame_library : str
+        The kind of table that `to_frame` returns.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> importance = fs.mda_importance(X, y)
+    >>> importance.names
+    ['x0', 'x1', 'x2', 'x3']
+    >>> bool(importance.values[3] > importance.values[1])
+    True
+    """
 
     names: list[str]
     values: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    method: str  # a title, such as "Corrected Gini importance"
+    method: str
     unit: str
-    interval: str = "rows"  # what the interval is over: "rows", "trees", "folds" or "repeats"
+    interval: str = "rows"
     task: Task | None = None
     positive_class: str | None = None
     n_rows: int = 0

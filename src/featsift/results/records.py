@@ -10,7 +10,24 @@ Verdict = Literal["keep", "suspect", "redundant", "weak", "no_evidence"]
 
 @dataclass(frozen=True)
 class Score:
-    """A value and its 95% interval."""
+    """A value and its 95% interval.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    low, high : float
+        The ends of the interval.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> score = fs.rank(X, y, method="mda").columns[0].scores["mda"]
+    >>> 0 < score.low < score.value < score.high
+    True
+    """
 
     value: float
     low: float
@@ -19,7 +36,26 @@ class Score:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the user should know. `code` is stable; the wording is not."""
+    """Something that the user should know.
+
+    Attributes
+    ----------
+    code : str
+        A stable name for programs to test, such as "possible_leak".
+    message : str
+        The cause and the remedy. Its wording may change.
+    columns : list of str
+        The columns that it is about, if any.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = fs.rank({"length": X[:, 0], "answer": y}, y, method="mda")
+    >>> [notice.columns for notice in result.warnings if notice.code == "possible_leak"]
+    [['answer']]
+    """
 
     code: str
     message: str
@@ -28,7 +64,23 @@ class Notice:
 
 @dataclass(frozen=True)
 class Exclusion:
-    """A column that was not scored."""
+    """A column that was not scored.
+
+    Attributes
+    ----------
+    name : str
+        The column.
+    reason : str
+        Why it was left out.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [exclusion.name for exclusion in fs.rank(X, y, method="mda", drop=["x0"]).excluded]
+    ['x0']
+    """
 
     name: str
     reason: str
@@ -36,60 +88,181 @@ class Exclusion:
 
 @dataclass(frozen=True)
 class TargetProfile:
-    """The target against one column, in a few bins or levels."""
+    """The target against one column, in a few bins or levels.
+
+    Attributes
+    ----------
+    labels : list of str
+        The range or level of each bin.
+    counts : list of int
+        The rows in each bin.
+    means : list of list of float
+        For each bin: the mean target, the share of the positive class, or the share of each of `classes`.
+    classes : list of str
+        Empty unless there are more than two.
+    least_rows : int
+        The fewest rows that may stand behind a bin, a class or an edge. Release 0.1.0 set no such limit.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> profile = fs.rank(X, y, method="mda").columns[0].profile
+    >>> sum(profile.counts), profile.classes
+    (150, ['0', '1', '2'])
+    """
 
     labels: list[str]
     counts: list[int]
-    # For each bin: the mean target, the share of the positive class, or the share of each of `classes`.
     means: list[list[float]]
     classes: list[str] = field(default_factory=list)
-    # The fewest rows that may stand behind a bin, a class or an edge. Release 0.1.0 set no such limit.
     least_rows: int = 1
 
 
 @dataclass(frozen=True)
 class ColumnResult:
+    """What was found about one column. Only `select` fills in `verdict` and what follows it.
+
+    Attributes
+    ----------
+    name : str
+        The column.
+    kind : {"numeric", "categorical", "datetime"}
+        How it was read.
+    scores : dict of Score
+        By the key of each method, such as "mda".
+    missing_share : float
+        The share of its cells that are missing.
+    lasso_sign : int
+        The direction of its linear effect: 1, -1, or 0 where no single direction applies.
+    cluster : int or None
+        A position in the result's `clusters`.
+    profile : TargetProfile or None
+        Given for the leading columns.
+    verdict : {"keep", "suspect", "redundant", "weak", "no_evidence"} or None
+        Whether to keep it.
+    reason : str or None
+        The verdict in words.
+    q_value : float or None
+        The lowest false discovery rate at which it counts as relevant.
+    covered_by : list of str
+        The kept columns that make it redundant.
+    chosen_share : float or None
+        The share of the proof's folds that kept it.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> column = fs.rank(X, y, method="lasso").columns[0]
+    >>> column.kind, list(column.scores)
+    ('numeric', ['lasso'])
+    """
+
     name: str
     kind: Kind
-    # By method: "gini", "gini_corrected", "mda", "mda_conditional", "lasso".
     scores: dict[str, Score]
     missing_share: float = 0.0
-    lasso_sign: int = 0  # 0 where no single direction applies
-    cluster: int | None = None  # a position in the result's `clusters`
-    profile: TargetProfile | None = None  # for the leading columns
-    # The rest is filled by `select`.
+    lasso_sign: int = 0
+    cluster: int | None = None
+    profile: TargetProfile | None = None
     verdict: Verdict | None = None
     reason: str | None = None
     q_value: float | None = None
     covered_by: list[str] = field(default_factory=list)
-    chosen_share: float | None = None  # of the proof's folds
+    chosen_share: float | None = None
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """Two or more related columns, scored as a whole."""
+    """Two or more related columns, scored as a whole.
+
+    Attributes
+    ----------
+    members : list of str
+        The columns.
+    representative : str
+        The member that stands for the rest.
+    scores : dict of Score
+        Their joint scores, by the key of each method.
+    name : str or None
+        Of a feature group that the user gave.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> table = {"cm": X[:, 2], "inches": X[:, 2] / 2.54, "width": X[:, 1]}
+    >>> sorted(fs.rank(table, y, method="mda").clusters[0].members)
+    ['cm', 'inches']
+    """
 
     members: list[str]
     representative: str
     scores: dict[str, Score] = field(default_factory=dict)
-    name: str | None = None  # of a group that the user gave
+    name: str | None = None
 
 
 @dataclass(frozen=True)
 class LassoCurve:
-    """The Lasso path and its cross-validation curve, from the largest penalty down."""
+    """The Lasso path and its cross-validation curve, from the largest penalty down.
+
+    Attributes
+    ----------
+    alphas : list of float
+        The penalties.
+    cv_loss, cv_error : list of float
+        The held-out loss at each penalty, and its standard error.
+    alpha : float
+        The chosen penalty.
+    loss : str
+        The name of the loss.
+    coefficients : dict of list of float
+        The standardised coefficient at each penalty, for the leading columns.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> curve = fs.rank(X, y, method="lasso").lasso_path
+    >>> curve.alphas[-1] <= curve.alpha < curve.alphas[0]
+    True
+    """
 
     alphas: list[float]
     cv_loss: list[float]
-    cv_error: list[float]  # the standard error of `cv_loss`
-    alpha: float  # the chosen penalty
+    cv_error: list[float]
+    alpha: float
     loss: str
-    coefficients: dict[str, list[float]]  # standardised, for the leading columns
+    coefficients: dict[str, list[float]]
 
 
 @dataclass(frozen=True)
 class ModelScore:
-    """How well a model with all columns does on unseen rows. Higher is better."""
+    """How well a model with all columns does on unseen rows. Higher is better.
+
+    Attributes
+    ----------
+    metric : str
+        The name of the score.
+    score, guess : float
+        The model's score, and that of guessing without any column.
+    model : str
+        Which model it was.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fs.rank(X, y, method="mda").model
+    >>> model.score > model.guess
+    True
+    """
 
     metric: str
     score: float
@@ -99,7 +272,24 @@ class ModelScore:
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """The held-out score with this many columns."""
+    """The held-out score with this many columns.
+
+    Attributes
+    ----------
+    n_columns : int
+        The number of columns.
+    score, low, high : float
+        The score, and the ends of its interval.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> point = fs.select(X, y, proof=False).curve[0]
+    >>> point.low <= point.score <= point.high
+    True
+    """
 
     n_columns: int
     score: float
@@ -109,15 +299,44 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Proof:
-    """Held-out scores, with the whole selection repeated in each fold. Higher is better."""
+    """Held-out scores, with the whole selection repeated in each fold. Higher is better.
+
+    Attributes
+    ----------
+    metric : str
+        The name of the score.
+    all, kept : float
+        The score with all columns, and with the kept ones.
+    low, high : float
+        The bounds of `kept` minus `all`.
+    guess : float
+        The score of guessing without any column.
+    conclusion : str
+        "better", "as good", "worse", "inconclusive" or "no better than guessing".
+    summary : str
+        The conclusion as a sentence.
+    method : str
+        Where the held-out rows came from.
+    n_rows : int
+        How many rows were held out.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> proof = fs.select(X, y).proof
+    >>> proof.kept > proof.guess
+    True
+    """
 
     metric: str
     all: float
     kept: float
-    low: float  # `low` and `high` bound kept minus all
+    low: float
     high: float
     guess: float
-    conclusion: str  # "better", "as good", "worse", "inconclusive" or "no better than guessing"
-    summary: str  # the conclusion as a sentence
-    method: str  # where the held-out rows came from
+    conclusion: str
+    summary: str
+    method: str
     n_rows: int
