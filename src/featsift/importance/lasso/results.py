@@ -8,7 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.importance.lasso.layout import Layout
 from featsift.models.linear.design import QUANTITY, Terms
-from featsift.models.linear.losses import Loss
+from featsift.models.linear.loss_codes import Loss
 from featsift.models.linear.model import LinearModel
 from featsift.results import Importance
 from featsift.results.display import Displayable

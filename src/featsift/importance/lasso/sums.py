@@ -9,7 +9,7 @@ from featsift.dataset.resampling import Buckets, Rows
 from featsift.dataset.resampling.buckets import t_quantile
 from featsift.importance.lasso.layout import Layout
 from featsift.models.linear.design import DENSE_SHARE, Design
-from featsift.models.linear.losses import predictions_of
+from featsift.models.linear.loss_codes import predictions_of
 from featsift.models.linear.model import LinearModel, standard_blocks
 from featsift.models.linear.path import Path
 

@@ -7,7 +7,7 @@ multinomial, where the classes compete.
 import numpy as np
 
 from featsift.models.linear.block import Block, add_term
-from featsift.models.linear.losses import LOGISTIC, MULTINOMIAL, SQUARED
+from featsift.models.linear.loss_codes import LOGISTIC, MULTINOMIAL, SQUARED
 from featsift.models.linear.penalty import allowed_gap, penalty_of
 from featsift.models.linear.problem import (
     GAP,

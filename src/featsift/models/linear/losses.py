@@ -1,90 +1,299 @@
-"""The three losses. Scores and targets are (outputs, rows): one output, or one for each class."""
+"""The losses of a linear model, each defined once for NumPy code and for kernels alike.
 
-from typing import Literal
+A score is the linear predictor, before the inverse link. Targets are (outputs, rows), with one output, or one
+for each class of a multinomial; scores are the same, and may have leading axes for several models.
+
+To add a loss, write a subclass of `PointwiseLoss` and list it in `LOSSES`. The solvers rely on two things: the
+link is canonical, so that the gradient is prediction - target, and a perfect prediction has a loss of zero.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from featsift.models.linear.blas import vector_kernel
+from featsift.runtime.jit import REORDER_SUMS, kernel
 
-Loss = Literal["squared", "logistic", "multinomial"]
-SQUARED, LOGISTIC, MULTINOMIAL = range(3)
-LOSS_CODES = {"squared": SQUARED, "logistic": LOGISTIC, "multinomial": MULTINOMIAL}
-
+# Larger odds could overflow when they are summed in single precision.
+MAX_LOG_ODDS = 40
 # A class that no training row has would need an intercept of minus infinity.
 RAREST_SHARE = 1e-12
 
+# Such a function stays plain Python for arrays, and is compiled into any kernel that calls it on numbers.
+formula = register_jitable(_nrt=False, forceinline=True, error_model="numpy", fastmath=REORDER_SUMS)
 
-def predictions_of(loss: Loss, scores: np.ndarray) -> np.ndarray:
-    """Values or probabilities, for scores that are (..., outputs, rows)."""
-    if loss == "squared":
+
+class Evaluation(NamedTuple):
+    """A loss at some scores, not yet weighted."""
+
+    losses: np.ndarray  # (..., rows)
+    residuals: np.ndarray  # (..., outputs, rows): target - prediction, which is minus the gradient
+    chi_squares: np.ndarray  # (..., rows): Pearson's, from which `duality_gap` bounds the error of a fit
+
+
+class Loss(ABC):
+    name: ClassVar[str]  # as results give it
+    title: ClassVar[str]  # of the held-out loss that results show
+    title_factor: ClassVar[float] = 1.0  # leads from this loss to the one that `title` names
+    score_unit: ClassVar[str]
+    has_constant_hessian: ClassVar[bool] = False
+    # Whether a row's Hessian also holds `-prediction[j] * prediction[k]` off its diagonal.
+    couples_outputs: ClassVar[bool] = False
+
+    @abstractmethod
+    def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation: ...
+
+    @abstractmethod
+    def for_kernels(self) -> Callable[..., tuple[float, float]]:
+        """This loss's part of `evaluate_in_kernel`."""
+
+    @staticmethod
+    @abstractmethod
+    def hessian(prediction: Any) -> Any:
+        """A `formula` for the second derivative of the loss by the score."""
+
+    @abstractmethod
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        """The inverse link."""
+
+    @abstractmethod
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
+        """The intercepts of the model with no columns, from the weighted mean of each output."""
+
+    def as_target_outputs(self, predictions: np.ndarray) -> np.ndarray:
+        """From (outputs, rows) to the shape of `Target.outputs()`."""
+        return predictions.T
+
+    def row_losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.evaluate(scores, targets).losses
+
+    def gradient_hessian(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of each row's loss by its scores. Of the Hessian this is the diagonal; see `couples_outputs`."""
+        predictions = self.predict(scores)
+        return predictions - targets, np.broadcast_to(self.hessian(predictions), predictions.shape)
+
+
+class RowDerivatives(NamedTuple):
+    """What `evaluate_in_kernel` fills in. Each is (outputs, rows)."""
+
+    residuals: np.ndarray  # times the row's weight
+    hessians: np.ndarray  # the diagonal, not weighted
+    coupling: np.ndarray  # the predictions if the loss couples outputs; otherwise it has no outputs
+
+    @classmethod
+    def zeros(cls, loss: Loss, n_outputs: int, n_rows: int) -> "RowDerivatives":
+        n_coupled = n_outputs if loss.couples_outputs else 0
+        shape = n_outputs, n_rows
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros((n_coupled, n_rows)))
+
+
+class PointwiseLoss(Loss):
+    """A loss in which each output stands alone, so that one formula serves arrays and kernels."""
+
+    @staticmethod
+    @abstractmethod
+    def pointwise(score: Any, target: Any) -> tuple[Any, Any, Any]:
+        """A `formula` for the loss, the residual and the chi-square."""
+
+    def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation:
+        losses, residuals, chi_squares = self.pointwise(scores, targets)
+        if len(targets) == 1:
+            return Evaluation(losses[..., 0, :], residuals, chi_squares[..., 0, :])
+        return Evaluation(losses.sum(axis=-2), residuals, chi_squares.sum(axis=-2))
+
+    def for_kernels(self) -> Callable[..., tuple[float, float]]:
+        pointwise, hessian = self.pointwise, self.hessian
+
+        @formula
+        def evaluate(scores: Any, targets: Any, weights: Any, out: RowDerivatives) -> tuple[float, float]:
+            total_loss = total_chi_square = 0.0
+            for output in range(len(scores)):
+                for row in range(len(weights)):
+                    loss, residual, chi_square = pointwise(scores[output, row], targets[output, row])
+                    prediction = targets[output, row] - residual
+                    out.residuals[output, row] = weights[row] * residual
+                    out.hessians[output, row] = hessian(prediction)
+                    total_loss += weights[row] * loss
+                    total_chi_square += weights[row] * chi_square
+            return total_loss, total_chi_square
+
+        return evaluate
+
+
+class SquaredLoss(PointwiseLoss):
+    """Half the squared error."""
+
+    name = "squared"
+    title = "mean squared error"
+    title_factor = 2.0
+    score_unit = "target units"
+    has_constant_hessian = True
+
+    @staticmethod
+    @formula
+    def pointwise(score: Any, target: Any) -> tuple[Any, Any, Any]:
+        residual = target - score
+        loss = 0.5 * residual * residual
+        # For a parabola, half of Pearson's chi-square is already an exact bound.
+        return loss, residual, loss
+
+    @staticmethod
+    @formula
+    def hessian(prediction: Any) -> Any:
+        return 1.0
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
         return scores
-    if loss == "logistic":
-        return 1 / (1 + np.exp(np.minimum(-scores, 700)))
-    odds = np.exp(scores - scores.max(axis=-2, keepdims=True))
-    return odds / odds.sum(axis=-2, keepdims=True)
 
-
-def row_losses(loss: Loss, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Half the squared error, or the log loss, of each row."""
-    if loss == "squared":
-        return 0.5 * np.square(scores - targets).sum(axis=-2)
-    if loss == "logistic":
-        against = scores[..., 0, :] * (1 - 2 * targets[0])
-        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    shifted = scores - scores.max(axis=-2, keepdims=True)
-    return np.log(np.exp(shifted).sum(axis=-2)) - (shifted * targets).sum(axis=-2)
-
-
-def guessing_scores(loss: Loss, means: np.ndarray) -> np.ndarray:
-    """The intercepts of the model with no columns, from the mean of each output."""
-    if loss == "squared":
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
         return means
-    logs = np.log(np.maximum(means, RAREST_SHARE))
-    return logs - np.log(np.maximum(1 - means, RAREST_SHARE)) if loss == "logistic" else logs - logs.mean()
 
 
-@vector_kernel
-def evaluate(
-    loss: int,
-    scores: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    predictions: np.ndarray,
-    residuals: np.ndarray,
+class SquaredIndicatorLoss(SquaredLoss):
+    """Least squares on each class's indicator, for more classes than a multinomial has time for."""
+
+    score_unit = "probability"
+
+    def as_target_outputs(self, predictions: np.ndarray) -> np.ndarray:
+        # Least squares can leave the range of probabilities.
+        predictions = np.maximum(predictions, 0.01 / len(predictions))
+        return (predictions / predictions.sum(axis=0)).T
+
+
+class LogisticLoss(PointwiseLoss):
+    """The log loss of one output, whose targets are 0 or 1."""
+
+    name = "logistic"
+    title = "log loss"
+    score_unit = "log odds"
+
+    @staticmethod
+    @formula
+    def pointwise(score: Any, target: Any) -> tuple[Any, Any, Any]:
+        sign = 2 * target - 1
+        log_odds_against = -sign * score
+        capped = np.minimum(log_odds_against, MAX_LOG_ODDS)
+        odds_against = np.exp(capped)
+        inverse_probability = 1 + odds_against
+        loss = np.log(inverse_probability) + (log_odds_against - capped)
+        return loss, sign * (odds_against / inverse_probability), odds_against
+
+    @staticmethod
+    @formula
+    def hessian(prediction: Any) -> Any:
+        return prediction * (1 - prediction)
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(np.minimum(-scores, 700)))
+
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(means, RAREST_SHARE)) - np.log(np.maximum(1 - means, RAREST_SHARE))
+
+    def as_target_outputs(self, predictions: np.ndarray) -> np.ndarray:
+        return np.column_stack([1 - predictions[0], predictions[0]])
+
+
+class MultinomialLoss(Loss):
+    """The log loss of a softmax over the outputs, whose targets are the classes' indicators."""
+
+    name = "multinomial"
+    title = "log loss"
+    score_unit = "log odds"
+    couples_outputs = True
+    hessian = staticmethod(LogisticLoss.hessian)
+
+    def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation:
+        shifted = scores - scores.max(axis=-2, keepdims=True)
+        odds = np.exp(shifted)
+        total_odds = odds.sum(axis=-2)
+        true_scores = np.einsum("...or,or->...r", shifted, targets)
+        losses, chi_squares = _softmax_loss(total_odds, true_scores)
+        odds /= total_odds[..., None, :]
+        return Evaluation(losses, targets - odds, chi_squares)
+
+    def for_kernels(self) -> Callable[..., tuple[float, float]]:
+        hessian = self.hessian
+
+        @formula
+        def evaluate(scores: Any, targets: Any, weights: Any, out: RowDerivatives) -> tuple[float, float]:
+            predictions = out.coupling
+            total_loss = total_chi_square = 0.0
+            for row in range(len(weights)):
+                top_score = scores[0, row]
+                true_score = total_odds = 0.0
+                for output in range(len(scores)):
+                    top_score = max(top_score, scores[output, row])
+                    true_score += targets[output, row] * scores[output, row]
+                for output in range(len(scores)):
+                    predictions[output, row] = np.exp(scores[output, row] - top_score)
+                    total_odds += predictions[output, row]
+                for output in range(len(scores)):
+                    prediction = predictions[output, row] / total_odds
+                    predictions[output, row] = prediction
+                    out.residuals[output, row] = weights[row] * (targets[output, row] - prediction)
+                    out.hessians[output, row] = hessian(prediction)
+                loss, chi_square = _softmax_loss(total_odds, true_score - top_score)
+                total_loss += weights[row] * loss
+                total_chi_square += weights[row] * chi_square
+            return total_loss, total_chi_square
+
+        return evaluate
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        odds = np.exp(scores - scores.max(axis=-2, keepdims=True))
+        return odds / odds.sum(axis=-2, keepdims=True)
+
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
+        logs = np.log(np.maximum(means, RAREST_SHARE))
+        return logs - logs.mean()
+
+
+@formula
+def _softmax_loss(total_odds: Any, true_score: Any) -> tuple[Any, Any]:
+    """The loss and the chi-square, from the sum of exp(score) and the score of the true class."""
+    loss = np.log(total_odds) - true_score
+    return loss, np.exp(np.minimum(loss, MAX_LOG_ODDS)) - 1
+
+
+# By `Target.linear_loss`.
+LOSSES: dict[str, Loss] = {
+    "squared": SquaredLoss(),
+    "squared on indicators": SquaredIndicatorLoss(),
+    "logistic": LogisticLoss(),
+    "multinomial": MultinomialLoss(),
+}
+
+
+def loss_number(loss: Loss) -> int:
+    """A kernel cannot take an object, so it knows a loss by its position in `LOSSES`."""
+    return [type(listed) for listed in LOSSES.values()].index(type(loss))
+
+
+def _branches_from(position: int) -> Callable[..., tuple[float, float]]:
+    """An if/else chain over `LOSSES`, so that a solver is compiled once rather than for each loss."""
+    losses = list(LOSSES.values())
+    this_loss = losses[position].for_kernels()
+    if position == len(losses) - 1:
+        return formula(lambda _, scores, targets, weights, out: this_loss(scores, targets, weights, out))
+    later_losses = _branches_from(position + 1)
+
+    @formula
+    def branch(number: int, scores: Any, targets: Any, weights: Any, out: Any) -> tuple[float, float]:
+        if number == position:
+            return this_loss(scores, targets, weights, out)
+        return later_losses(number, scores, targets, weights, out)
+
+    return branch
+
+
+_evaluate_by_number = _branches_from(0)
+
+
+@kernel(_nrt=False, fastmath=REORDER_SUMS)
+def evaluate_in_kernel(
+    number: int, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, out: RowDerivatives
 ) -> tuple[float, float]:
-    """Fill in predictions and weighted residuals. Returns the loss, and the misfit for `duality_gap`."""
-    n_outputs, n_rows = scores.shape
-    total = misfit = 0.0
-    if loss == SQUARED:
-        for output in range(n_outputs):
-            for row in range(n_rows):
-                error = targets[output, row] - scores[output, row]
-                residuals[output, row] = weights[row] * error
-                total += 0.5 * weights[row] * error * error
-        return total, total
-    if loss == LOGISTIC:
-        for row in range(n_rows):
-            side = 2 * targets[0, row] - 1
-            against = -side * scores[0, row]
-            odds = np.exp(min(against, 300.0))
-            wrong = odds / (1 + odds)
-            predictions[0, row] = targets[0, row] - side * wrong
-            residuals[0, row] = weights[row] * side * wrong
-            total += weights[row] * (np.log(1 + odds) + max(against - 300, 0.0))
-            misfit += weights[row] * odds
-        return total, misfit
-    for row in range(n_rows):
-        top, of_truth, summed = scores[0, row], 0.0, 0.0
-        for output in range(n_outputs):
-            top = max(top, scores[output, row])
-            of_truth += targets[output, row] * scores[output, row]
-        for output in range(n_outputs):
-            predictions[output, row] = np.exp(scores[output, row] - top)
-            summed += predictions[output, row]
-        for output in range(n_outputs):
-            predictions[output, row] /= summed
-            residuals[output, row] = weights[row] * (targets[output, row] - predictions[output, row])
-        surprise = np.log(summed) + top - of_truth
-        total += weights[row] * surprise
-        misfit += weights[row] * (np.exp(min(surprise, 300.0)) - 1)
-    return total, misfit
+    """Fill in `out` for the loss with this `loss_number`. Returns the weighted loss and chi-square."""
+    return _evaluate_by_number(number, scores, targets, weights, out)

@@ -10,7 +10,7 @@ from featsift.errors import InputError
 from featsift.models.linear.block import Block
 from featsift.models.linear.design import Design, Terms
 from featsift.models.linear.fold import Scaling
-from featsift.models.linear.losses import Loss, predictions_of
+from featsift.models.linear.loss_codes import Loss, predictions_of
 
 BLOCK_CELLS = 1 << 20
 

@@ -7,7 +7,7 @@ import numpy as np
 from featsift.models.linear.blas import PLAIN, TRANSPOSED, UPPER, gemm, syrk, vector_kernel
 from featsift.models.linear.block import Block, copy, term_dot
 from featsift.models.linear.factor import Factor, clear, empty_factor, extend, is_wanted, step
-from featsift.models.linear.losses import LOGISTIC, MULTINOMIAL, SQUARED
+from featsift.models.linear.loss_codes import LOGISTIC, MULTINOMIAL, SQUARED
 from featsift.models.linear.penalty import allowed_gap, penalty_of
 from featsift.models.linear.problem import (
     GAP,

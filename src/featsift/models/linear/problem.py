@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.models.linear.block import Block, add_term, term_dot
-from featsift.models.linear.losses import evaluate
+from featsift.models.linear.loss_codes import evaluate
 from featsift.models.linear.penalty import duality_gap, penalty_of
 from featsift.runtime.jit import REORDER_SUMS, kernel
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from featsift.models.linear.design import inverse_units
-from featsift.models.linear.losses import Loss
+from featsift.models.linear.loss_codes import Loss
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from featsift.dataset import Dataset
 from featsift.models.linear.block import Block
 from featsift.models.linear.descent import solve_by_descent
 from featsift.models.linear.design import Design
-from featsift.models.linear.losses import SQUARED
+from featsift.models.linear.loss_codes import SQUARED
 from featsift.models.linear.problem import SCORES, Problem, iterate_at_zero
 from featsift.models.linear.store import Store
 from featsift.runtime.parallel import Runner

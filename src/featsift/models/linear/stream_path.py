@@ -14,7 +14,7 @@ from featsift.dataset.resampling import Split
 from featsift.models.linear.design import Design
 from featsift.models.linear.factor import empty_factor
 from featsift.models.linear.fold import FoldPath, Penalties, Scaling, Solution
-from featsift.models.linear.losses import guessing_scores
+from featsift.models.linear.loss_codes import guessing_scores
 from featsift.models.linear.moments import Moments, Parts
 from featsift.models.linear.penalty import allowed_gap, duality_gap, penalty_of
 from featsift.models.linear.quadratic import solve_quadratics

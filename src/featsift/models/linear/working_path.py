@@ -9,7 +9,7 @@ from featsift.models.linear.block import Block
 from featsift.models.linear.descent import solve_by_descent
 from featsift.models.linear.design import SPARSE_COST
 from featsift.models.linear.fold import FoldPath, Penalties, Scaling, Solution
-from featsift.models.linear.losses import LOSS_CODES, guessing_scores, row_losses
+from featsift.models.linear.loss_codes import LOSS_CODES, guessing_scores, row_losses
 from featsift.models.linear.newton import solve_exactly
 from featsift.models.linear.penalty import ROUNDING
 from featsift.models.linear.problem import Problem, iterate_at_zero
