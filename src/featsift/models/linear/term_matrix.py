@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,7 @@ from featsift.dataset.vectors import normalised_rows
 from featsift.models.linear.standard import StandardDesign
 from featsift.runtime.parallel import spans
 
-# A value is an outlier this many times the span of the middle four fifths beyond that span.
-FENCE = 0.75
-QUANTILE_ROWS = 2_000
+# A product with a sparse value takes about as long as with this many dense ones.
 SPARSE_COST = 10
 
 
@@ -30,11 +29,13 @@ class TermMatrix:
 
     @classmethod
     def create(cls, dataset: Dataset, winsorise: bool = False) -> "TermMatrix":
-        """`winsorise` draws outliers in."""
         design = StandardDesign.create(replace(dataset, weights=None))
         dense = np.empty(design.dense.shape, np.float32)
         for span in spans(len(dense), max(1, TILE_CELLS // dataset.n_rows)):
-            dense[span] = winsorised(design.dense[span]) if winsorise else design.dense[span]
+            if winsorise:
+                dense[span] = winsorised(design.dense[span])
+            else:
+                dense[span] = design.dense[span]
         return cls(dense, design.block.sparse_part().astype(np.float32), design.column_of_term)
 
     @classmethod
@@ -58,23 +59,27 @@ class TermMatrix:
     def squared(self) -> "TermMatrix":
         return replace(self, dense=np.square(self.dense), sparse=self.sparse.power(2))
 
-    @cached_property
-    def square_spreads(self) -> np.ndarray:
-        """The variance of each dense term's square; infinite for the sparse ones."""
-        spreads = np.einsum("ij,ij->i", self.squared.dense, self.squared.dense) / self.n_rows - 1
-        return np.concatenate([spreads.clip(0.5), np.full(self.sparse.shape[0], np.inf)])
-
     def products(self, vectors: np.ndarray) -> np.ndarray:
-        """From (vectors, rows) to (vectors, terms)."""
+        """From (vectors, rows) to their dot products with the terms, as (vectors, terms)."""
         vectors = vectors.astype(np.float32, copy=False)
-        found = vectors @ self.dense.T
-        return np.hstack([found, (self.sparse @ vectors.T).T]) if self.sparse.shape[0] else found
+        of_dense = vectors @ self.dense.T
+        if self.sparse.shape[0] == 0:
+            return of_dense
+        return np.hstack([of_dense, (self.sparse @ vectors.T).T])
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
-        """From (vectors, terms) to (vectors, rows)."""
+        """From (vectors, terms) to those linear combinations of the terms, as (vectors, rows)."""
         coefs = coefs.astype(np.float32, copy=False)
-        found = coefs[:, : len(self.dense)] @ self.dense
-        return found + coefs[:, len(self.dense) :] @ self.sparse if self.sparse.shape[0] else found
+        of_dense = coefs[:, : len(self.dense)] @ self.dense
+        if self.sparse.shape[0] == 0:
+            return of_dense
+        return of_dense + coefs[:, len(self.dense) :] @ self.sparse
+
+    @cached_property
+    def square_variances(self) -> np.ndarray:
+        """The variance of each dense term's square; infinite for the sparse ones."""
+        variances = np.einsum("ij,ij->i", self.squared.dense, self.squared.dense) / self.n_rows - 1
+        return np.concatenate([variances.clip(0.5), np.full(self.sparse.shape[0], np.inf)])
 
     def gather(self, terms: np.ndarray) -> np.ndarray:
         """Those terms by rows, dense and centred."""
@@ -96,21 +101,32 @@ class TermMatrix:
 
 
 def standardised_rows(block: np.ndarray) -> np.ndarray:
+    """Each row with a mean of 0 and a variance of 1, or all zero if it is constant."""
     return normalised_rows(block) * np.sqrt(block.shape[1])
 
 
 def winsorised(block: np.ndarray) -> np.ndarray:
-    """Standardised rows whose outliers keep their order but grow only as a logarithm."""
-    some = np.sort(block[:, :: -(-block.shape[1] // QUANTILE_ROWS)], axis=1)
-    tenth = some.shape[1] // 10
-    low, high = some[:, [tenth]], some[:, [-1 - tenth]]
-    margin = FENCE * (high - low)
-    low, high = np.where(margin > 0, [low - margin, high + margin], [[[-np.inf]], [[np.inf]]])
-    wild = np.divmod(np.flatnonzero((block < low) | (block > high)), block.shape[1])
-    inside, unit = block[wild].clip(low[wild[0], 0], high[wild[0], 0]), margin[wild[0], 0] / 4
-    excess, block = block[wild] - inside, block.copy()
-    block[wild] = inside + np.sign(excess) * unit * np.log1p(np.abs(excess) / unit)
-    block -= block.mean(1, keepdims=True)
+    """Standardised rows whose outliers keep their order but grow only as a logarithm.
+
+    An outlier lies beyond the first or last decile by over three quarters of the distance between the two.
+    """
+    # About 2,000 values place the deciles well enough.
+    sample = np.sort(block[:, :: ceil(block.shape[1] / 2_000)], axis=1)
+    tenth = sample.shape[1] // 10
+    first_decile, last_decile = sample[:, tenth], sample[:, -1 - tenth]
+    margin = 0.75 * (last_decile - first_decile)
+    # Where nearly all values are equal, the others are the signal and not outliers.
+    low = np.where(margin > 0, (first_decile - margin).astype(np.float64), -np.inf)
+    high = np.where(margin > 0, (last_decile + margin).astype(np.float64), np.inf)
+
+    outliers = np.flatnonzero((block < low[:, None]) | (block > high[:, None]))
+    vectors, rows = np.divmod(outliers, block.shape[1])
+    fences = block[vectors, rows].clip(low[vectors], high[vectors])
+    excess = block[vectors, rows] - fences
+    scale = margin[vectors] / 4
+    block = block.copy()
+    block[vectors, rows] = fences + np.sign(excess) * scale * np.log1p(np.abs(excess) / scale)
+    block -= block.mean(axis=1, keepdims=True)
     block /= np.sqrt(np.vecdot(block, block) / block.shape[1]).clip(1e-6)[:, None]
     return block
 
@@ -123,4 +139,5 @@ def summing_matrix(owners: np.ndarray, count: int) -> Any:
 
 def indicators(classes: np.ndarray, n_classes: int) -> np.ndarray:
     """Outputs by rows. Two classes need one output."""
-    return (classes == np.arange(n_classes == 2, n_classes)[:, None]).astype(np.float64)
+    first = 1 if n_classes == 2 else 0
+    return (classes == np.arange(first, n_classes)[:, None]).astype(np.float64)

@@ -1,19 +1,35 @@
 """The ways of deciding which columns carry signal."""
 
-from importlib import import_module
+from dataclasses import dataclass
 
 from featsift.errors import InputError, quoted
+from featsift.selection.relevance import boruta, lasso, rfe, shadow, stability
 from featsift.selection.relevance.evidence import Strategy
 
-# Each is a module of this package, with a function `find_relevant` that is a Strategy.
-STRATEGIES = ("shadow", "boruta", "stability", "lasso", "rfe")
-# These grow no forest, and are not slowed by one just to show its scores.
-LASSO_ONLY = ("stability", "lasso")
-# These keep what a model uses, with no test against chance.
-UNTESTED = ("lasso", "rfe")
+
+@dataclass(frozen=True)
+class StrategyEntry:
+    name: str
+    find_relevant: Strategy
+    tests_against_chance: bool  # otherwise it keeps whatever a model uses
+    needs_forest: bool  # otherwise none is grown just to show its scores
+
+
+STRATEGIES = {
+    entry.name: entry
+    for entry in (
+        StrategyEntry("shadow", shadow.find_relevant, tests_against_chance=True, needs_forest=True),
+        StrategyEntry("boruta", boruta.find_relevant, tests_against_chance=True, needs_forest=True),
+        StrategyEntry("stability", stability.find_relevant, tests_against_chance=True, needs_forest=False),
+        StrategyEntry("lasso", lasso.find_relevant, tests_against_chance=False, needs_forest=False),
+        StrategyEntry("rfe", rfe.find_relevant, tests_against_chance=False, needs_forest=True),
+    )
+}
+LASSO_ONLY = [name for name, entry in STRATEGIES.items() if not entry.needs_forest]
+UNTESTED = [name for name, entry in STRATEGIES.items() if not entry.tests_against_chance]
 
 
 def find_strategy(name: str) -> Strategy:
-    if name not in STRATEGIES:
-        raise InputError(f"There is no strategy {name!r}; give {quoted(STRATEGIES, 'or')}.")
-    return import_module(f"{__name__}.{name}").find_relevant
+    if not isinstance(name, str) or name not in STRATEGIES:
+        raise InputError(f"There is no strategy {name!r}; give {quoted(list(STRATEGIES), 'or')}.")
+    return STRATEGIES[name].find_relevant

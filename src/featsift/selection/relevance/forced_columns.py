@@ -5,63 +5,73 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.values import TILE_CELLS, as_values
 from featsift.dataset.vectors import normalised_rows
 from featsift.runtime.parallel import spans
-from featsift.screening.related.basis import Basis as FlexibleTerms
+from featsift.screening.related.basis import Basis
 
 MOST_LEVELS = 256
 # Curved effects are fitted where each forced feature has this many rows.
-ROWS_FOR_BENDS = 60
-CELL_ROWS = 20
+ROWS_FOR_CURVES = 60
+STRATUM_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
-    """The forced columns of a table that is small enough to copy."""
+class ForcedColumns:
+    """Of a table that is small enough to copy."""
 
-    block: np.ndarray  # their features by rows
-    is_forced: np.ndarray  # of each feature
+    values: np.ndarray  # their features by rows
+    is_forced: np.ndarray  # of each feature of the table
     basis: np.ndarray  # orthonormal functions of them, by rows
 
     @classmethod
-    def create(cls, dataset: Dataset, forced: np.ndarray) -> "Given":
+    def create(cls, dataset: Dataset, forced: np.ndarray) -> "ForcedColumns":
         is_forced = forced[dataset.column_of_feature]
-        block = dataset.values.dense(np.flatnonzero(is_forced))
-        bends = dataset.n_rows >= ROWS_FOR_BENDS * len(block)
-        vectors = FlexibleTerms.create(block, dataset.feature_levels[is_forced], MOST_LEVELS, bends).vectors
-        sizes, directions = np.linalg.eigh(vectors @ vectors.T)
-        real = sizes > 1e-9
-        return cls(block, is_forced, (directions[:, real] / np.sqrt(sizes[real])).T @ vectors)
+        values = dataset.values.dense(np.flatnonzero(is_forced))
+        has_curves = dataset.n_rows >= ROWS_FOR_CURVES * len(values)
+        terms = Basis.create(values, dataset.feature_levels[is_forced], MOST_LEVELS, has_curves).vectors
+        variances, directions = np.linalg.eigh(terms @ terms.T)
+        varies = variances > 1e-9
+        return cls(values, is_forced, (directions[:, varies] / np.sqrt(variances[varies])).T @ terms)
 
     def residuals(self, vectors: np.ndarray) -> np.ndarray:
-        """Of centred vectors by rows. One that is fully explained becomes exactly zero."""
-        left = vectors - vectors @ self.basis.T @ self.basis
-        return left * (np.square(left).sum(1) > 1e-10 * np.square(vectors).sum(1))[:, None]
+        """Of centred vectors by rows."""
+        residuals = vectors - vectors @ self.basis.T @ self.basis
+        # What is left of a fully explained vector is rounding, which must not be scaled up into a signal.
+        is_explained = np.square(residuals).sum(axis=1) <= 1e-10 * np.square(vectors).sum(axis=1)
+        residuals[is_explained] = 0
+        return residuals
 
-    def adjusted(self, dataset: Dataset) -> Dataset:
+    def partialled_out(self, dataset: Dataset) -> Dataset:
         """With residuals in place of the other quantities. Categories and sparse columns stay as they are."""
         features = np.flatnonzero(~self.is_forced & (dataset.feature_levels == 0))
         if dataset.is_sparse or len(features) == 0:
             return dataset
-        values = np.array(dataset.values.matrix, order="F")
+        matrix = np.array(dataset.values.matrix, order="F")
         for span in spans(len(features), max(1, TILE_CELLS // dataset.n_rows)):
-            block = as_values(values).dense(features[span])
-            values[:, features[span]] = np.where(
-                np.isnan(block), np.nan, self.residuals(normalised_rows(block))
-            ).T
-        return dataset.with_values(as_values(values))
+            block = dataset.values.dense(features[span])
+            residuals = self.residuals(normalised_rows(block))
+            residuals[np.isnan(block)] = np.nan
+            matrix[:, features[span]] = residuals.T
+        return dataset.with_values(as_values(matrix))
 
-    def cells(self, targets: np.ndarray) -> np.ndarray:
+    def strata(self, targets: np.ndarray) -> np.ndarray:
         """A number shared by rows that agree on the forced columns, or on what those say of the targets."""
-        n_rows = self.block.shape[1]
-        cells = np.zeros(n_rows, np.int64)
-        for feature in self.block:
-            codes = np.unique(feature, return_inverse=True)[1]
-            cells = np.unique(cells * n_rows + codes, return_inverse=True)[1]
-        if (cells.max() + 1) * CELL_ROWS // 4 <= n_rows:
-            return cells
-        if len(self.block) > 1:
-            leading = np.linalg.svd(targets @ self.basis.T, full_matrices=False)[2][:1].sum(0)
-            cells = np.lexsort((cells, (leading @ self.basis).round(9))).argsort()
-        return cells.argsort(kind="stable").argsort() // CELL_ROWS
+        n_rows = self.values.shape[1]
+        combinations = np.zeros(n_rows, np.int64)
+        for feature in self.values:
+            combinations = dense_ranks(combinations * n_rows + dense_ranks(feature)).astype(np.int64)
+        if n_rows / (combinations.max() + 1) >= STRATUM_ROWS / 4:
+            return combinations
+        # Too few rows agree exactly, so neighbours in an order stand in for them.
+        if len(self.values) == 1:
+            order = np.argsort(combinations, kind="stable")
+        else:
+            order = np.lexsort((combinations, self._leading_prediction(targets).round(9)))
+        return np.argsort(order) // STRATUM_ROWS
+
+    def _leading_prediction(self, targets: np.ndarray) -> np.ndarray:
+        """For each row, the first principal component of the predicted targets; zero with no basis."""
+        _, _, components = np.linalg.svd(targets @ self.basis.T, full_matrices=False)
+        return components[:1].sum(axis=0) @ self.basis

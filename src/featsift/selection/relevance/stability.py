@@ -1,10 +1,10 @@
-"""Stability selection by complementary pairs."""
+"""Stability selection by complementary pairs (Shah and Samworth)."""
 
 from math import sqrt
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.layout import Layout
 from featsift.models.linear.design import Design
@@ -13,66 +13,83 @@ from featsift.models.linear.tuning import QUICK, response_of
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.selection.relevance.common import LEAST_Q, free_units, q_values_of
+from featsift.selection.relevance.common import free_units, monotone_q_values, q_values_of
 from featsift.selection.relevance.evidence import Evidence, Question
-from featsift.selection.relevance.lasso import as_units, cross_validated, lasso_table, unit_sizes
+from featsift.selection.relevance.lasso import CrossValidatedLasso, lasso_table, unnamed_feature_groups
 
 N_PAIRS = 50
 CUTOFF = 0.75
 # The picks in a fit are set so that at most this many false ones are expected, if that leaves enough.
 FALSE_PICKS = 0.8
-STABILITY_ROWS = 20_000
-PENALTIES_PER_DECADE = 10
+MOST_ROWS = 20_000
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
-    """Shah and Samworth: the columns that enter the Lasso early in most halves of the rows."""
-    table, notices = lasso_table(dataset, question, STABILITY_ROWS, seed)
-    path, layout, z = cross_validated(table, question, seed, runner)
-    free, units = free_units(question), question.feature_group_of_column
+    """The columns that enter the Lasso early in most halves of the rows."""
+    table, notices = lasso_table(dataset, question, MOST_ROWS, seed)
+    lasso = CrossValidatedLasso.fit(table, question, seed, runner)
+    free = free_units(question)
     n_free = int(free.sum())
     # Too few picks would shut out columns that the whole table shows beyond doubt.
-    n_picks = max(
-        1, int(sqrt(FALSE_PICKS * n_free * (2 * CUTOFF - 1))), int((q_values_of(z[free]) < 0.01).sum())
-    )
-    counts = [np.count_nonzero(unit_sizes(path, index, layout)[free]) for index in range(len(path.alphas))]
-    enough = min(int(np.searchsorted(np.maximum.accumulate(counts), n_picks)), len(counts) - 1)
-    lowest = 0.7 * path.alphas[enough] / (path.alphas[0] or 1) or 0.1
-    grid = Grid(int(np.clip(-PENALTIES_PER_DECADE * np.log10(lowest), 6, 25)), lowest)
-    picks = runner.map(
-        _pair, range(N_PAIRS), table, as_units(question), free, n_picks, grid, seed, stage="Stability"
-    )
-    shares = sum(picks, np.zeros(len(free))) / (2 * N_PAIRS)
+    n_certain = int((q_values_of(lasso.z[free]) < 0.01).sum())
+    n_picks = max(1, int(sqrt(FALSE_PICKS * n_free * (2 * CUTOFF - 1))), n_certain)
+    grid = _short_grid(lasso, free, n_picks)
+    picks = runner.map(_pair, range(N_PAIRS), table, question, n_picks, grid, seed, stage="Stability")
+    frequencies = sum(picks, np.zeros(len(free))) / (2 * N_PAIRS)
 
-    with np.errstate(divide="ignore"):
-        bounds = n_picks**2 / n_free / np.maximum(2 * shares - 1, 0)
-    as_stable = len(shares) - np.searchsorted(np.sort(shares), shares)
-    order, q_values = np.argsort(shares), np.empty(len(shares))
-    q_values[order] = np.minimum.accumulate((bounds / as_stable)[order]).clip(LEAST_Q, 1)
+    bound = _false_picks_bound(n_picks, n_free, np.array(CUTOFF))
     message = (
         f"Stability selection made {n_picks:,} picks among {n_free:,} in each of {2 * N_PAIRS} fits. With a "
-        f"cutoff of {CUTOFF}, at most {n_picks**2 / n_free / (2 * CUTOFF - 1):.2f} false picks are expected."
+        f"cutoff of {CUTOFF}, at most {bound:.2f} false picks are expected."
     )
     notices.append(Notice("stability_bound", message))
-    return Evidence(shares[units] >= CUTOFF, q_values[units], shares[units], notices, is_final=True)
+    q_values = _q_values(frequencies, n_picks, n_free)[question.feature_group_of_column]
+    of_columns = frequencies[question.feature_group_of_column]
+    return Evidence(of_columns >= CUTOFF, q_values, of_columns, notices, is_final=True)
 
 
-def _pair(
-    number: int, table: Dataset, units: FeatureGroups, free: np.ndarray, n_picks: int, grid: Grid, seed: int
-) -> np.ndarray:
-    """How often each unit is picked in two complementary halves."""
-    rows, picked = table.rows, np.zeros(len(free))
-    groups = rows.sets
-    for half, _ in Rows(rows.count, rows.strata, groups).folds(2, generator(seed, "stability", number)):
-        part = table.take(half)
-        design = Design.create(part.values, part.feature_levels)
-        path = follow_path(design, response_of(part), [], grid, QUICK, Runner())
+def _false_picks_bound(n_picks: int, n_free: int, cutoffs: np.ndarray) -> np.ndarray:
+    """Meinshausen and Bühlmann's bound on the expected number; infinite for a cutoff of a half or less."""
+    with np.errstate(divide="ignore"):
+        return n_picks**2 / n_free / np.maximum(2 * cutoffs - 1, 0)
+
+
+def _q_values(frequencies: np.ndarray, n_picks: int, n_free: int) -> np.ndarray:
+    weakest_first = np.argsort(frequencies)
+    cutoffs = frequencies[weakest_first]
+    n_passing = len(cutoffs) - np.searchsorted(cutoffs, cutoffs)
+    return monotone_q_values(_false_picks_bound(n_picks, n_free, cutoffs) / n_passing, weakest_first)
+
+
+def _first_step_with(n_picks: int, sizes: np.ndarray) -> int:
+    """From (steps, feature groups), the first step of a path that uses so many; failing that, the last."""
+    most_so_far = np.maximum.accumulate(np.count_nonzero(sizes, axis=1))
+    return min(int(np.searchsorted(most_so_far, n_picks)), len(sizes) - 1)
+
+
+def _short_grid(lasso: CrossValidatedLasso, free: np.ndarray, n_picks: int) -> Grid:
+    """Ten penalties a decade, down to a little below the one that gives enough picks on all rows."""
+    alphas = lasso.path.alphas
+    sizes = np.array([lasso.sizes(step)[free] for step in range(len(alphas))])
+    enough = alphas[_first_step_with(n_picks, sizes)]
+    lowest_share = 0.7 * enough / alphas[0] if enough > 0 else 0.1
+    return Grid(int(np.clip(-10 * np.log10(lowest_share), 6, 25)), lowest_share)
+
+
+def _pair(number: int, table: Dataset, question: Question, n_picks: int, grid: Grid, seed: int) -> np.ndarray:
+    """How often each feature group is picked in two complementary halves."""
+    free = free_units(question)
+    # Blocks of time are dealt out like groups, so that neither half is only the past.
+    rows = Rows(table.n_rows, table.rows.strata, table.rows.sets)
+    times_picked = np.zeros(len(free))
+    for half_rows, _ in rows.folds(2, generator(seed, "stability", number)):
+        half = table.take(half_rows)
+        design = Design.create(half.values, half.feature_levels)
+        path = follow_path(design, response_of(half), [], grid, QUICK, Runner())
         coefs = path.model(np.arange(len(path.alphas))).coefs[..., 1:]
-        sizes = Layout.create(part, design.terms, units).total(np.abs(coefs).sum(1)) * free
-        # At the first penalty that lets in enough, the largest.
-        sizes = sizes[
-            min(int(np.searchsorted(np.maximum.accumulate((sizes > 0).sum(1)), n_picks)), len(sizes) - 1)
-        ]
-        first = np.argsort(-sizes, kind="stable")[:n_picks]
-        picked[first] += sizes[first] > 0
-    return picked
+        layout = Layout.create(half, design.terms, unnamed_feature_groups(question))
+        sizes_by_step = np.where(free, layout.total(np.abs(coefs).sum(axis=1)), 0)
+        sizes = sizes_by_step[_first_step_with(n_picks, sizes_by_step)]
+        largest = np.argsort(-sizes, kind="stable")[:n_picks]
+        times_picked[largest[sizes[largest] > 0]] += 1
+    return times_picked

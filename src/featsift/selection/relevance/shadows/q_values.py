@@ -1,53 +1,66 @@
-"""From the scores of many rounds to an estimate of the false share among the strongest units."""
+"""From the scores of many rounds to an estimate of the false share among the strongest feature groups."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-# Each score's claim on the false discoveries: forest, own effect, pairs, own effect within groups.
+from featsift.selection.relevance.common import monotone_q_values
+
+# Each score's part of the false discoveries: forest, linear, pairs, linear within groups.
 # Pairs get less, as an interaction that can be found at all usually stands far out.
-CLAIMS = np.array([1.0, 1.0, 0.4, 1.0])
+SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0])
 # The estimate is raised by this much: it is noisy, above all where noise columns correlate and fail together.
 MARGIN = 1.5
-# A real unit must do this well in this share of the rounds; a shadow needs one lucky round.
+# A real feature group must hold its rank in this share of the rounds; a shadow needs one lucky round.
 STEADY_SHARE = 0.6
+REAL, SHADOW = 0, 1
 
 
 class FalseShares(NamedTuple):
     q_values: np.ndarray
-    doubt: np.ndarray  # the standard error that comes from having only so many rounds
+    errors: np.ndarray  # the standard errors that come from having only so many rounds
     strength: np.ndarray
 
 
-def tally(scores: np.ndarray) -> FalseShares:
-    """From rounds by scores by (real, shadow) by units."""
-    n_rounds, n_scores, _, n_feature_groups = scores.shape
-    places = np.full((n_rounds, 2, n_feature_groups), np.inf)
-    for score in range(n_scores):
-        np.minimum(places, _places(scores[:, score]) / CLAIMS[score], out=places)
-    real = np.quantile(places[:, 0], STEADY_SHARE, axis=0)
-    order = np.argsort(real, kind="stable")
-    # By round and cut-off: the shadows that would pass.
-    passing = np.array([np.searchsorted(np.sort(own), real[order], "right") for own in places[:, 1]])
-    # One more shadow for each score stands for those that more rounds would have shown.
-    unseen = np.minimum(1, np.multiply.outer(real[order], CLAIMS[:n_scores])).sum(1)
-    factors = MARGIN / np.searchsorted(real[order], real[order], "right")
-    shares = (passing.mean(0) + unseen / n_rounds) * factors
-    q_values, doubt = np.empty((2, n_feature_groups))
-    q_values[order] = np.minimum.accumulate(shares[::-1])[::-1].clip(1e-6, 1)
-    doubt[order] = (passing.std(0) / np.sqrt(n_rounds) + unseen / n_rounds) * factors
-    return FalseShares(q_values, doubt, -np.log(real))
+def estimate_false_shares(scores: np.ndarray) -> FalseShares:
+    """From rounds by scores by (real, shadow) by feature groups."""
+    n_rounds, n_scores = scores.shape[:2]
+    weights = SCORE_WEIGHTS[:n_scores]
+    ranks = np.min(
+        [_ranks_among_shadows(scores[:, kind]) / weights[kind] for kind in range(n_scores)], axis=0
+    )
+    real_ranks = np.quantile(ranks[:, REAL], STEADY_SHARE, axis=0)
+
+    # Each real feature group's rank is tried as the cut-off.
+    order = np.argsort(real_ranks, kind="stable")
+    cutoffs = real_ranks[order]
+    n_real = np.searchsorted(cutoffs, cutoffs, "right")
+    n_shadows = np.array(
+        [np.searchsorted(np.sort(of_round), cutoffs, "right") for of_round in ranks[:, SHADOW]]
+    )
+    n_unseen = unseen_shadows(cutoffs, weights) / n_rounds
+    false_shares = (n_shadows.mean(axis=0) + n_unseen) * (MARGIN / n_real)
+
+    errors = np.empty(len(order))
+    errors[order] = (n_shadows.std(axis=0) / np.sqrt(n_rounds) + n_unseen) * (MARGIN / n_real)
+    return FalseShares(monotone_q_values(false_shares[::-1], order[::-1]), errors, -np.log(real_ranks))
 
 
-def _places(scores: np.ndarray) -> np.ndarray:
+def unseen_shadows(cutoffs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As in a permutation p-value, one more shadow for each score stands for those of rounds not played."""
+    return np.minimum(1, np.outer(cutoffs, weights)).sum(axis=1)
+
+
+def _ranks_among_shadows(scores: np.ndarray) -> np.ndarray:
     """One more than the number of other shadows, in all rounds, that score at least as high.
 
     Beyond the best shadow it goes on falling, with the square of the score: slower than noise thins out.
     """
-    shadows = np.sort(scores[:, 1], axis=None)
-    places = (len(shadows) - np.searchsorted(shadows, scores)).astype(np.float64)
-    beyond = places == 0
-    places[:, 0] += 1
+    shadows = np.sort(scores[:, SHADOW], axis=None)
+    ranks = (len(shadows) - np.searchsorted(shadows, scores)).astype(np.float64)
+    beats_all = ranks == 0
+    # A shadow has already counted itself.
+    ranks[:, REAL] += 1
     if shadows[-1] > 0:
-        places[beyond] = np.square(shadows[-1] / scores[beyond].astype(np.float64))
-    return places
+        ranks[beats_all] = np.square(shadows[-1] / scores[beats_all].astype(np.float64))
+    return ranks

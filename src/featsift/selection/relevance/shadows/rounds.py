@@ -1,4 +1,7 @@
-"""One round: a fresh shuffle, and every score of every unit and of its shadow."""
+"""One round: a fresh shuffle, and every score of every feature group and of its shadow.
+
+An owner is what a score belongs to: the feature groups count from 0, and their shadows follow.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,27 +10,19 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Rows
-from featsift.models.linear.term_matrix import (
-    TermMatrix,
-    standardised_rows,
-    summing_matrix,
-    winsorised,
-)
+from featsift.models.linear.scaled_lasso import fit_scaled_lasso
+from featsift.models.linear.term_matrix import TermMatrix, standardised_rows, summing_matrix, winsorised
+from featsift.models.trees.settings import make_training
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.selection.relevance.forced_columns import Given
-from featsift.selection.relevance.shadows.forest_score import forest_score
-from featsift.selection.relevance.shadows.linear_scores import (
-    Shadowed,
-    chi_square_score,
-    inherited_scores,
-    lasso_effects,
-    pair_scores,
-)
+from featsift.selection.relevance.forced_columns import ForcedColumns
+from featsift.selection.relevance.shadows.forest_score import forest_scores, with_shadows
+from featsift.selection.relevance.shadows.linear_scores import effect_z, pooled_scores, with_inherited_scores
+from featsift.selection.relevance.shadows.pair_scores import pair_scores
+from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 FOREST_ROWS = 30_000
 ROUND_CELLS = 1 << 24
-CATEGORY_COST = 16  # in quantities
 ROUND_ROWS = (2_000, 500_000)
 # More classes than this are merged at random for the linear scores.
 MOST_OUTPUTS = 12
@@ -35,13 +30,11 @@ MOST_OUTPUTS = 12
 
 def round_rows(dataset: Dataset) -> int:
     """The most rows that a round works on."""
-    if dataset.is_sparse:
-        width = dataset.values.stored_per_row
-    else:
-        width = np.where(dataset.feature_levels > 2, CATEGORY_COST, 1).sum()
-    return int(
-        np.clip(ROUND_CELLS / (width + 8 * min(len(dataset.target.classes), MOST_OUTPUTS) + 1), *ROUND_ROWS)
-    )
+    # A category costs about as much as 16 quantities, and a class as much as 8.
+    n_categories = np.count_nonzero(dataset.feature_levels > 2)
+    n_classes = min(dataset.target.n_classes, MOST_OUTPUTS)
+    row_cost = dataset.values.stored_per_row + 15 * n_categories + 8 * n_classes + 1
+    return int(np.clip(ROUND_CELLS / row_cost, *ROUND_ROWS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,117 +43,134 @@ class RoundTable:
 
     dataset: Dataset
     terms: TermMatrix
-    within: TermMatrix | None  # less the means of their groups, where the target varies inside groups
-    given: Given | None
-    cells: np.ndarray | None  # shadows take their values from rows of the same cell
+    within_terms: TermMatrix | None  # less the means of their groups, where the target varies inside groups
+    forced: ForcedColumns | None
+    strata: np.ndarray | None  # shadows take their values from rows of the same stratum
 
     @classmethod
     def create(
-        cls, dataset: Dataset, forced: np.ndarray, rng: np.random.Generator, runner: Runner
+        cls, dataset: Dataset, is_forced: np.ndarray, rng: np.random.Generator, runner: Runner
     ) -> "RoundTable":
-        given = cells = within = None
-        if forced.any():
-            given = Given.create(dataset, forced)
-            dataset = given.adjusted(dataset)
-            cells = given.cells(_outputs(dataset, rng)) if dataset.rows.independent else None
+        forced = strata = within_terms = None
+        if is_forced.any():
+            forced = ForcedColumns.create(dataset, is_forced)
+            dataset = forced.partialled_out(dataset)
+            if dataset.rows.independent:
+                strata = forced.strata(_outputs(dataset, rng))
         dataset.binned(runner)
-        terms, groups = TermMatrix.create(dataset, winsorise=True), dataset.rows.groups
-        if groups is not None and _varies_within(dataset.target.values, groups):
-            within = replace(terms, dense=_within(terms.dense, groups).astype(np.float32))
-        return cls(dataset, terms, within, given, cells)
-
-
-def _varies_within(values: np.ndarray, groups: np.ndarray) -> bool:
-    one_of_each = np.empty(groups.max() + 1, values.dtype)
-    one_of_each[groups] = values
-    return bool((one_of_each[groups] != values).any())
-
-
-def _within(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    sizes = np.bincount(groups)
-    left = (
-        vectors
-        - (summing_matrix(groups, len(sizes)) @ vectors.T.astype(np.float64) / sizes[:, None]).T[:, groups]
-    )
-    return standardised_rows(left * (left.var(1, keepdims=True) > 1e-10))
-
-
-def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
-    """The target as standardised outputs by rows; classes come in random order."""
-    outputs = standardised_rows(dataset.target.contrasts(MOST_OUTPUTS, rng))
-    return outputs if dataset.target.classes else winsorised(outputs)
-
-
-def _donors(rows: Rows, cells: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    if cells is None:
-        return rows.shuffle(rng)
-    donors = np.empty(rows.count, np.int64)
-    donors[np.argsort(cells, kind="stable")] = np.lexsort((rng.random(rows.count), cells))
-    return donors
+        terms = TermMatrix.create(dataset, winsorise=True)
+        groups = dataset.rows.groups
+        if groups is not None and varies_within(dataset.target.values, groups):
+            within_terms = replace(terms, dense=_less_group_means(terms.dense, groups).astype(np.float32))
+        return cls(dataset, terms, within_terms, forced, strata)
 
 
 def score_round(
     number: int,
     source: RoundTable | Dataset,
-    forced: np.ndarray,
+    is_forced: np.ndarray,
     feature_group_of_column: np.ndarray,
     seed: int,
 ) -> np.ndarray:
-    """Scores by (real, shadow) by units. From a Dataset, the round first draws its own sample of rows."""
+    """Scores by (real, shadow) by feature groups. From a Dataset, the round first draws its own rows."""
     rng = generator(seed, "shadow round", number)
     if isinstance(source, Dataset):
-        source = RoundTable.create(source.sample(round_rows(source), rng), forced, rng, Runner())
-    dataset, n_feature_groups = source.dataset, int(feature_group_of_column.max()) + 1
-    outputs = _outputs(dataset, rng)
-    if source.given:
-        outputs = standardised_rows(source.given.residuals(outputs))
-    donors = _donors(dataset.rows, source.cells, rng)
-    forest = _forest(source, outputs, donors, feature_group_of_column, rng)
-    if len(source.terms) == 0:
-        return np.stack([forest, 0 * forest, 0 * forest]).reshape(3, 2, n_feature_groups).astype(np.float32)
+        table = RoundTable.create(source.sample(round_rows(source), rng), is_forced, rng, Runner())
+    else:
+        table = source
+    outputs = _outputs(table.dataset, rng)
+    if table.forced is not None:
+        outputs = standardised_rows(table.forced.residuals(outputs))
+    donors = _draw_donors(table.dataset.rows, table.strata, rng)
 
-    weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
-    weights = weights / weights.sum()
-    owners = feature_group_of_column[source.terms.column]
-    owners = np.concatenate([owners, owners + n_feature_groups])
+    owners = _owners(feature_group_of_column, table.dataset.column_of_feature)
+    importance = _forest_importance(table, outputs, donors, owners, rng)
+    if len(table.terms) == 0:
+        scores = [importance, np.zeros_like(importance), np.zeros_like(importance)]
+    else:
+        owners = _owners(feature_group_of_column, table.terms.column)
+        scores = _all_scores(table, outputs, donors, owners, importance)
+    return np.array(scores, np.float32).reshape(len(scores), 2, -1)
 
-    def own_effects(z: np.ndarray) -> np.ndarray:
-        return chi_square_score(np.square(z).sum(0), owners, 2 * n_feature_groups, len(z))
 
-    both = Shadowed(source.terms, donors)
-    z, residuals = lasso_effects(both, outputs, weights)
+def _all_scores(
+    table: RoundTable, outputs: np.ndarray, donors: np.ndarray, owners: np.ndarray, importance: np.ndarray
+) -> list[np.ndarray]:
+    """The forest's, the linear, the pairs' and perhaps the within-group score. `owners` are the terms'."""
+    rows, n_owners = table.dataset.rows, len(importance)
+    weights = table.dataset.row_weights / table.dataset.row_weights.sum()
+    terms = ShadowedTerms(table.terms, donors)
     # Related rows make unrelated columns correlate, and so do forced columns that are not taken out of all.
-    if dataset.rows.independent and not source.given:
-        inherited = inherited_scores(both, forest[owners])
-        np.maximum.at(forest, owners[inherited > 0], inherited[inherited > 0])
-    promise = (
-        np.square(z).mean(0)
-        + (forest / (np.median(np.abs(forest)) + 1e-3 * np.abs(forest).max() + 1e-300))[owners]
-    )
-    pairs = np.zeros(2 * n_feature_groups)
-    np.maximum.at(pairs, owners, pair_scores(both, residuals, promise).astype(np.float64))
-    scores = [forest, own_effects(z), pairs]
-    if source.within is not None and dataset.rows.groups is not None:
-        inside = _within(outputs, dataset.rows.groups)
-        scores.append(own_effects(lasso_effects(Shadowed(source.within, donors), inside, weights).z))
-    return np.array(scores, np.float32).reshape(len(scores), 2, n_feature_groups)
+    if rows.independent and table.forced is None:
+        importance = with_inherited_scores(terms, importance, owners)
+
+    fit = fit_scaled_lasso(terms, outputs, weights)
+    z = effect_z(terms, fit, weights)
+
+    typical_importance = np.median(np.abs(importance)) + 1e-3 * np.abs(importance).max() + 1e-300
+    promise = np.square(z).mean(axis=0) + (importance / typical_importance)[owners]
+    residuals = fit.residuals * (weights * rows.count) / fit.noise
+    pairs = np.zeros(n_owners)
+    np.maximum.at(pairs, owners, pair_scores(terms, residuals, promise).astype(np.float64))
+
+    scores = [importance, pooled_scores(z, owners, n_owners), pairs]
+    if table.within_terms is not None and rows.groups is not None:
+        # Differences between a few groups can drown an effect that is plain inside each of them.
+        terms = ShadowedTerms(table.within_terms, donors)
+        fit = fit_scaled_lasso(terms, _less_group_means(outputs, rows.groups), weights)
+        scores.append(pooled_scores(effect_z(terms, fit, weights), owners, n_owners))
+    return scores
 
 
-def _forest(
-    table: RoundTable,
-    outputs: np.ndarray,
-    donors: np.ndarray,
-    feature_group_of_column: np.ndarray,
-    rng: np.random.Generator,
+def _forest_importance(
+    table: RoundTable, outputs: np.ndarray, donors: np.ndarray, owners: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     dataset = table.dataset
-    binned, weights, related = dataset.binned(), dataset.weights, dataset.rows
-    n_classes = len(dataset.target.classes) if len(outputs) > 1 else 0
-    targets = dataset.target.values if n_classes else outputs[0]
+    binned, weights, rows = dataset.binned(), dataset.weights, dataset.rows
+    if len(outputs) > 1:
+        targets, n_classes = dataset.target.values, dataset.target.n_classes
+    else:
+        targets, n_classes = outputs[0], 0
     if dataset.n_rows > FOREST_ROWS:
-        rows, factors = related.sample(FOREST_ROWS, rng)
-        binned, targets, related = binned.take(rows), targets[rows], related.take(rows)
-        weights = reweighted(None if weights is None else weights[rows], factors)
-        donors = _donors(related, None if table.cells is None else table.cells[rows], rng)
-    units = feature_group_of_column[dataset.column_of_feature]
-    return forest_score(binned, units, targets, n_classes, weights, related, donors, rng)
+        sample, class_factors = rows.sample(FOREST_ROWS, rng)
+        binned, targets, rows = binned.take(sample), targets[sample], rows.take(sample)
+        weights = reweighted(None if weights is None else weights[sample], class_factors)
+        donors = _draw_donors(rows, None if table.strata is None else table.strata[sample], rng)
+    training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
+    return forest_scores(training, owners, rows, rng)
+
+
+def _owners(feature_group_of_column: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The owner of each of `columns`, and then of each one's shadow."""
+    real = feature_group_of_column[columns]
+    return np.concatenate([real, real + feature_group_of_column.max() + 1])
+
+
+def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
+    """The target as standardised outputs by rows; classes come in random order."""
+    outputs = standardised_rows(dataset.target.contrasts(MOST_OUTPUTS, rng))
+    return outputs if dataset.target.n_classes else winsorised(outputs)
+
+
+def _draw_donors(rows: Rows, strata: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """For each row, the row whose values its shadows will hold."""
+    if strata is None:
+        return rows.shuffle(rng)
+    donors = np.empty(rows.count, np.int64)
+    donors[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(rows.count), strata))
+    return donors
+
+
+def varies_within(values: np.ndarray, groups: np.ndarray) -> bool:
+    one_of_each = np.empty(groups.max() + 1, values.dtype)
+    one_of_each[groups] = values
+    return bool((one_of_each[groups] != values).any())
+
+
+def _less_group_means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Standardised again; a vector that is constant in each group becomes zero."""
+    sizes = np.bincount(groups)
+    means = summing_matrix(groups, len(sizes)) @ vectors.T.astype(np.float64) / sizes[:, None]
+    deviations = vectors - means.T[:, groups]
+    deviations[deviations.var(axis=1) <= 1e-10] = 0
+    return standardised_rows(deviations)

@@ -5,17 +5,16 @@ import featsift as fs
 from featsift.dataset import prepare
 from featsift.models.linear.term_matrix import TermMatrix
 from featsift.runtime.parallel import Runner
-from featsift.selection.judges import Judge
 from featsift.selection.relevance import shadow
 from featsift.selection.relevance.evidence import Question
 from featsift.selection.relevance.shadows.forest_score import with_shadows
-from featsift.selection.relevance.shadows.linear_scores import Shadowed
-from featsift.selection.relevance.shadows.q_values import tally
+from featsift.selection.relevance.shadows.q_values import estimate_false_shares
+from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 
 def relevant(X, y, fdr=0.1, **roles):
     n_columns = X.shape[1]
-    question = Question(fdr, np.zeros(n_columns, bool), np.arange(n_columns), Judge("r2", 0.01))
+    question = Question(fdr, np.zeros(n_columns, bool), np.arange(n_columns), judge=None)
     evidence = shadow.find_relevant(prepare(X, y, **roles), question, 0, Runner())
     return set(np.flatnonzero(evidence.relevant).tolist())
 
@@ -26,14 +25,14 @@ def test_the_rule_holds_its_rate_on_exchangeable_scores(rng, fdr, n_rounds):
     for _ in range(100):
         scores = np.square(rng.standard_normal((n_rounds, 3, 2, 40)))
         scores[:, :, 0] = np.square(rng.standard_normal((3, 40)) + 4 * (np.arange(40) < 3))
-        found = np.flatnonzero(tally(scores).q_values <= fdr)
+        found = np.flatnonzero(estimate_false_shares(scores).q_values <= fdr)
         shares.append(np.count_nonzero(found >= 3) / max(1, len(found)))
         hits.append(np.count_nonzero(found < 3))
     assert np.mean(shares) <= fdr and np.mean(hits) > 2
 
 
 def test_tied_scores_are_no_evidence():
-    assert (tally(np.zeros((16, 3, 2, 5))).q_values == 1).all()
+    assert (estimate_false_shares(np.zeros((16, 3, 2, 5))).q_values == 1).all()
 
 
 @pytest.mark.parametrize("is_permutation", [True, False])
@@ -43,7 +42,7 @@ def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
     terms = TermMatrix.create(dataset)
     matrix, vectors = np.vstack([terms.dense, terms.sparse.toarray()]), rng.standard_normal((2, 400))
     expected = vectors @ np.vstack([matrix, matrix[:, donors]]).T
-    np.testing.assert_allclose(Shadowed(terms, donors).products(vectors), expected, atol=1e-3)
+    np.testing.assert_allclose(ShadowedTerms(terms, donors).products(vectors), expected, atol=1e-3)
     both = with_shadows(dataset.binned(), donors)
     bins = dataset.binned().bins.keep_features(np.tile(np.arange(dataset.values.shape[1]), 2))
     values = np.hstack([dataset.values.matrix, dataset.values.matrix[donors]])
