@@ -118,7 +118,9 @@ def test_released_edges_become_percentiles(make):
 
 def test_a_released_class_of_one_row_is_pooled(make):
     old = TargetProfile(["p", "q"], [10, 10], [[0.8, 0.2, 0.0], [0.4, 0.5, 0.1]], ["a", "b", "rare"])
-    result = replace(with_profile(make("ranking", 3), "categorical", old), task="classification")
+    result = replace(
+        with_profile(make("ranking", 3), "categorical", old), task="classification", classes=old.classes
+    )
     shown = shareable_profile(result, result.columns[0])
     assert shown.classes == ["a", "b, or other"]
     assert np.ravel(shown.means) == pytest.approx([0.8, 0.2, 0.4, 0.6])

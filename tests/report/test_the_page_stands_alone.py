@@ -192,5 +192,5 @@ def test_ticks_are_few_distinct_and_true():
 @pytest.mark.parametrize("values", [[], [0], [5e-324, 0], [1, 1 + 2e-16], [-1.79e308, 1.79e308], [1.79e308]])
 def test_an_axis_has_room_whatever_the_values(values):
     axis = Axis.around(values, 0.06)
-    places = [axis.at(value) for value, _ in axis.ticks()]
+    places = [axis.position(value) for value, _ in axis.ticks()]
     assert len(set(places)) == len(places) >= 2

@@ -26,10 +26,11 @@ class LineChart:
     high: list[float] = field(default_factory=list)
     chosen: float
     chosen_label: str
-    counts: bool = False  # x holds whole numbers, and each gets a dot
+    x_is_count: bool = False  # if so, each point gets a dot
 
 
 def score_curve(result: Selection) -> LineChart | None:
+    """The held-out score against the number of columns."""
     points = sorted((point for point in result.curve if point.n_columns), key=lambda point: point.n_columns)
     if len(points) < 2:
         return None
@@ -45,11 +46,12 @@ def score_curve(result: Selection) -> LineChart | None:
         high=[point.high for point in points],
         chosen=n_kept,
         chosen_label=f"chosen: {counted(n_kept, 'column')}",
-        counts=True,
+        x_is_count=True,
     )
 
 
 def lasso_coefficients(curve: LassoCurve, scale: str) -> LineChart:
+    """The leading columns have a colour and a name; the rest are grey."""
     paths = list(curve.coefficients.items())
     n_named = len(SERIES_COLOURS) - 1
     named = zip(paths[:n_named], SERIES_COLOURS, strict=False)
@@ -62,7 +64,8 @@ def lasso_loss(curve: LassoCurve) -> LineChart | None:
     if not curve.cv_loss:
         return None
     pairs = list(zip(curve.cv_loss, curve.cv_error, strict=False))
-    low, high = [loss - error for loss, error in pairs], [loss + error for loss, error in pairs]
+    low = [loss - error for loss, error in pairs]
+    high = [loss + error for loss, error in pairs]
     return _over_penalties(curve, f"Held-out {metric_name(curve.loss)}", [Series(curve.cv_loss)], low, high)
 
 

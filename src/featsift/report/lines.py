@@ -41,10 +41,15 @@ class Screen:
         return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
 
     def bar(self, share: float, cells: int) -> str:
+        """A bar that fills `share` of the cells, to an eighth of a cell if the encoding has the blocks."""
         eighths = round(8 * cells * min(share, 1.0)) if share > 0 else 0
         if self.encode("▏") != "▏":
             return ("#" * round(eighths / 8)).ljust(cells)
-        return ("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()).ljust(cells)
+        whole, rest = divmod(eighths, 8)
+        bar = "█" * whole
+        if rest:
+            bar += "▏▎▍▌▋▊▉"[rest - 1]
+        return bar.ljust(cells)
 
     def wrap(self, text: str, indent: int = 0) -> list[str]:
         """Break at spaces, and inside a word only if it is longer than a line."""
@@ -65,4 +70,7 @@ class Screen:
         label = self.safe(label)
         indent = max(indent, cell_len(label) + 1)
         first, *rest = self.wrap(text, indent)
-        return [[(pad(label, indent), style), (first, "")], *([(" " * indent + row, "")] for row in rest)]
+        lines = [[(pad(label, indent), style), (first, "")]]
+        for row in rest:
+            lines.append([(" " * indent + row, "")])
+        return lines

@@ -8,14 +8,15 @@ import jinja2
 from markupsafe import Markup
 
 from featsift.report import curves, page_charts, text, vocabulary
-from featsift.report.overview import overview
+from featsift.report.overview import Result, overview
+from featsift.report.page_profiles import target_profiles
 from featsift.report.page_table import every_column
 from featsift.results import Analysis, Selection
 from featsift.results.disclosure import without_cells
 from featsift.version import __version__
 
 
-def page(result: Any, path: str | PathLike[str] | None = None) -> str:
+def page(result: Result, path: str | PathLike[str] | None = None) -> str:
     """The page's HTML, which is also written to `path` if that is given."""
     view = overview(result)
     analysis = result if isinstance(result, Analysis) else None
@@ -24,8 +25,8 @@ def page(result: Any, path: str | PathLike[str] | None = None) -> str:
         view=view,
         analysis=analysis,
         selection=result if isinstance(result, Selection) else None,
-        profiles=analysis and page_charts.target_profiles(analysis, view),
-        table=every_column(view, described=analysis is not None),
+        profiles=target_profiles(analysis, view) if analysis else None,
+        table=every_column(view, has_kinds=analysis is not None),
         verdict_of={column.name: column.verdict for column in view.columns},
         version=analysis.package_version if analysis else __version__,
     )
@@ -34,7 +35,7 @@ def page(result: Any, path: str | PathLike[str] | None = None) -> str:
     return html
 
 
-def notebook_cell(result: Any) -> str:
+def notebook_cell(result: Result) -> str:
     return _render("notebook.html", view=overview(result))
 
 
@@ -50,7 +51,10 @@ def _render(template: str, **values: Any) -> str:
 
 
 def _visible(value: Any) -> Any:
-    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    """Spell out control characters in whatever a template prints, other than its own markup."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return text.printable(value)
+    return value
 
 
 @cache

@@ -1,5 +1,7 @@
 """What a page may show of a profile that release 0.1.0 stored, with bins of any size and rows as edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from featsift.results import Analysis, ColumnResult, TargetProfile
@@ -7,6 +9,7 @@ from featsift.results.disclosure import LEAST_ROWS, join_small_bins, pool_classe
 
 
 def shareable_profile(result: Analysis, column: ColumnResult) -> TargetProfile | None:
+    """The column's profile as it may be drawn, or None if no part of it may be."""
     profile = column.profile
     if profile is None or not profile.labels:
         return None
@@ -15,37 +18,57 @@ def shareable_profile(result: Analysis, column: ColumnResult) -> TargetProfile |
     # Without the weights, means cannot be pooled, nor can one that is a single heavy row's be told.
     if result.settings.get("weighted"):
         return None
-    counts, means = np.array(profile.counts), np.array(profile.means)
-    bins, labels = _bins(profile.labels, counts, is_ordered=column.kind != "categorical")
-    classes = profile.classes
-    if result.task == "classification":
-        shares = means.clip(0, 1)
-        class_counts = np.rint(counts @ (shares if classes else np.hstack([1 - shares, shares])))
-        names = classes or ["negative", "positive"]
-        pooled, pooled_names = pool_classes(class_counts, names, range(len(names)))
-        if len(pooled_names) < 2:
+    if result.classes:
+        profile = _with_rare_classes_pooled(profile)
+        if profile is None:
             return None
-        if classes:
-            means, classes = shares @ np.eye(len(pooled_names))[pooled], pooled_names
+    return _with_small_bins_joined(profile, is_ordered=column.kind != "categorical")
+
+
+def _with_rare_classes_pooled(profile: TargetProfile) -> TargetProfile | None:
+    """None if fewer than two classes are left."""
+    shares = np.clip(profile.means, 0, 1)
+    names = profile.classes
+    if not names:
+        # With two classes, only the share of the positive one is stored.
+        shares = np.hstack([1 - shares, shares])
+        names = ["negative", "positive"]
+    class_counts = np.rint(np.array(profile.counts) @ shares)
+    pool_of_class, pool_names = pool_classes(class_counts, names, range(len(names)))
+    if len(pool_names) < 2:
+        return None
+    if not profile.classes:
+        return profile
+    pooled_shares = shares @ np.eye(len(pool_names))[pool_of_class]
+    return replace(profile, means=pooled_shares.tolist(), classes=pool_names)
+
+
+def _with_small_bins_joined(profile: TargetProfile, is_ordered: bool) -> TargetProfile | None:
+    """None if fewer than two bins are left."""
+    counts = np.array(profile.counts)
+    means = np.array(profile.means)
+    bins, labels = _bins(profile.labels, counts, is_ordered)
     if len(labels) < 2:
         return None
     sizes = np.bincount(bins, counts).astype(np.int64)
-    pooled_means = np.zeros((len(labels), means.shape[1]))
-    np.add.at(pooled_means, bins, means * (counts / sizes[bins])[:, None])
-    return TargetProfile(labels, sizes.tolist(), pooled_means.tolist(), classes, LEAST_ROWS)
+    joined_means = np.zeros((len(labels), means.shape[1]))
+    np.add.at(joined_means, bins, means * (counts / sizes[bins])[:, None])
+    return TargetProfile(labels, sizes.tolist(), joined_means.tolist(), profile.classes, LEAST_ROWS)
 
 
 def _bins(labels: list[str], counts: np.ndarray, is_ordered: bool) -> tuple[np.ndarray, list[str]]:
     """A new bin for each stored one, and the new labels."""
-    n_known = len(labels) - (labels[-1] in ("missing", "(missing)"))
-    known = counts[:n_known]
-    if is_ordered and known.sum() >= LEAST_ROWS:
-        bins, names = _ranges(labels[:n_known], known)
+    has_missing = labels[-1] in ("missing", "(missing)")
+    known_labels = labels[:-1] if has_missing else labels
+    known_counts = counts[: len(known_labels)]
+    if is_ordered and known_counts.sum() >= LEAST_ROWS:
+        bins, names = _ranges(known_labels, known_counts)
     else:
-        named = [at for at in range(n_known) if labels[at] not in ("other", "(other)")]
-        bins, names = pool_levels(known, labels, named)
-    if n_known < len(labels):
-        bins, names = np.append(bins, len(names)), [*names, labels[-1]]
+        named = [level for level, label in enumerate(known_labels) if label not in ("other", "(other)")]
+        bins, names = pool_levels(known_counts, labels, named)
+    if has_missing:
+        bins = np.append(bins, len(names))
+        names.append(labels[-1])
     joined, names = join_small_bins(np.bincount(bins, counts), names)
     return joined[bins], names
 

@@ -5,20 +5,25 @@ from dataclasses import dataclass, replace
 from rich.cells import cell_len, chop_cells
 
 from featsift.report.lines import Line, Screen, pad
-from featsift.report.overview import Measure, Overview
+from featsift.report.measures import ONLY_SCORE, Measure
+from featsift.report.overview import Overview
 from featsift.report.text import cluster_label, percent, q_value
 from featsift.report.vocabulary import VERDICTS
 from featsift.results import ColumnResult
 
 _GAP = 2
-_NARROWEST_NAME, _NARROWEST_BAR, _WIDEST_BAR = 12, 3, 24
+_NARROWEST_NAME = 12
+_NARROWEST_BAR = 3
+_WIDEST_BAR = 24
 
 
 @dataclass
 class _Field:
+    """A column of the printed table, where each row is a column of the user's."""
+
     title: str
     cells: list[str]
-    right: bool = True
+    align_right: bool = True
     styles: list[str] | None = None
     shares: list[float] | None = None  # the length of a bar after each cell
     overhang: int = 0  # how much of the title may stand over the names, or over the bar
@@ -46,7 +51,7 @@ def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) ->
             name = ""
         line = [(pad(name, name_width), "")]
         for field in fields:
-            cell = pad(field.cells[row], field.width, field.right)
+            cell = pad(field.cells[row], field.width, field.align_right)
             line.append((" " * _GAP + cell, field.styles[row] if field.styles else ""))
             if field.shares:
                 style = VERDICTS[column.verdict].terminal if column.verdict else "blue"
@@ -56,20 +61,24 @@ def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) ->
 
 
 def _header(fields: list[_Field], name_width: int, bar_width: int) -> str:
-    header, end = "Column", name_width
+    header = "Column"
+    end = name_width
     for field in fields:
-        start, end = end + _GAP, end + _GAP + field.width
+        start = end + _GAP
+        end = start + field.width
         overhangs_bar = field.shares and len(field.title) > field.width
-        at = end - len(field.title) if field.right and not overhangs_bar else start
-        header = pad(f"{header} ", at) + field.title
-        end += bar_width + 1 if field.shares else 0
+        if field.align_right and not overhangs_bar:
+            start = end - len(field.title)
+        header = pad(f"{header} ", start) + field.title
+        if field.shares:
+            end += bar_width + 1
     return header
 
 
 def _widths(names: list[str], fields: list[_Field], width: int) -> tuple[int, int]:
     """Of the names and of each bar. Names come first, down to the narrowest bars."""
     room = width - sum(_GAP + field.width for field in fields)
-    n_bars = sum(bool(field.shares) for field in fields)
+    n_bars = len([field for field in fields if field.shares])
     for_names = max(room - n_bars * (_NARROWEST_BAR + 1), _NARROWEST_NAME)
     fitting = [length for length in map(cell_len, names) if length <= for_names]
     name_width = max([_NARROWEST_NAME, *fitting])
@@ -77,20 +86,26 @@ def _widths(names: list[str], fields: list[_Field], width: int) -> tuple[int, in
     return name_width, bar_width
 
 
-def _score_field(measure: Measure, columns: list[ColumnResult], bar: bool) -> _Field:
-    values = [score.value if (score := column.scores.get(measure.key)) else 0.0 for column in columns]
+def _score_field(measure: Measure, columns: list[ColumnResult], with_bar: bool) -> _Field:
+    cells = [measure.text(column) for column in columns]
+    if not with_bar:
+        return _Field(measure.heading, cells)
+    scores = [column.scores.get(measure.key) for column in columns]
+    values = [score.value if score else 0.0 for score in scores]
     largest = max(values)
     shares = [value / largest if largest > 0 else 0.0 for value in values]
-    title, cells = measure.method.short, list(map(measure.text, columns))
-    return _Field(title, cells, shares=shares, overhang=_NARROWEST_BAR + 1) if bar else _Field(title, cells)
+    return _Field(measure.heading, cells, shares=shares, overhang=_NARROWEST_BAR + 1)
 
 
 def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
     keys = {measure.key for measure in view.measures}
-    without_bar = {"mda_conditional", "gini" if "gini_corrected" in keys else ""}
+    # Room is short, so a score that is there only to be compared with its neighbour has no bar.
+    without_bar = {"mda_conditional"}
+    if "gini_corrected" in keys:
+        without_bar.add("gini")
     fields = [_score_field(measure, columns, measure.key not in without_bar) for measure in view.measures]
-    if keys == {"value"}:
-        intervals = [" to ".join(view.measures[0].bounds(column)) for column in columns]
+    if keys == {ONLY_SCORE}:
+        intervals = [" to ".join(view.main_measure.bounds(column)) for column in columns]
         fields.append(_Field("95% interval", intervals))
     return fields
 
@@ -98,10 +113,15 @@ def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
 def _verdict_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
     verdicts = [VERDICTS[column.verdict or "no_evidence"] for column in columns]
     fields = [
-        _Field("Verdict", [each.label for each in verdicts], False, [each.terminal for each in verdicts]),
+        _Field(
+            "Verdict",
+            [each.label for each in verdicts],
+            align_right=False,
+            styles=[each.terminal for each in verdicts],
+        ),
         _Field("q-value", [q_value(column.q_value) for column in columns]),
         _Field("Chosen", [percent(column.chosen_share) for column in columns]),
     ]
     if view.measures:
-        fields.append(_score_field(view.main_measure, columns, bar=True))
+        fields.append(_score_field(view.main_measure, columns, with_bar=True))
     return [field for field in fields if any(field.cells)]

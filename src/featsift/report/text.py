@@ -9,6 +9,7 @@ NumberFormat = Callable[[float], str]
 
 # Control codes, line separators, marks that reorder the text around them, and halves of a character.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# An option in a message, which the page sets apart for copying.
 OPTION = re.compile(r"(--drop (?:'[^']*'|[^\s,]*[^\s,.]))")
 
 
@@ -21,12 +22,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int | None = None) -> str:
+def listed(names: Sequence[str], most: int | None = None, last: str = "and") -> str:
     """`a, b and c`, cut to `most` with a count of the rest."""
     shown = list(names)
     if most is not None and len(shown) > most + 1:
         shown[most:] = [f"{len(names) - most:,} more"]
-    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}"
 
 
 def capitalised(text: str) -> str:
@@ -34,35 +37,52 @@ def capitalised(text: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return capitalised(text) + ("" if text.endswith((".", "?")) or not text else ".")
+    if text and not text.endswith((".", "?")):
+        text += "."
+    return capitalised(text)
 
 
 def percent(share: float | None) -> str:
     """Never rounds some to none, or most to all."""
     if share is None:
         return ""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    if 0 < share < 0.01:
+        return "<1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def q_value(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}" if value >= 0.001 else _scientific(value, 0)
+    if value is None:
+        return ""
+    if value >= 0.001:
+        return f"{value:.3f}"
+    return _scientific(value, 0)
 
 
 def number_format(values: Iterable[float], resolve: float = 0.0, digits: int = 3) -> NumberFormat:
     """One format for all `values`, giving `digits` digits of the largest, or of a difference to `resolve`."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0) or 1.0
-    size = math.floor(math.log10(largest))
-    finest = math.floor(math.log10(resolve)) if 0 < resolve < math.inf else size
-    finest = max(finest, size - 12)
-    if -4 <= size < 6 or (resolve and finest < 6 <= size):
-        decimals = max(0, digits - 1 - finest)
+    # The powers of ten of the largest value, and of the smallest difference that must show.
+    largest_power = math.floor(math.log10(largest))
+    finest_power = largest_power
+    if 0 < resolve < math.inf:
+        # A float has no more digits than this to show.
+        finest_power = max(math.floor(math.log10(resolve)), largest_power - 12)
+    is_ordinary_size = -4 <= largest_power < 6
+    is_large_but_close = finest_power < 6 <= largest_power
+    if is_ordinary_size or is_large_but_close:
+        decimals = max(0, digits - 1 - finest_power)
         return lambda value: f"{value:z,.{decimals}f}"
-    return lambda value: _scientific(value, max(0, digits - 1 + size - finest))
+    return lambda value: _scientific(value, max(0, digits - 1 + largest_power - finest_power))
 
 
 def score_format(scores: Sequence[float]) -> NumberFormat:
     """Three decimals for scores such as accuracy or R², whether they reach 1 or not."""
-    return (lambda score: f"{score:z.3f}") if 0.01 <= max(map(abs, scores)) < 100 else number_format(scores)
+    if 0.01 <= max(map(abs, scores)) < 100:
+        return lambda score: f"{score:z.3f}"
+    return number_format(scores)
 
 
 def number(value: float) -> str:
@@ -70,13 +90,17 @@ def number(value: float) -> str:
 
 
 def _scientific(value: float, decimals: int) -> str:
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{decimals}e}") if value else "0"
+    """As in 2e-5, without the plus sign and the padding that Python gives an exponent."""
+    if value == 0:
+        return "0"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{decimals}e}")
 
 
 def cluster_label(position: int) -> str:
     """A, B, ..., Z, AA: letters cannot be mistaken for a rank or a score."""
     before, last = divmod(position, 26)
-    return (cluster_label(before - 1) if before else "") + chr(ord("A") + last)
+    letter = chr(ord("A") + last)
+    return cluster_label(before - 1) + letter if before else letter
 
 
 def json_escaped(text: str, characters: re.Pattern[str] = CONTROL) -> str:
@@ -90,8 +114,11 @@ def name_list(names: Sequence[str]) -> str:
 
 
 def setting(value: object) -> str:
+    """The value of an option, in words."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, dict):
         return listed([f"{key}: {setting(item)}" for key, item in value.items()], 30)
-    return listed(list(map(setting, value)), 30) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, list | tuple):
+        return listed([setting(item) for item in value], 30)
+    return str(value)

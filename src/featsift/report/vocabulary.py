@@ -1,4 +1,4 @@
-"""What verdicts, methods and metrics are called, and their colours."""
+"""What verdicts, alerts and metrics are called, and their colours."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,12 @@ class VerdictStyle(NamedTuple):
     label: str
     meaning: str
     colour: str
-    terminal: str
+    terminal: str  # a Rich style
 
 
 # Colours are from Okabe and Ito's palette for colour-blind readers; a word always stands beside them.
-BLUE, GREY = "#0072b2", "#a3abb5"
+BLUE = "#0072b2"
+GREY = "#a3abb5"
 SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#f0e442"]
 
 VERDICTS = {
@@ -22,20 +23,6 @@ VERDICTS = {
     "no_evidence": VerdictStyle("no evidence", "cannot be told from noise", GREY, "dim"),
 }
 
-
-class Method(NamedTuple):
-    title: str
-    short: str
-    meaning: str
-
-
-METHODS = {
-    "gini": Method("Plain Gini", "Gini", "plain Gini importance, which favours columns with many values"),
-    "gini_corrected": Method("Corrected Gini", "Corrected", "Gini importance without that bias"),
-    "mda": Method("Mean Decrease Accuracy", "MDA", "Mean Decrease Accuracy: what shuffling the column costs"),
-    "mda_conditional": Method("Adds to the others", "Adds", "what the column adds to all the others"),
-    "lasso": Method("Lasso", "Lasso", "the size of its linear effect; + or - is the direction"),
-}
 
 # Notices that change how everything below them is read, in the order in which they are shown.
 ALERTS = {"no_better_than_guessing": "No better than guessing", "possible_leak": "Possible leak"}
