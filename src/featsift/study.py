@@ -60,7 +60,9 @@ class Study:
     seed: int
     runner: Runner
     scoring: Any = None  # None unless the user chose one
-    methods: tuple[str, ...] = ()  # the keys of the importance methods that are wanted
+    # What is asked of the importance methods: their keys, and any score that MDA is to use.
+    methods: tuple[str, ...] = ()
+    mda_scoring: Any = None
     _found: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @classmethod

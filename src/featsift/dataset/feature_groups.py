@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ FeatureGroupsLike = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
 
 @dataclass(frozen=True, eq=False)
 class FeatureGroups:
-    """Each group is one unit and each other column is its own, in order of first column."""
+    """Every column is in exactly one. A column that the user did not group is a feature group by itself."""
 
     names: list[str]
     of_column: np.ndarray  # int32
@@ -24,41 +25,51 @@ class FeatureGroups:
     def create(
         cls,
         columns: Sequence[str],
-        groups: FeatureGroupsLike | None = None,
+        given: FeatureGroupsLike | None = None,
         find_names: Callable[[Any], list[str]] | None = None,
     ) -> "FeatureGroups":
-        """`find_names` reads a group's members where `columns` are not the whole of the user's table."""
-        names = list(columns)
-        leaders = np.arange(len(columns))
+        """In order of first column. `find_names` reads members if the user's table is wider."""
         position_of = {name: position for position, name in enumerate(columns)}
-        taken: set[int] = set()
-        named = groups.items() if isinstance(groups, Mapping) else [(None, group) for group in groups or ()]
-        for name, group in named:
-            members = find_names(group) if find_names else column_names(group, columns, "group member")
+        # Each feature group is known by its first column.
+        first_member, names = np.arange(len(columns)), list(columns)
+        grouped: set[int] = set()
+        for name, listed in _named_lists(given):
+            members = find_names(listed) if find_names else column_names(listed, columns, "group member")
             positions = sorted(position_of[member] for member in members)
             if not positions:
                 raise InputError("A feature group is empty; list its columns or remove it.")
-            if shared := taken.intersection(positions):
-                raise InputError(
-                    f"The column {columns[min(shared)]!r} is in two feature groups; keep it in one."
-                )
-            taken.update(positions)
-            leaders[positions] = positions[0]
-            names[positions[0]] = " + ".join(columns[at] for at in positions) if name is None else str(name)
-        firsts, of_column = np.unique(leaders, return_inverse=True)
+            if not grouped.isdisjoint(positions):
+                repeated = columns[min(grouped.intersection(positions))]
+                raise InputError(f"The column {repeated!r} is in two feature groups; keep it in one.")
+            grouped.update(positions)
+            first_member[positions] = positions[0]
+            names[positions[0]] = name or " + ".join(columns[position] for position in positions)
+        firsts, of_column = np.unique(first_member, return_inverse=True)
         return cls([names[first] for first in firsts], of_column.astype(np.int32))
 
+    @cached_property
+    def is_grouped(self) -> np.ndarray:
+        """For each column, whether others share its feature group."""
+        return np.bincount(self.of_column)[self.of_column] > 1
+
     def keep_columns(self, columns: Sequence[str], kept: Sequence[str]) -> "FeatureGroups":
-        """The same units over those of `columns` that are `kept`."""
+        """The same feature groups over those of `columns` that are `kept`."""
         wanted = set(kept)
-        old = self.of_column[[name in wanted for name in columns]].tolist()
-        number_of = {unit: number for number, unit in enumerate(dict.fromkeys(old))}
-        return FeatureGroups(
-            [self.names[unit] for unit in number_of], np.array([number_of[unit] for unit in old], np.int32)
-        )
+        old_numbers = self.of_column[[name in wanted for name in columns]].tolist()
+        new_number = {old: new for new, old in enumerate(dict.fromkeys(old_numbers))}
+        names = [self.names[old] for old in new_number]
+        return FeatureGroups(names, np.array([new_number[old] for old in old_numbers], np.int32))
 
     def members(self) -> list[np.ndarray]:
-        """The columns of each unit."""
-        return np.split(
-            np.argsort(self.of_column, kind="stable"), np.cumsum(np.bincount(self.of_column))[:-1]
-        )
+        """The columns of each feature group."""
+        ends = np.cumsum(np.bincount(self.of_column))
+        return np.split(np.argsort(self.of_column, kind="stable"), ends[:-1])
+
+
+def _named_lists(given: FeatureGroupsLike | None) -> list[tuple[str, Any]]:
+    """A list without a name has an empty one."""
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        return [(str(name), members) for name, members in given.items()]
+    return [("", members) for members in given]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.importance.estimate import Estimate
+from featsift.importance.joint_scores import Sharing
 from featsift.results import LassoCurve, ModelScore, Notice
 
 
@@ -32,6 +33,7 @@ class MethodScores:
     unit: str | None = None  # where it is not the method's usual one
     # For each column, the score of the cluster or feature group that it was scored with; NaN if none.
     joint: Estimate | None = None
+    sharing: Sharing | None = None  # which columns those are, and the share of each
     signs: np.ndarray | None = None
     lasso_path: LassoCurve | None = None
     model: HeldOutModel | None = None

@@ -26,6 +26,7 @@ class Target(ABC):
 
     task: ClassVar[str]  # as `task=` and the result name it
     skill_name: ClassVar[str]  # of 1 - loss / the loss of guessing
+    skill_metric: ClassVar[str]  # the same, as a result's `metric` names it
 
     name: str
     values: np.ndarray  # one for each row: a float64 number, or an int32 position in `classes`
@@ -97,6 +98,14 @@ class Target(ABC):
     def row_losses(self, predictions: np.ndarray) -> np.ndarray:
         """The squared error of each row. Standardise a target of unknown size first."""
         return np.square(predictions - self.outputs()).sum(axis=1)
+
+    def tree_outputs(self) -> np.ndarray:
+        """Rows by the outputs that a tree's leaves hold."""
+        return self.outputs()
+
+    def impurity(self, weights: np.ndarray | None = None) -> float:
+        """The summed variance of `tree_outputs`, which a tree's splits lower."""
+        return self.guess_loss(weights)
 
     def check_scoring(self, scoring: Scoring) -> None:
         """Refuse a score that does not suit this target."""

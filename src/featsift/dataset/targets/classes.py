@@ -17,7 +17,7 @@ BALANCED_SHARE = 0.6
 
 class Classes(Target):
     task = "classification"
-    skill_name = "Brier skill"
+    skill_name = skill_metric = "Brier skill"
 
     @classmethod
     def suits(cls, cells: pl.Series) -> bool:
@@ -58,6 +58,13 @@ class Classes(Target):
 
     def guess_loss(self, weights: np.ndarray | None = None) -> float:
         return float(1 - np.square(self.guess(weights)).sum())
+
+    def tree_outputs(self) -> np.ndarray:
+        """Of two classes, a leaf holds only the share of the second."""
+        return self.outputs()[:, 1:] if self.n_classes == 2 else self.outputs()
+
+    def impurity(self, weights: np.ndarray | None = None) -> float:
+        return self.guess_loss(weights) / 2 if self.n_classes == 2 else self.guess_loss(weights)
 
     def contrasts(self, most: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """Indicators of the commonest classes, or with `rng` of all classes merged at random."""

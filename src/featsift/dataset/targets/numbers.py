@@ -17,6 +17,7 @@ MAX_TOTAL = 1e305
 class Numbers(Target):
     task = "regression"
     skill_name = "R2"
+    skill_metric = "r2"
 
     @classmethod
     def suits(cls, cells: pl.Series) -> bool:

@@ -1,1 +1,1 @@
-"""Scores from our own forest: Gini importance and Mean Decrease Accuracy."""
+"""One run of our own forest, from which both Gini importance and Mean Decrease Accuracy are read."""

@@ -4,22 +4,23 @@ from dataclasses import replace
 from typing import Any
 
 from featsift.dataset import FeatureGroupsLike
-from featsift.dataset.loading import load
-from featsift.importance.forest.scores import default_forest_settings, run_forest
-from featsift.importance.forest.shared_scores import as_importance
-from featsift.importance.forest.unbiased import UNITS, steadied, unbiased_scores
-from featsift.models.trees.settings import MaxFeatures
+from featsift.docstrings import shared_parameters
+from featsift.importance.estimate import as_importance
+from featsift.importance.forest.clustered import grow_clustered_forest
+from featsift.importance.forest.scores import run_forest
+from featsift.importance.forest.settings import default_forest_settings
+from featsift.importance.methods import unit_of
+from featsift.models.trees.settings import ForestSettings, MaxFeatures
 from featsift.results import Importance
-from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
-from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
-from featsift.runtime.randomness import RandomState, as_seed
-from featsift.screening.related.clusters import find_clusters
+from featsift.runtime.randomness import RandomState
+from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@shared_parameters()
 def gini_importance(
     X: Any,
     y: Any,
@@ -30,7 +31,7 @@ def gini_importance(
     min_samples_leaf: int | float | None = None,
     max_depth: int | None = None,
     estimator: Any = None,
-    task: Task | None = None,
+    task: str | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -41,38 +42,86 @@ def gini_importance(
     memory: Memory = None,
     progress: Progress = None,
 ) -> Importance:
-    """How much each column's splits lower the impurity in a random forest.
+    """Measure how much each column's splits lower the impurity in a random forest.
 
-    Corrected, a split counts only as far as out-of-bag rows confirm it, so noise scores zero however many
-    values it has. `corrected=False` gives the textbook figure, from fully grown trees, summing to 1.
-    With `estimator`, the trees are those of a forest already fitted on these rows.
+    Parameters
+    ----------
+    $X
+    $y
+    corrected : bool, default=True
+        Count a split only as far as out-of-bag rows confirm it, so that noise scores zero however many
+        values it has. False gives the textbook figure, from fully grown trees, which sums to 1.
+    $n_estimators
+    $max_features
+    $min_samples_leaf
+    $max_depth
+    estimator : fitted forest, optional
+        Score the trees of this forest, which was fitted on `X` and `y`, and grow none.
+    $task
+    $sample_weight
+    $groups
+    $time
+    $feature_groups
+    $random_state
+    $n_jobs
+    $client
+    $memory
+    $progress
+
+    Returns
+    -------
+    Importance
+        A value and a 95% interval for each column or feature group, in input order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> rng = np.random.default_rng(0)
+    >>> X = {"flag": rng.integers(2, size=500), "noise": rng.normal(size=500)}
+    >>> y = X["flag"] + rng.normal(size=500)
+    >>> fs.gini_importance(X, y, corrected=False).values.round(1)
+    array([0.2, 0.8])
+    >>> fs.gini_importance(X, y).low > 0
+    array([ True, False])
     """
-    seed, runner = as_seed(random_state), Runner.create(n_jobs, client, progress, memory)
+    options = SharedOptions.from_arguments(locals())
     if estimator is not None:
+        # Imported here, since it brings in scikit-learn.
         from featsift.importance.gini.imported import imported_gini
 
         return imported_gini(
-            estimator, X, y, corrected=corrected, sample_weight=sample_weight, groups=groups, time=time,
-            feature_groups=feature_groups, runner=runner,
-        )  # fmt: skip
-    dataset = load(X, y, runner, task=task, sample_weight=sample_weight, groups=groups, time=time)
-    units = dataset.feature_groups(feature_groups)
-    if not corrected:
-        dataset.binned(runner)
-        settings = default_forest_settings(
-            dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth
+            estimator,
+            X,
+            y,
+            corrected=corrected,
+            sample_weight=sample_weight,
+            groups=groups,
+            time=time,
+            feature_groups=feature_groups,
+            runner=options.runner(),
         )
-        forest = run_forest(dataset, replace(settings, discount_levels=False), seed, runner)
-        return as_importance(
-            dataset, units, forest.plain_gini(units.of_column), "Gini importance", UNITS["gini"],
-            interval="trees", warnings=dataset.notices + forest.notices,
-        )  # fmt: skip
-    clusters = find_clusters(dataset, runner, seed)
-    steady = steadied(dataset, clusters, runner)
-    settings = default_forest_settings(steady, n_estimators, max_features, min_samples_leaf, max_depth)
-    scores = unbiased_scores(steady, clusters, units, settings, seed, runner)
+    study = Study.load(X, y, options)
+    if corrected:
+        settings = default_forest_settings(
+            study.prewhitened, n_estimators, max_features, min_samples_leaf, max_depth
+        )
+        forest = grow_clustered_forest(study, settings)
+        return forest.importance("gini_corrected", "Corrected Gini importance")
+    study.dataset.binned(study.runner)
+    settings = default_forest_settings(
+        study.dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth
+    )
+    return textbook_gini(study, settings)
+
+
+def textbook_gini(study: Study, settings: ForestSettings) -> Importance:
+    forest = run_forest(study.dataset, replace(settings, discount_levels=False), study.seed, study.runner)
     return as_importance(
-        dataset, units, scores.by_unit("gini_corrected"), "Corrected Gini importance",
-        UNITS["gini_corrected"], clusters=scores.clusters(dataset.names),
-        warnings=steady.notices + scores.forest.notices,
-    )  # fmt: skip
+        study,
+        forest.plain_gini(study.feature_groups.of_column),
+        "Gini importance",
+        unit_of("gini"),
+        interval="trees",
+        warnings=study.dataset.notices + forest.notices,
+    )

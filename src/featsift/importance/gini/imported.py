@@ -11,9 +11,9 @@ from featsift.dataset.resampling import Buckets
 from featsift.dataset.resampling.buckets import t_quantile
 from featsift.dataset.targets import Classes, Numbers
 from featsift.errors import InputError
-from featsift.importance.forest.scores import Estimate, ForestScores, guessing_error
-from featsift.importance.forest.shared_scores import as_importance
-from featsift.importance.forest.unbiased import UNITS
+from featsift.importance.estimate import Estimate, as_importance
+from featsift.importance.forest.intervals import out_of_bag_estimate
+from featsift.importance.methods import unit_of
 from featsift.importance.permutation.fitted import bagged_trees, bare_dataset
 from featsift.importance.permutation.scorers import class_numbers, read_scorers
 from featsift.importance.permutation.tables import as_model_input
@@ -24,6 +24,7 @@ from featsift.models.trees.gini import add_corrected_gini
 from featsift.models.trees.routing.walk import find_leaves
 from featsift.results import Importance
 from featsift.runtime.parallel import Runner, spans
+from featsift.study import Study
 from featsift.tables.containers import as_table
 
 TREES_IN_TASK = 8
@@ -70,7 +71,9 @@ def imported_gini(
     dataset.target, dataset.frame_library = target, table.library
     if not corrected:
         estimate = _plain_gini(forest, units.of_column[given.column_of_output], len(units.names))
-        return as_importance(dataset, units, estimate, "Gini importance", UNITS["gini"], interval="trees")
+        return as_importance(
+            Study(dataset, units, 0, runner), estimate, "Gini importance", unit_of("gini"), interval="trees"
+        )
 
     bags = read_bags(forest, model, engine.codes, table.n_rows)
     weights = getattr(forest, "_sample_weight", None)
@@ -90,9 +93,11 @@ def imported_gini(
         len(units.names),
     )
     parts = runner.map(_sum_corrected_gini, spans(len(bags), TREES_IN_TASK), *shared, stage="Scoring trees")
-    sums = sum(parts, np.zeros(1)) / (len(bags) * guessing_error(target, target.values, weights))
-    estimate = ForestScores(sums[:0], sums, sums[:0], buckets, weights, None, []).estimate(sums)
-    return as_importance(dataset, units, estimate, "Corrected Gini importance", UNITS["gini_corrected"])
+    sums = sum(parts, np.zeros(1)) / (len(bags) * target.impurity(weights))
+    estimate = out_of_bag_estimate(sums, buckets, weights)
+    return as_importance(
+        Study(dataset, units, 0, runner), estimate, "Corrected Gini importance", unit_of("gini_corrected")
+    )
 
 
 def _sum_corrected_gini(
@@ -141,7 +146,7 @@ def _plain_gini(forest: Any, unit_of_input: np.ndarray, n_feature_groups: int) -
         ]
     )
     error = by_tree.std(axis=0) / np.sqrt(max(1, len(by_tree) - 1))
-    return Estimate(
+    return Estimate.around(
         np.bincount(unit_of_input, forest.feature_importances_, n_feature_groups),
         t_quantile(len(by_tree) - 1) * error,
     )

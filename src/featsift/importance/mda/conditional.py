@@ -1,92 +1,91 @@
 """Out-of-bag MDA in which a column loses only what the other columns do not tell about it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset import Dataset
 from featsift.dataset.binning.codes import Codes, SparseCodes
-from featsift.importance.forest.scores import Estimate, default_forest_settings, run_forest
+from featsift.importance.estimate import Estimate
+from featsift.importance.forest.scores import run_forest
 from featsift.models.trees.out_of_bag import Replacements
 from featsift.models.trees.settings import ForestSettings
 from featsift.results import Notice
-from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.screening.related.conditional import Conditioning, conditional_donors, fit_conditioning
+from featsift.screening.related.conditional import conditional_donors, fit_conditioning
+from featsift.study import Study
 
 MAX_ROWS = 30_000  # donors are held in 16 bits
+# The batches of trees take turns among this many conditional shuffles.
 N_SHUFFLES = 8
 
 
 def conditional_mda(
-    dataset: Dataset,
-    units: FeatureGroups,
-    wanted: np.ndarray,
-    settings: ForestSettings | None,
-    seed: int,
-    runner: Runner,
-    n_repeats: int = 1,
+    study: Study, wanted: np.ndarray, settings_for: Callable[[Dataset], ForestSettings], n_repeats: int = 1
 ) -> tuple[Estimate, list[Notice]]:
-    """Of each of the `wanted` units. Related columns compete freely: the question is which the trees need."""
-    sample = dataset.sample(MAX_ROWS, generator(seed, "conditional rows"))
-    conditioning = fit_conditioning(sample, units, runner, seed)
-    position = np.full(len(units.names), -1, np.int32)
-    position[wanted] = np.arange(len(wanted))
+    """Of the `wanted` feature groups. Related columns compete freely: which do the trees need?"""
+    rng = generator(study.seed, "conditional rows")
+    sample = study.prewhitened.sample(MAX_ROWS, rng, "Conditional importance")
+    place_among_wanted = np.full(len(study.feature_groups.names), -1, np.int32)
+    place_among_wanted[wanted] = np.arange(len(wanted))
     forest = run_forest(
         sample,
-        settings or default_forest_settings(sample),
-        seed,
-        runner,
-        feature_group_of_column=position[units.of_column],
+        settings_for(sample),
+        study.seed,
+        study.runner,
+        feature_group_of_column=place_among_wanted[study.feature_groups.of_column],
         n_repeats=n_repeats,
-        replacements=_replacements(sample, conditioning, wanted, max(N_SHUFFLES, n_repeats), seed, runner),
+        replacements=_conditional_shuffles(study, sample, wanted, max(N_SHUFFLES, n_repeats)),
         stage="Shuffling conditionally",
     )
-    message = f"Conditional importance used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
-    return forest.estimate(forest.mda), [] if sample is dataset else [Notice("rows_sampled", message)]
+    return forest.estimate(forest.mda), sample.notices
 
 
-def _replacements(
-    dataset: Dataset,
-    conditioning: Conditioning,
-    wanted: np.ndarray,
-    n_shuffles: int,
-    seed: int,
-    runner: Runner,
+def _conditional_shuffles(
+    study: Study, sample: Dataset, wanted: np.ndarray, n_shuffles: int
 ) -> list[Replacements]:
-    """Several copies of the codes in which each wanted unit has its donors' values."""
-    binned, rng = dataset.binned(runner), generator(seed, "conditional donors")
-    high_byte = binned.bins.high_byte
-    shuffled: list[dict[int, np.ndarray]] = [{} for _ in range(n_shuffles)]
-    # A tree can recognise a rare level, or any value of a subject or period, that was in its bag.
-    has_levels = [(dataset.feature_levels[conditioning.features_of_unit[unit]] > 2).any() for unit in wanted]
-    is_listed = np.array(has_levels) | (not dataset.rows.independent)
+    """Copies of the codes in which each wanted feature group has its donors' values."""
+    conditioning = fit_conditioning(sample, study.feature_groups, study.runner, study.seed)
+    features_of = [conditioning.features_of_unit[feature_group] for feature_group in wanted]
+    binned, rng = sample.binned(study.runner), generator(study.seed, "conditional donors")
+
+    # A tree can recognise a rare level, or any value of a subject or period, that was in its bag. For
+    # those, the donors are listed, so that a row counts only in trees that have not seen its donor.
+    is_listed = np.array([(sample.feature_levels[features] > 2).any() for features in features_of])
+    is_listed |= not sample.rows.independent
     listing = np.where(is_listed, np.cumsum(is_listed) - 1, -1).astype(np.int32)
-    listed_donors = np.empty((n_shuffles, is_listed.sum(), dataset.n_rows), np.uint16)
-    for unit, place in zip(wanted, listing, strict=True):
-        own = conditioning.features_of_unit[unit]
-        features = [*own, *high_byte[own][high_byte[own] >= 0]]
-        columns = [binned.feature_codes(feature) for feature in features]
-        for copy, listed in zip(shuffled, listed_donors, strict=True):
-            donors = conditional_donors(conditioning, unit, rng)
+    listed_donors = np.empty((n_shuffles, is_listed.sum(), sample.n_rows), np.uint16)
+
+    shuffled_codes: list[dict[int, np.ndarray]] = [{} for _ in range(n_shuffles)]
+    for feature_group, features, place in zip(wanted, features_of, listing, strict=True):
+        high_bytes = binned.bins.high_byte[features]
+        codes = {
+            feature: binned.feature_codes(feature) for feature in [*features, *high_bytes[high_bytes >= 0]]
+        }
+        for shuffle in range(n_shuffles):
+            donors = conditional_donors(conditioning, feature_group, rng)
             if place >= 0:
-                listed[place] = donors
-            copy.update((feature, column[donors]) for feature, column in zip(features, columns, strict=True))
+                listed_donors[shuffle, place] = donors
+            for feature in codes:
+                shuffled_codes[shuffle][feature] = codes[feature][donors]
     return [
-        Replacements(_stored_like(binned.codes, copy), listed, listing)
-        for copy, listed in zip(shuffled, listed_donors, strict=True)
+        Replacements(_stored_like(binned.codes, shuffled_codes[shuffle]), listed_donors[shuffle], listing)
+        for shuffle in range(n_shuffles)
     ]
 
 
-def _stored_like(codes: Codes, columns: dict[int, np.ndarray]) -> Codes:
+def _stored_like(like: Codes, codes_by_feature: dict[int, np.ndarray]) -> Codes:
     """Only the given features are filled in; no others are ever read."""
-    if isinstance(codes, np.ndarray):
-        dense = np.zeros(codes.shape, np.uint8)
-        dense[list(columns)] = list(columns.values())
+    if isinstance(like, np.ndarray):
+        dense = np.zeros(like.shape, np.uint8)
+        dense[list(codes_by_feature)] = list(codes_by_feature.values())
         return dense
-    features = sorted(columns)
-    rows = [np.flatnonzero(columns[feature] != codes.zero_codes[feature]) for feature in features]
-    counts = np.zeros(len(codes.starts), np.int64)
-    counts[np.add(features, 1)] = [len(listed) for listed in rows]
-    values = [columns[feature][listed] for feature, listed in zip(features, rows, strict=True)]
+    counts = np.zeros(len(like.starts), np.int64)
+    rows, codes = [], []
+    for feature in sorted(codes_by_feature):
+        rows.append(np.flatnonzero(codes_by_feature[feature] != like.zero_codes[feature]))
+        codes.append(codes_by_feature[feature][rows[-1]])
+        counts[feature + 1] = len(rows[-1])
     return SparseCodes(
-        np.cumsum(counts), np.concatenate(rows).astype(np.uint32), np.concatenate(values), codes.zero_codes
+        np.cumsum(counts), np.concatenate(rows).astype(np.uint32), np.concatenate(codes), like.zero_codes
     )

@@ -1,38 +1,32 @@
 """From a raw table to a Ranking."""
 
 from collections.abc import Sequence
-from math import isnan
 from typing import Any
 
-import numpy as np
-
-from featsift.dataset import Dataset, FeatureGroupsLike
-from featsift.errors import InputError, quoted
-from featsift.importance.ranking.default import default_findings
-from featsift.importance.ranking.findings import METHODS, Findings
-from featsift.importance.ranking.profiles import leading_profiles
-from featsift.results import ColumnResult, Ranking, Score
-from featsift.results.records import Task
+from featsift.dataset import FeatureGroupsLike
+from featsift.docstrings import shared_parameters
+from featsift.importance.methods import METHODS, chosen_options
+from featsift.importance.order import combine_evidence
+from featsift.importance.ranking.assembling import assemble_ranking
+from featsift.results import Ranking
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
 from featsift.study import SharedOptions, Study
 
-# Notices that stand above the results, in this order.
-URGENT = ("no_better_than_guessing", "possible_leak")
-
 
 @survives_fork
+@shared_parameters()
 def rank(
     X: Any,
     y: Any,
     *,
     method: str | Sequence[str] | None = None,
     classic: bool = False,
-    task: Task | None = None,
-    drop: Sequence[Any] = (),
-    include: Sequence[Any] = (),
+    task: str | None = None,
+    drop: Sequence[Any] | None = (),
+    include: Sequence[Any] | None = (),
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -46,21 +40,65 @@ def rank(
 ) -> Ranking:
     """Score every column by Gini importance, Mean Decrease Accuracy and the Lasso, best first.
 
-    `y`, `sample_weight`, `groups` and `time` hold a value for each row, or name a column of `X`.
-    Identifiers and constant columns are left out unless named in `include`. `method` picks among "gini",
-    "mda" and "lasso"; `scoring` is the scorer for MDA; `classic` gives the textbook forms.
+    Identifiers and constant columns are left out, and columns that may give the target away are pointed out.
+
+    Parameters
+    ----------
+    $X
+    $y
+    method : str or list of str, optional
+        Any of "gini", "mda" and "lasso". By default, all three.
+    classic : bool, default=False
+        Give the textbook form of each method, with its known biases.
+    $task
+    $drop
+    $include
+    $sample_weight
+    $groups
+    $time
+    $feature_groups
+    scoring : str or callable, optional
+        A scikit-learn scorer for Mean Decrease Accuracy.
+    $random_state
+    $n_jobs
+    $client
+    $memory
+    $progress
+
+    Returns
+    -------
+    Ranking
+        The columns in order, each with a value and a 95% interval from every method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> rng = np.random.default_rng(0)
+    >>> noise, weak, strong, error = rng.normal(size=(4, 300))
+    >>> X = {"id": np.arange(300), "noise": noise, "weak": weak, "strong": strong}
+    >>> ranking = fs.rank(X, 3 * strong + weak + error)
+    >>> ranking.names
+    ['strong', 'weak', 'noise']
+    >>> ranking.excluded
+    [Exclusion(name='id', reason='a row number')]
     """
     options = SharedOptions.from_arguments(locals())
-    methods = [method] if isinstance(method, str) else list(method or METHODS)
-    if unknown := [name for name in methods if name not in METHODS]:
-        raise InputError(f"There is no method {quoted(unknown)}; give {quoted(METHODS, 'or')}.")
+    chosen = chosen_options(method)
     study = Study.load(X, y, options).screened(include)
-    study.methods = tuple(methods)
-    ranking = rank_study(study, classic=classic)
+    study.methods = tuple(each.key for each in METHODS if each.option in chosen)
+    study.mda_scoring = scoring
+    if classic:
+        # Imported here, since it compiles kernels that the default does not need.
+        from featsift.importance.ranking.classic import classic_ranking
+
+        ranking = classic_ranking(study)
+    else:
+        ranking = rank_study(study)
     ranking.settings = {
-        "method": methods,
+        "method": chosen,
         "classic": classic,
-        "scoring": getattr(scoring, "__name__", scoring and str(scoring)),
+        "scoring": None if scoring is None else getattr(scoring, "__name__", str(scoring)),
         "weighted": study.dataset.weights is not None,
         "grouped": groups is not None,
         "timed": time is not None,
@@ -68,68 +106,13 @@ def rank(
     return ranking
 
 
+def rank_study(study: Study) -> Ranking:
+    """Of a screened table, by each of `study.methods`."""
+    scores = {method.key: method.score(study) for method in METHODS if method.key in study.methods}
+    return assemble_ranking(study, scores, combine_evidence(study, study.methods))
+
+
 def rank_for_selection(study: Study, lasso_only: bool) -> Ranking:
-    """The scores that stand beside the verdicts: all but the slow conditional one, and by no chosen score."""
-    study.methods, study.scoring = ("lasso",) if lasso_only else METHODS, None
-    return rank_study(study, light=True)
-
-
-def rank_study(study: Study, *, classic: bool = False, light: bool = False) -> Ranking:
-    """Of a screened table, by `study.methods`. `light` leaves out conditional importance."""
-    dataset, seed, leaks = study.dataset, study.seed, study.leaks
-    if classic:
-        from featsift.importance.ranking.classic import classic_findings
-
-        findings = classic_findings(
-            dataset, study.methods, study.feature_groups, study.scoring, seed, study.runner
-        )
-    else:
-        findings = default_findings(
-            dataset, study.methods, study.feature_groups, study.scoring, light, seed, study.runner
-        )
-    notices = dataset.notices + leaks + findings.notices
-    notices.sort(key=lambda notice: (*URGENT, notice.code).index(notice.code))
-    columns = _column_results(dataset, findings, seed)
-    return Ranking(
-        task=dataset.target.task,
-        target=dataset.target.name,
-        n_rows=dataset.n_rows,
-        classes=list(dataset.target.classes),
-        positive_class=dataset.target.positive_class,
-        columns=columns,
-        excluded=dataset.excluded,
-        warnings=notices,
-        units=findings.units,
-        order=findings.order,
-        model=findings.model,
-        clusters=findings.clusters,
-        lasso_path=findings.lasso_path,
-        carried=dataset.carried,
-        seed=seed,
-        frame_library=dataset.frame_library,
-    )
-
-
-def _column_results(dataset: Dataset, findings: Findings, seed: int) -> list[ColumnResult]:
-    """In rank order. The clusters are put in the order of their best member."""
-    names, order = dataset.names, np.argsort(-findings.strength, kind="stable").tolist()
-    place = {names[column]: at for at, column in enumerate(order)}
-    findings.clusters.sort(key=lambda cluster: min(place[name] for name in cluster.members))
-    cluster_of = {name: at for at, cluster in enumerate(findings.clusters) for name in cluster.members}
-    profiles = leading_profiles(dataset, order, seed)
-    scores = {method: table.tolist() for method, table in findings.scores.items()}
-    missing_shares = dataset.missing_shares().tolist()
-    return [
-        ColumnResult(
-            name=names[column],
-            kind=dataset.columns[column].kind,
-            scores={
-                method: Score(*rows[column]) for method, rows in scores.items() if not isnan(rows[column][0])
-            },
-            missing_share=missing_shares[column],
-            lasso_sign=0 if findings.lasso_signs is None else int(findings.lasso_signs[column]),
-            cluster=cluster_of.get(names[column]),
-            profile=profiles.get(column),
-        )
-        for column in order
-    ]
+    """The scores that stand beside the verdicts: all but the slow conditional one."""
+    study.methods = ("lasso",) if lasso_only else ("gini", "gini_corrected", "mda", "lasso")
+    return rank_study(study)

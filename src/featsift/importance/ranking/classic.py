@@ -1,71 +1,82 @@
 """The textbook form of the three methods, for people who follow a tutorial."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.targets import Numbers
+from featsift.errors import InputError
+from featsift.importance.estimate import Estimate
 from featsift.importance.forest.scores import run_forest
-from featsift.importance.forest.shared_scores import Families
-from featsift.importance.forest.unbiased import UNITS
+from featsift.importance.joint_scores import Sharing
 from featsift.importance.lasso.api import importance_of_dataset
-from featsift.importance.mda.scored import scored_mda
-from featsift.importance.ranking.findings import Findings
+from featsift.importance.mda.scored import Shuffling, scored_mda
+from featsift.importance.method_scores import MethodScores
+from featsift.importance.order import Order
+from featsift.importance.ranking.assembling import assemble_ranking
 from featsift.models.linear.path import Settings
 from featsift.models.trees.settings import ForestSettings
-from featsift.runtime.parallel import Runner
+from featsift.results import Ranking
 from featsift.runtime.randomness import generator
-
-GINI_TREES = 500
-MDA_TREES = 100
-N_SPLITS = 10
-TEST_SHARE = 0.1
-ALPHA = 0.02
+from featsift.study import Study
 
 
-def classic_findings(
-    dataset: Dataset, methods: Collection[str], units: FeatureGroups, scoring: Any, seed: int, runner: Runner
-) -> Findings:
-    findings = Findings(order="By each column's mean place under the textbook methods.")
-    columns = np.arange(len(dataset.columns))
-    groups = Families.create(columns, units)
+def classic_ranking(study: Study) -> Ranking:
+    scores = {}
     # A feature group's members share its scores by their own Gini importance, or else equally.
-    parts = np.ones(len(columns))
-    if "gini" in methods:
-        forest = run_forest(dataset, ForestSettings(GINI_TREES, discount_levels=False), seed, runner)
-        own = forest.plain_gini(columns)
-        parts = groups.parts(own.values)
-        findings.add_estimate("gini", UNITS["gini"], own)
-        findings.notices += forest.notices
-        whole = {"gini": forest.plain_gini(groups.of_column)}
-    else:
-        whole = {}
-    findings.clusters = groups.described(dataset.names, parts, whole)
-    if "mda" in methods:
-        # Splits name rows of the user's table.
-        rows = np.arange(dataset.n_rows) if dataset.input_rows is None else dataset.input_rows
-        splits = [(rows[train], rows[test]) for train, test in _splits(dataset, seed)]
-        mda = scored_mda(
-            dataset, ForestSettings(MDA_TREES), cv=splits, scoring=scoring, relative=True, n_repeats=5,
-            units=units, conditional=False, seed=seed, runner=runner, or_absolute=True,
-        )  # fmt: skip
-        findings.add_by_unit("mda", mda.unit, np.c_[mda.values, mda.low, mda.high], units, parts)
-    if "lasso" in methods:
-        as_numbers = Numbers(dataset.target.name, dataset.target.values.astype(np.float64))
-        settings = Settings(standardize=False, tolerance=1e-9)
-        numeric = replace(dataset, target=as_numbers)
-        lasso = importance_of_dataset(numeric, ALPHA, settings, seed, runner, units=units)
-        unit = f"{lasso.unit}, with the classes coded 0, 1..." if dataset.target.classes else lasso.unit
-        findings.add_by_unit("lasso", unit, np.c_[lasso.values, lasso.low, lasso.high], units, parts)
-        findings.lasso_signs = lasso.sign[units.of_column]
-    findings.strength = np.mean([_places(scores[:, 0]) for scores in findings.scores.values()], axis=0)
-    return findings
+    sharing = Sharing(study.feature_groups, np.ones(len(study.dataset.columns)))
+    if "gini" in study.methods:
+        scores["gini"], sharing = _gini(study)
+    if "mda" in study.methods:
+        scores["mda"] = _mda(study, sharing)
+    if "lasso" in study.methods:
+        scores["lasso"] = _lasso(study, sharing)
+    if not scores:
+        raise InputError("Only gini, mda and lasso have a classic form; choose among them, or leave it out.")
+    places = np.mean([_places(found.by_column.values) for found in scores.values()], axis=0)
+    return assemble_ranking(
+        study, scores, Order(places, "By each column's mean place under the textbook methods.")
+    )
+
+
+def _gini(study: Study) -> tuple[MethodScores, Sharing]:
+    settings = ForestSettings(n_estimators=500, discount_levels=False)
+    forest = run_forest(study.dataset, settings, study.seed, study.runner)
+    by_column = forest.plain_gini(np.arange(len(study.dataset.columns)))
+    sharing = Sharing.by_strength(study.feature_groups, by_column.values)
+    joint = sharing.joint_by_column(forest.plain_gini(study.feature_groups.of_column))
+    return MethodScores(by_column=by_column, joint=joint, sharing=sharing, notices=forest.notices), sharing
+
+
+def _mda(study: Study, sharing: Sharing) -> MethodScores:
+    shuffling = Shuffling(cv=_ten_splits(study.dataset, study.seed), relative=True, or_absolute=True)
+    found = scored_mda(study, ForestSettings(n_estimators=100), study.feature_groups, shuffling)
+    return _shared(found.estimate, found.unit, sharing)
+
+
+def _lasso(study: Study, sharing: Sharing) -> MethodScores:
+    target = study.dataset.target
+    dataset = replace(study.dataset, target=Numbers(target.name, target.values.astype(np.float64)))
+    settings = Settings(standardize=False, tolerance=1e-9)
+    found = importance_of_dataset(
+        dataset, 0.02, settings, study.seed, study.runner, units=study.feature_groups
+    )
+    unit = f"{found.unit}, with the classes coded 0, 1..." if target.classes else found.unit
+    scores = _shared(Estimate(found.values, found.low, found.high), unit, sharing)
+    return replace(scores, signs=found.sign[study.feature_groups.of_column])
+
+
+def _shared(joint_scores: Estimate, unit: str, sharing: Sharing) -> MethodScores:
+    return MethodScores(
+        by_column=sharing.by_column(joint_scores),
+        unit=unit,
+        joint=sharing.joint_by_column(joint_scores),
+        sharing=sharing,
+    )
 
 
 def _places(values: np.ndarray) -> np.ndarray:
@@ -75,11 +86,15 @@ def _places(values: np.ndarray) -> np.ndarray:
     return (np.cumsum(counts) - counts / 2)[ranks]
 
 
-def _splits(dataset: Dataset, seed: int) -> list[Split]:
-    """As scikit-learn's ShuffleSplit, unless rows belong together."""
+def _ten_splits(dataset: Dataset, seed: int) -> list[Split]:
+    """As scikit-learn's ShuffleSplit, unless rows belong together. They count rows of the user's table."""
     rng = generator(seed, "classic splits")
-    if not dataset.rows.independent:
-        return dataset.rows.folds(N_SPLITS, rng)
-    n_test = ceil(TEST_SHARE * dataset.n_rows)
-    orders = (rng.permutation(dataset.n_rows) for _ in range(N_SPLITS))
-    return [(order[n_test:], order[:n_test]) for order in orders]
+    if dataset.rows.independent:
+        n_test = ceil(0.1 * dataset.n_rows)
+        orders = [rng.permutation(dataset.n_rows) for _ in range(10)]
+        splits = [(order[n_test:], order[:n_test]) for order in orders]
+    else:
+        splits = dataset.rows.folds(10, rng)
+    if dataset.input_rows is None:
+        return splits
+    return [(dataset.input_rows[train], dataset.input_rows[test]) for train, test in splits]

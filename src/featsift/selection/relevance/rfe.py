@@ -53,7 +53,8 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     forest = run_forest(
         table, default_forest_settings(table, 2 * N_TREES), seed, runner, feature_group_of_column=units
     )
-    values, half_widths = forest.estimate(forest.mda)
+    mda = forest.estimate(forest.mda)
+    values, half_widths = mda.values, mda.half_widths
     q_values = q_values_of(values / np.maximum(half_widths / 2, 1e-150))[units]
     curve = [bench.point(columns.sum(), mark.score) for columns, mark in zip(steps, marks, strict=True)]
     return Evidence(
