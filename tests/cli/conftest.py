@@ -26,26 +26,40 @@ def penguins():
     return Path(__file__).parents[2] / "examples" / "penguins.csv"
 
 
-@pytest.fixture
-def homes():
-    """Writes homes.csv, where only size and zone decide the price."""
+@pytest.fixture(scope="session")
+def homes_frame():
+    """Only size and zone decide the price."""
     random = np.random.default_rng(0)
     size, zone = random.normal(100, 20, 200).round(1), random.choice(["007", "010", "200"], 200)
     columns = {"id": np.arange(1, 201), "size": size, "noise": random.normal(size=200).round(3), "zone": zone}
     columns |= {"street": np.arange(200) % 20, "floor": random.integers(1, 4, 200)}
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         columns | {"price": (size - 40 * (zone == "007") + random.normal(0, 9, 200)).round(2)}
     )
-    frame.write_csv("homes.csv")
-    return frame
+
+
+@pytest.fixture
+def homes(homes_frame):
+    homes_frame.write_csv("homes.csv")
+    return homes_frame
+
+
+@pytest.fixture(scope="session")
+def homes_selection(homes_frame, tmp_path_factory):
+    """What `select --json` prints."""
+    path = tmp_path_factory.mktemp("homes") / "homes.csv"
+    homes_frame.write_csv(path)
+    words = ["select", str(path), "--target", "price", "--no-proof", "--json"]
+    return CliRunner().invoke(app, words, catch_exceptions=False).stdout
 
 
 @pytest.fixture
 def run():
     """Runs a command in this process, and checks its exit status."""
 
-    def invoke(*words, status=0, input=None):
-        done = CliRunner().invoke(app, list(map(str, words)), input=input, catch_exceptions=False)
+    def invoke(*words, status=0, charset="utf-8", **options):
+        words = list(map(str, words))
+        done = CliRunner(charset).invoke(app, words, prog_name="featsift", catch_exceptions=False, **options)
         assert done.exit_code == status, done.output
         return done
 

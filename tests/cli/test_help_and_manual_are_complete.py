@@ -46,9 +46,27 @@ def test_help_loads_no_numerical_library(start):
 
 @pytest.mark.parametrize(
     ("line", "offered"),
-    [("se", "select"), ("rank --meth", "--method"), ("select x --strategy bo", "boruta")],
+    [
+        ("se", "select"),
+        ("rank --meth", "--method"),
+        ("select x --strategy bo", "boruta"),
+        ("rank x --method la", "lasso"),
+        ("rank x --task reg", "regression"),
+    ],
 )
-def test_the_shell_completes(start, line, offered):
+def test_the_shell_completes(run, line, offered):
     words = f"featsift {line}"
     env = {"_FEATSIFT_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-    assert start(env=env).communicate()[0].decode().split() == [offered]
+    assert run(env=env).stdout.split() == [offered]
+
+
+def test_a_registered_method_is_in_the_help(start):
+    script = """
+from dataclasses import replace
+from featsift.importance.methods import METHODS
+METHODS.append(replace(METHODS[0], key="novel", option="novel", is_default=False))
+from featsift.cli import main
+main()
+"""
+    text = start("rank", "--help", program=["-c", script]).communicate()[0].decode()
+    assert " ".join(text.split()).count("novel") == 1 and "novel; can repeat" in " ".join(text.split())

@@ -11,8 +11,8 @@ def as_typed(path, **options):
 
 
 @pytest.fixture
-def stored(run, homes):
-    Path("result.json").write_text(run(*SELECT, "--no-proof", "--json").stdout, encoding="utf-8")
+def stored(homes, homes_selection):
+    Path("result.json").write_text(homes_selection, encoding="utf-8")
 
 
 def test_select_answers_first_and_writes_what_it_kept(run, homes):

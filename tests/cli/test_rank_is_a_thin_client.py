@@ -62,8 +62,11 @@ def test_the_reader_s_notices_are_said_once_and_stored(run, homes):
         "homes.csv"
     )
     done = run(*RANK, "--json")
-    [notice] = [each for each in json.loads(done.stdout)["warnings"] if "huge" in each["message"]]
-    assert done.stderr.count(notice["message"]) == 1
+    [notice] = [each for each in json.loads(done.stdout)["warnings"] if each["code"] == "stray_text"]
+    assert notice["columns"] == ["size"]
+    # Only the terminal quotes the cell: a result is made to be shared.
+    assert done.stderr.count("huge") == 1 and notice["message"] not in done.stderr
+    assert "huge" not in done.stdout
 
 
 def test_a_leak_heads_the_result_even_when_quiet(run, homes):

@@ -73,11 +73,11 @@ def test_a_closed_pipe_loses_no_file(start, homes):
     assert Path("page.html").read_text(encoding="utf-8").endswith("</html>")
 
 
-def test_a_stream_that_cannot_encode_a_name_still_gets_it(start, homes):
+def test_a_stream_that_cannot_encode_a_name_still_gets_it(run, homes):
     homes.rename({"size": "面积"}).write_csv("homes.csv")
-    text, stored = (start(*RANK, *more, env={"PYTHONIOENCODING": "ascii"}) for more in ([], ["--json"]))
-    assert rb"\u9762\u79ef" in text.communicate()[0]
-    assert "面积" in [column["name"] for column in json.loads(stored.communicate()[0])["columns"]]
+    assert rb"\u9762\u79ef" in run(*RANK, charset="ascii").stdout_bytes
+    stored = json.loads(run(*RANK, "--json", charset="ascii").stdout_bytes)
+    assert "面积" in [column["name"] for column in stored["columns"]]
 
 
 # Like a kernel, the hash releases the interpreter and cannot be interrupted; it would run for many minutes.

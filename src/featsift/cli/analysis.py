@@ -1,20 +1,19 @@
 """`rank` and `select`: read the file, call the library, and deliver the result."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import polars as pl
 import typer
 
 from featsift.cli.combined_roles import combine_roles
 from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, read, write_kept
-from featsift.cli.option_groups import section_of
-from featsift.cli.options import NOT_RECORDED, OUTPUT, Output, Problem, Reading, Running
+from featsift.cli.options import OutputFlags, ProblemFlags, ReadingFlags, RunningFlags
+from featsift.cli.recorded_command import repeatable_command
 from featsift.errors import InputError
-from featsift.report.text import printable
-from featsift.results import Analysis, Notice
+from featsift.results import Analysis, Notice, Selection
 from featsift.results.disclosure import without_cells
 from featsift.runtime.parallel import Runner
 from featsift.tables.containers import HandedOver
@@ -26,31 +25,43 @@ _COMPILING = "Compiling for this machine. This happens once; later runs skip it.
 
 
 @dataclass
+class _Arguments:
+    """For `rank` or `select`. They do not keep the file's table alive once the library has encoded it."""
+
+    table: HandedOver
+    target: str
+    options: dict[str, Any]
+    combined_columns: dict[str, str]  # those that were combined into one role, and why each is left out
+
+
+@dataclass
 class Job:
+    """One run of a command. The analysis is imported only once the file is read, so that errors come fast."""
+
     context: typer.Context
     path: str
     targets: list[str]
-    problem: Problem
-    reading: Reading
-    running: Running
-    output: Output
-    out: str | None
+    problem: ProblemFlags
+    reading: ReadingFlags
+    running: RunningFlags
+    output: OutputFlags
+    out: str | None  # the table to write
     test_path: str | None = None
-    reader_notices: list[Notice] = field(default_factory=list)
-    runner: Runner = field(default_factory=Runner)
+    reader_notices: list[Notice] = field(default_factory=list, init=False)
+    runner: Runner = field(default_factory=Runner, init=False)
+    file_to_cut: TableFile | None = field(default=None, init=False)  # held only for `select -o`
 
     def rank(self, **options: Any) -> None:
-        def write_scores(result: Analysis, out: str) -> str:
-            write_table(result.to_frame(), out)
-            return f"Wrote {out}."
-
         with opened_console(self.output.quiet) as console:
             if self.out:
                 results_form(self.out)
-            analyse = self._call_for(self._read(console), options)
+            self._start(console)
+            arguments = self._arguments(self._read(self.path, console), options)
             from featsift.importance.ranking import rank
 
-            self._deliver(analyse(rank, console), write_scores, console)
+            with console.stage("ranking"):
+                result = self._analyse(rank, arguments, console)
+            self._deliver(result, console)
 
     def select(self, **options: Any) -> None:
         with opened_console(self.output.quiet) as console:
@@ -58,23 +69,16 @@ class Job:
                 raise InputError(
                     "--test gives the rows for the proof, which --no-proof skips. Leave one out."
                 )
-            file = self._read(console)
-            if self.out is not None:
-                check_rows_fit(file, find_target(self.targets[0], file.table.columns), self.out)
-            if self.test_path is not None:
-                options["test"] = self._read_part(self.test_path, console, like=file).table
-            analyse = self._call_for(file, options)
-            to_cut = [file] if self.out is not None else []
-            del file
+            self._start(console)
+            arguments = self._read_for_selecting(options, console)
             from featsift.selection import select
 
-            self._deliver(
-                analyse(select, console),
-                lambda result, out: write_kept(result, to_cut[0], out, console),
-                console,
-            )
+            with console.stage("selecting"):
+                result = self._analyse(select, arguments, console)
+            self._deliver(result, console)
 
-    def _read(self, console: Console) -> TableFile:
+    def _start(self, console: Console) -> None:
+        """Refuse what is wrong before any file is read, and set up the threads or the Dask cluster."""
         if len(set(self.targets)) > 1:
             raise InputError(
                 "--target is given more than once. Run one target at a time, and --drop the rest."
@@ -84,70 +88,74 @@ class Job:
         self.runner = Runner.create(running.n_jobs, running.client, console.progress, running.memory)
         # One connection serves both the reading and the analysis.
         running.client = self.runner.client
-        return self._read_part(self.path, console)
 
-    def _read_part(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
+    def _read(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
+        """The table, or with `like` the test file that goes with it."""
         file = read(path, self.reading, self.runner, console, like)
         where = "" if like is None else "In the test file: "
         notices = [replace(notice, message=where + notice.message) for notice in file.notices]
         # Said before the long work, as they may call for another option.
         console.notify(notices)
-        self.reader_notices += map(without_cells, notices)
+        self.reader_notices += [without_cells(notice) for notice in notices]
         return file
 
-    def _call_for(self, file: TableFile, own_options: dict[str, Any]) -> Callable[..., Analysis]:
-        """The library call, holding no reference that would keep the table alive once it is encoded."""
+    def _read_for_selecting(self, options: dict[str, Any], console: Console) -> _Arguments:
+        file = self._read(self.path, console)
+        if self.out is not None:
+            check_rows_fit(file, find_target(self.targets[0], file.table.columns), self.out)
+            self.file_to_cut = file
+        if self.test_path is not None:
+            options["test"] = self._read(self.test_path, console, like=file).table
+        return self._arguments(file, options)
+
+    def _arguments(self, file: TableFile, own_options: dict[str, Any]) -> _Arguments:
         target = find_target(self.targets[0], file.table.columns)
         given = vars(self.problem) | vars(self.running) | own_options
         options = {name: value for name, value in given.items() if value is not None}
-        combined = combine_roles(file.table, options)
-        table = HandedOver(file.table)
+        combined_columns = combine_roles(file.table, options)
+        return _Arguments(HandedOver(file.table), target, options, combined_columns)
 
-        def analyse(function: Callable[..., Analysis], console: Console) -> Analysis:
-            with console.stage(f"{function.__name__}ing"):
-                from featsift.runtime.jit import on_first_compile
+    def _analyse(
+        self, function: Callable[..., Analysis], arguments: _Arguments, console: Console
+    ) -> Analysis:
+        """Call the library, and add to its result what only the command line knows."""
+        from featsift.runtime.jit import on_first_compile
 
-                with on_first_compile(lambda: console.say(_COMPILING)):
-                    result = function(table, target, progress=console.progress, **options)
-            result.excluded = [
-                replace(each, reason=combined.get(each.name, each.reason)) for each in result.excluded
-            ]
-            result.carried += combined
-            result.warnings += self.reader_notices
-            result.command = repeatable_command(self.context)
-            return result
+        with on_first_compile(lambda: console.say(_COMPILING)):
+            result = function(
+                arguments.table, arguments.target, progress=console.progress, **arguments.options
+            )
+        reasons = arguments.combined_columns
+        result.excluded = [
+            replace(exclusion, reason=reasons.get(exclusion.name, exclusion.reason))
+            for exclusion in result.excluded
+        ]
+        result.carried += list(arguments.combined_columns)
+        result.warnings += self.reader_notices
+        result.command = repeatable_command(self.context)
+        return result
 
-        return analyse
-
-    def _deliver(self, result: Analysis, write: Callable[[Any, str], str], console: Console) -> None:
+    def _deliver(self, result: Analysis, console: Console) -> None:
         """Files first, so that a pager cannot hold them up; the result is printed even if they fail."""
-        written = []
         try:
-            if self.out is not None:
-                written.append(write(result, self.out))
-            if self.output.report is not None:
-                result.to_html(self.output.report)
-                written.append(f"Wrote {self.output.report}.")
+            messages = self._write_files(result, console)
         except InputError:
             console.show(result, self.output.top, self.output.json, self.reader_notices)
             raise
         console.show(result, self.output.top, self.output.json, self.reader_notices)
-        for message in written:
+        for message in messages:
             console.say(message)
 
-
-def repeatable_command(context: typer.Context) -> str:
-    """The options that decide the result. Outputs are left out, so that repeating it overwrites nothing."""
-    words = ["featsift", context.info_name or ""]
-    for parameter in context.command.params:
-        value = context.params.get(parameter.name or "")
-        if section_of(parameter) == OUTPUT or parameter.name in NOT_RECORDED or value == parameter.default:
-            continue
-        if parameter.param_type_name == "argument":
-            words.append(f"./{value}" if value != "-" and str(value).startswith("-") else str(value))
-        elif value is True:
-            words.append(parameter.opts[0])
-        else:
-            for item in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0], str(item)]
-    return printable(shlex.join(words))
+    def _write_files(self, result: Analysis, console: Console) -> list[str]:
+        """Returns a message about each."""
+        messages = []
+        if self.out is not None:
+            if isinstance(result, Selection) and self.file_to_cut is not None:
+                messages.append(write_kept(result, self.file_to_cut, self.out, console))
+            else:
+                write_table(pl.DataFrame(result.to_frame()), self.out)
+                messages.append(f"Wrote {self.out}.")
+        if self.output.report is not None:
+            result.to_html(self.output.report)
+            messages.append(f"Wrote {self.output.report}.")
+        return messages

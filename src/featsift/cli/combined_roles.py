@@ -14,9 +14,8 @@ def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
     """Turn each role's names in `options` into one name or series. Returns why its parts are left out."""
     reasons: dict[str, str] = {}
     for keyword, role in _ROLES.items():
-        names = list(
-            dict.fromkeys(find_column(name, table.columns, role) for name in options.get(keyword, ()))
-        )
+        found = [find_column(name, table.columns, role) for name in options.get(keyword, ())]
+        names = list(dict.fromkeys(found))
         if len(names) == 1:
             options[keyword] = names[0]
         elif names:
@@ -32,11 +31,7 @@ def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
 
 def _combined(parts: pl.DataFrame, role: str) -> pl.Series:
     """Weights multiply; groups are each combination; times sort by the first column, then the next."""
-    unfit = [
-        name
-        for name, dtype in parts.schema.items()
-        if not (role == "group" or dtype.is_numeric() or (role == "time" and dtype.is_temporal()))
-    ]
+    unfit = [name for name, dtype in parts.schema.items() if not _can_combine(dtype, role)]
     if unfit:
         raise InputError(f"--{role} cannot combine {quoted(unfit)}, which does not hold numbers. Convert it.")
     parts = parts.fill_nan(None)
@@ -46,5 +41,14 @@ def _combined(parts: pl.DataFrame, role: str) -> pl.Series:
         product = pl.fold(pl.lit(1.0), lambda total, part: total * part, pl.all().cast(pl.Float64))
         combined = pl.when(lowest < 0).then(lowest).otherwise(product)
     else:
-        combined = pl.when(pl.all_horizontal(pl.all().is_not_null())).then(pl.struct(pl.all()).rank("dense"))
+        is_complete = pl.all_horizontal(pl.all().is_not_null())
+        combined = pl.when(is_complete).then(pl.struct(pl.all()).rank("dense"))
     return parts.select(combined).to_series()
+
+
+def _can_combine(dtype: pl.DataType, role: str) -> bool:
+    if role == "weight":
+        return dtype.is_numeric()
+    if role == "time":
+        return dtype.is_numeric() or dtype.is_temporal()
+    return True

@@ -1,27 +1,34 @@
 """The commands and their help."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Literal
 
 import typer
 
-from featsift.cli.option_groups import SectionedCommand, option, with_option_groups
+from featsift.cli.option_groups import Command, SectionedCommand, option, with_option_groups
 from featsift.cli.options import (
     OUTPUT,
     MemorySize,
     Names,
-    Output,
-    Problem,
+    OutputFlags,
+    ProblemFlags,
     Quiet,
-    Reading,
+    ReadingFlags,
     ResultArgument,
-    Running,
+    RunningFlags,
     TableArgument,
-    Target,
+    TargetColumns,
     Top,
 )
+from featsift.importance.methods import chosen_options, method_options
+from featsift.report.text import listed
 from featsift.version import __version__
 
-_RANKING, _SELECTING = "Ranking", "Selecting"
+_RANKING = "Ranking"
+_SELECTING = "Selecting"
+_METHOD_HELP = (
+    f"{listed(method_options(), last='or')}; can repeat. By default, {listed(chosen_options(None))}."
+)
 
 
 def _examples(*lines: str) -> str:
@@ -48,9 +55,14 @@ app = typer.Typer(
 )
 
 
-def _command(*examples: str) -> Any:
-    register = app.command(cls=SectionedCommand, epilog=_examples(*examples))
-    return lambda function: register(with_option_groups(function))
+def _command(*examples: str) -> Callable[[Command], Command]:
+    """Add a function to the program as a command, with examples at the foot of its help."""
+
+    def register(function: Command) -> Command:
+        add_to_app = app.command(cls=SectionedCommand, epilog=_examples(*examples))
+        return add_to_app(with_option_groups(function))
+
+    return register
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,37 +88,30 @@ def _before_any_command(
 def rank(
     context: typer.Context,
     file: TableArgument,
-    target: Target,
+    target: TargetColumns,
     *,
-    problem: Problem,
+    problem: ProblemFlags,
     method: Annotated[
-        Names,
-        option(
-            _RANKING,
-            "--method",
-            "NAME",
-            "gini, mda or lasso; can repeat. By default, all three.",
-            autocompletion=lambda: ["gini", "mda", "lasso"],
-        ),
+        Names, option(_RANKING, "--method", "NAME", _METHOD_HELP, autocompletion=method_options)
     ] = None,
     classic: Annotated[
         bool, option(_RANKING, "--classic", None, "The textbook form of each method.")
     ] = False,
-    reading: Reading,
-    running: Running,
+    reading: ReadingFlags,
+    running: RunningFlags,
     out: Annotated[
         str | None, option(OUTPUT, "--output -o", "OUT", "Also write the scores as a table.")
     ] = None,
-    output: Output,
+    output: OutputFlags,
 ) -> None:
     """Show the columns' importances side by side.
 
-    Scores every column by Gini importance, Mean Decrease Accuracy and the Lasso. Options that take COL can
-    repeat.
+    Scores every column by each method that --method names. Options that take COL can repeat.
     """
     from featsift.cli.analysis import Job
 
-    Job(context, file, target, problem, reading, running, output, out).rank(method=method, classic=classic)
+    job = Job(context, file, target, problem, reading, running, output, out)
+    job.rank(method=method, classic=classic)
 
 
 @_command(
@@ -117,9 +122,9 @@ def rank(
 def select(
     context: typer.Context,
     file: TableArgument,
-    target: Target,
+    target: TargetColumns,
     *,
-    problem: Problem,
+    problem: ProblemFlags,
     strategy: Annotated[
         Literal["shadow", "boruta", "stability", "lasso", "rfe"],
         option(_SELECTING, "--strategy", "NAME", "shadow, boruta, stability, lasso or rfe."),
@@ -140,12 +145,12 @@ def select(
     no_proof: Annotated[
         bool, option(_SELECTING, "--no-proof", None, "Skip the proof, which takes most of the time.")
     ] = False,
-    reading: Reading,
-    running: Running,
+    reading: ReadingFlags,
+    running: RunningFlags,
     out: Annotated[
         str | None, option(OUTPUT, "--output -o", "OUT", "Write the kept columns and the target.")
     ] = None,
-    output: Output,
+    output: OutputFlags,
 ) -> None:
     """Decide which columns to keep, and prove it on unseen rows.
 
@@ -154,7 +159,8 @@ def select(
     """
     from featsift.cli.analysis import Job
 
-    Job(context, file, target, problem, reading, running, output, out, test).select(
+    job = Job(context, file, target, problem, reading, running, output, out, test)
+    job.select(
         strategy=strategy,
         fdr=fdr,
         tolerance=tolerance,
@@ -169,7 +175,7 @@ def apply(
     result: ResultArgument,
     file: TableArgument,
     *,
-    reading: Reading,
+    reading: ReadingFlags,
     memory: MemorySize = None,
     out: Annotated[
         str, option(OUTPUT, "--output -o", "OUT", "The table to write; its extension is its format.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from featsift.cli.console import Console
-from featsift.cli.options import Reading
+from featsift.cli.options import ReadingFlags
 from featsift.errors import InputError, find_column, quoted
 from featsift.report.text import counted, listed
 from featsift.results import Selection
@@ -21,9 +21,9 @@ from featsift.tables.writing.atomic import check_output
 
 def check_outputs(inputs: list[str | None], table: str | None = None, page: str | None = None) -> None:
     """Refuse now what would otherwise fail after the long work."""
-    sources = [os.path.expanduser(path) if path != "-" else "/dev/stdin" for path in inputs if path]
-    if table or page:
-        sources += [str(file) for path in sources if names_many(path) for file in list_files(path)]
+    if table is None and page is None:
+        return
+    sources = _input_files(inputs)
     for path in table, page:
         if path in ("", "-"):
             raise InputError(f"{path!r} is not a file name. Name a file to write.")
@@ -35,13 +35,26 @@ def check_outputs(inputs: list[str | None], table: str | None = None, page: str 
             raise InputError(f"-o and --report both name {table!r}. Give each its own file.")
 
 
+def _input_files(inputs: list[str | None]) -> list[str]:
+    """All that must not be written over, with the files of a folder or pattern."""
+    files = []
+    for path in inputs:
+        if not path:
+            continue
+        source = "/dev/stdin" if path == "-" else os.path.expanduser(path)
+        files.append(source)
+        if names_many(source):
+            files += [str(file) for file in list_files(source)]
+    return files
+
+
 def check_piped(path: str) -> None:
     if path == "-" and sys.stdin.isatty():
         raise InputError("Nothing is piped to standard input. Pipe a table in, or name its file.")
 
 
 def read(
-    path: str, reading: Reading, runner: Runner, console: Console, like: TableFile | None = None
+    path: str, reading: ReadingFlags, runner: Runner, console: Console, like: TableFile | None = None
 ) -> TableFile:
     check_piped(path)
     with console.stage("Reading"):
@@ -51,9 +64,12 @@ def read(
 
 
 def write_kept(result: Selection, file: TableFile, out: str, console: Console) -> str:
-    """Write the kept columns and whichever of the target and the carried ones the file has; say what was."""
+    """Write the kept columns and whichever of the target and the carried ones the file has.
+
+    Returns a message that says what was written.
+    """
     present = list(file.table.columns)
-    _check_positions(result, present)
+    _check_numbered_columns(result, present)
     kept = matching_names(result.kept, present)
     # A svmlight file does not mention a column that is all zero.
     unmentioned = [name for name in result.kept if name not in kept]
@@ -69,25 +85,31 @@ def write_kept(result: Selection, file: TableFile, out: str, console: Console) -
     with console.stage("Writing"):
         names = [name for name in present if name in wanted] + unmentioned
         as_text = write_columns(file, names, out, target=target)
-    parts = [counted(len(result.kept), "kept column"), *(["the target"] if target else [])]
-    along = f" Carried along, not for training: {listed(carried)}." if carried else ""
+
+    contents = counted(len(result.kept), "kept column")
+    if target:
+        contents += " and the target"
+    message = f"Wrote {out}: {counted(file.table.shape[0], 'row')} of {contents}."
+    if carried:
+        message += f" Carried along, not for training: {listed(carried)}."
     if as_text:
-        along += f" Written as text, to lose nothing: {quoted(as_text)}."
-    return f"Wrote {out}: {counted(file.table.shape[0], 'row')} of {listed(parts)}.{along}"
+        message += f" Written as text, to lose nothing: {quoted(as_text)}."
+    return message
 
 
 def matching_names(wanted: list[str], present: list[str]) -> dict[str, str]:
     """The file's own spelling of each name that it has."""
     exact = set(present)
     found = {name: name for name in wanted if name in exact}
+    absent = [name for name in wanted if name not in exact]
     # Only the first few are looked for loosely: each such search reads every name.
-    for name in [name for name in wanted if name not in exact][:100]:
+    for name in absent[:100]:
         with suppress(InputError):
             found[name] = find_column(name, present)
     return found
 
 
-def _check_positions(result: Selection, present: list[str]) -> None:
+def _check_numbered_columns(result: Selection, present: list[str]) -> None:
     """Without a header, a name is only a position, which shifts if the file lacks an earlier column."""
     original = {result.target, *result.names, *(exclusion.name for exclusion in result.excluded)}
     if not all(re.fullmatch(r"x\d+", name) for name in original):

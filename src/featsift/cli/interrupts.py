@@ -14,6 +14,8 @@ from typing import NoReturn
 _SECONDS_TO_UNWIND = 0.4
 # Only Windows has SIGBREAK, which is Ctrl-Break.
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+# The main thread and the watchdog may both try to exit.
+_exiting = threading.Lock()
 
 
 @contextmanager
@@ -44,13 +46,12 @@ def stopping_promptly() -> Iterator[None]:
 
 
 def _watch(waiting: socket.socket) -> None:
-    while (number := waiting.recv(1)[0]) not in _SIGNALS:
-        pass
+    """Wait for a signal, give the main thread time to unwind, then exit."""
+    number = 0
+    while number not in _SIGNALS:
+        number = waiting.recv(1)[0]
     time.sleep(_SECONDS_TO_UNWIND)
     _exit(number)
-
-
-_exiting = threading.Lock()
 
 
 def _exit(signal_number: int) -> NoReturn:

@@ -9,8 +9,10 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
+Command = Callable[..., None]
 
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+
+def with_option_groups(command: Command) -> Command:
     """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
@@ -24,17 +26,19 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(
-                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            )
+            members = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            values[name] = group(**members)
         command(**values)
 
-    expanded.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+    # Only among keywords may a required parameter follow one that has a default.
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    expanded.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
 
 
 def section_of(parameter: Any) -> str:
+    """The heading of the help under which it stands."""
     default = "Arguments" if parameter.param_type_name == "argument" else "Options"
     return getattr(parameter, "rich_help_panel", None) or default
 
@@ -45,7 +49,8 @@ class SectionedCommand(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            record = parameter.get_help_record(ctx)
+            if record:
                 sections.setdefault(section_of(parameter), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

@@ -1,16 +1,19 @@
-"""Every shared option. Outside `Output`, a field is passed to the library under its own name."""
+"""Every shared option. Outside `OutputFlags`, a field is passed to the library under its own name."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from featsift.cli.option_groups import option
 
 OUTPUT = "Output"
-_problem, _reading = partial(option, "The problem"), partial(option, "Reading")
-_running, _output = partial(option, "Running"), partial(option, OUTPUT)
+# Each of these declares an option under one heading of the help.
+_problem = partial(option, "The problem")
+_reading = partial(option, "Reading")
+_running = partial(option, "Running")
+_output = partial(option, OUTPUT)
 
 Names = list[str] | None
 TableArgument = Annotated[
@@ -22,7 +25,7 @@ TableArgument = Annotated[
     ),
 ]
 ResultArgument = Annotated[str, typer.Argument(metavar="RESULT.json", help="What --json printed.")]
-Target = Annotated[
+TargetColumns = Annotated[
     list[str], _problem("--target -t", "COL", "The column to predict: a name, a position from 1, or 'last'.")
 ]
 Top = Annotated[
@@ -35,11 +38,22 @@ MemorySize = Annotated[
 Quiet = Annotated[bool, _output("--quiet -q", None, "Print no progress or notices.")]
 
 
+def _known_tasks() -> list[str]:
+    from featsift.dataset.targets.kinds import KINDS
+
+    return [kind.task for kind in KINDS]
+
+
 @dataclass
-class Problem:
+class ProblemFlags:
     task: Annotated[
-        Literal["classification", "regression"] | None,
-        _problem("--task", "TASK", "classification or regression. By default the target decides."),
+        str | None,
+        _problem(
+            "--task",
+            "TASK",
+            "The kind of target, such as classification or regression. By default the target decides.",
+            autocompletion=_known_tasks,
+        ),
     ] = None
     drop: Annotated[Names, _problem("--drop", "COL", "Leave a column out.")] = None
     include: Annotated[
@@ -56,7 +70,7 @@ class Problem:
 
 
 @dataclass
-class Reading:
+class ReadingFlags:
     encoding: Annotated[str | None, _reading("--encoding", "NAME", "Such as utf-8, gb18030 or cp1252.")] = (
         None
     )
@@ -83,7 +97,7 @@ class Reading:
 
 
 @dataclass
-class Running:
+class RunningFlags:
     random_state: Annotated[int, _running("--seed", "N", "The same seed gives the same result.")] = 0
     n_jobs: Annotated[
         int | None, _running("--jobs -j", "N", "Threads. By default, every core that the process may use.")
@@ -99,7 +113,7 @@ NOT_RECORDED = {"n_jobs", "memory", "client"}
 
 
 @dataclass
-class Output:
+class OutputFlags:
     json: Annotated[bool, _output("--json", None, "Print the whole result as JSON.")] = False
     report: Annotated[str | None, _output("--report", "OUT.html", "Also write a page to share.")] = None
     top: Top = None

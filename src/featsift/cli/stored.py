@@ -3,17 +3,18 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from featsift.cli.console import opened_console
+from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, check_piped, read, write_kept
-from featsift.cli.options import Reading
-from featsift.cli.stored_reading import as_flags, read_fitting, readable_again, stored_options
+from featsift.cli.options import ReadingFlags
+from featsift.cli.recorded_command import Options, as_flags
+from featsift.cli.stored_reading import read_fitting, readable_again, stored_options
 from featsift.errors import InputError
 from featsift.results import Selection, load_result
 from featsift.runtime.parallel import Runner
 
 
 def apply_result(
-    result_path: str, path: str, reading: Reading, memory: str | None, out: str, quiet: bool
+    result_path: str, path: str, reading: ReadingFlags, memory: str | None, out: str, quiet: bool
 ) -> None:
     with opened_console(quiet) as console, ExitStack() as scratch:
         check_outputs([result_path, path], table=out)
@@ -23,20 +24,26 @@ def apply_result(
                 f"{result_path} is a ranking, which keeps nothing. Use `featsift select --json`."
             )
         runner = Runner.create(progress=console.progress, memory=memory)
-        if stored := stored_options(result, reading):
+        stored = stored_options(result, reading)
+        if stored:
             check_piped(path)
             with console.stage("Reading"):
                 path = scratch.enter_context(readable_again(path))
                 file, used = read_fitting(path, reading, stored, result.kept, runner)
             console.say(file.description)
-            if used:
-                console.say(f"As in the selection: {as_flags(used)}.")
-            if unfit := {name: value for name, value in stored.items() if name not in used}:
-                console.say(f"The selection's {as_flags(unfit)} does not fit this file, and was not used.")
+            _say_which_were_used(stored, used, console)
         else:
             file = read(path, reading, runner, console)
         console.notify(file.notices)
         console.say(write_kept(result, file, out, console))
+
+
+def _say_which_were_used(stored: Options, used: Options, console: Console) -> None:
+    if used:
+        console.say(f"As in the selection: {as_flags(used)}.")
+    unused = {name: value for name, value in stored.items() if name not in used}
+    if unused:
+        console.say(f"The selection's {as_flags(unused)} does not fit this file, and was not used.")
 
 
 def draw_result(result_path: str, out: str | None, top: int | None, quiet: bool) -> None:

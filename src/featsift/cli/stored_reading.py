@@ -2,21 +2,20 @@
 
 import codecs
 import re
-import shlex
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
 from featsift.cli.files import matching_names
-from featsift.cli.options import Reading
+from featsift.cli.options import ReadingFlags
+from featsift.cli.recorded_command import REPEATING_OPTIONS, Options, reading_options_in
 from featsift.errors import InputError
 from featsift.results import Selection
 from featsift.runtime.parallel import Runner
@@ -26,75 +25,71 @@ from featsift.tables.reading.content import open_content, unpack
 from featsift.tables.streaming.listing import list_files, names_many
 from featsift.tables.streaming.opening import open_table
 
-Options = dict[str, Any]
-
-_FLAGS = {field.name: "--" + field.name.replace("_", "-") for field in fields(Reading)}
-_REPEATING = ("na", "categorical", "numeric")
 # These may not suit another file. Earlier ones are given up first.
 _MAY_NOT_FIT = ("sheet", "header", "delimiter", "encoding", "decimal", "numeric", "categorical", "na")
-_SPELT_OUT_CONTROL = re.compile(r"\\x([01][0-9a-f])")
-# Reading a file as another part of a table lets options name columns that it lacks, such as the target.
-_OTHER_PART = TableFile(pl.DataFrame(), "", [], None)
 
 
-def stored_options(result: Selection, given: Reading) -> Options:
+class Attempt(NamedTuple):
+    file: TableFile
+    options: Options  # the stored ones with which it was read
+
+
+def stored_options(result: Selection, given: ReadingFlags) -> Options:
     """The reading options of the result's command, less those that `given` overrules."""
-    try:
-        words = iter(shlex.split(result.command or ""))
-    except ValueError:
-        return {}
-    name_of = {flag: name for name, flag in _FLAGS.items()}
-    stored: Options = {}
-    for word in words:
-        if name := name_of.get(word):
-            value = _SPELT_OUT_CONTROL.sub(lambda code: chr(int(code[1], 16)), next(words, ""))
-            stored[name] = [*stored.get(name, []), value] if name in _REPEATING else value
-    settled = [*(given.categorical or []), *(given.numeric or [])]
+    stored = reading_options_in(result.command or "")
+    columns_of_given_kind = [*(given.categorical or []), *(given.numeric or [])]
     for name in stored.keys() & {"categorical", "numeric"}:
-        overruled = matching_names(stored[name], settled)
+        overruled = matching_names(stored[name], columns_of_given_kind)
         stored[name] = [column for column in stored[name] if column not in overruled]
     return {name: value for name, value in stored.items() if value and not getattr(given, name)}
 
 
-def as_flags(options: Options) -> str:
-    words = []
-    for name, value in options.items():
-        for item in value if name in _REPEATING else [value]:
-            words += [_FLAGS[name], item]
-    return shlex.join(words)
+def read_fitting(path: str, given: ReadingFlags, stored: Options, kept: list[str], runner: Runner) -> Attempt:
+    """Read the file with the most of `stored` under which it shows the `kept` columns.
 
-
-def read_fitting(
-    path: str, given: Reading, stored: Options, kept: list[str], runner: Runner
-) -> tuple[TableFile, Options]:
-    """The file, and the most of `stored` with which it can be read and shows the `kept` columns."""
+    If it never shows them all, the first attempt that could be read is returned, to name those that it lacks.
+    """
     if "encoding" in stored and _shows_it_is_unicode(path):
         stored = {name: value for name, value in stored.items() if name != "encoding"}
     own_options = ReadOptions(**vars(given))
     errors: list[InputError] = []
-    lacking: tuple[TableFile, Options] | None = None
+    first_readable: Attempt | None = None
     for options in _ever_fewer(stored):
         # If the sheet is there, no other may stand in for it.
-        if lacking and "sheet" in lacking[1] and "sheet" not in options:
+        if first_readable and "sheet" in first_readable.options and "sheet" not in options:
             continue
-        like = _OTHER_PART if options.keys() & _REPEATING else None
         try:
-            file = open_table(path, ReadOptions(**vars(given) | options), runner, like)
+            file = _read_with(path, given, options, runner)
         except InputError as error:
             errors.append(error)
             continue
-        if options.get("decimal") in ("comma", ",") and _has_decimal_points(file):
-            continue
-        if "header" in options and _first_row_is_names(file):
+        if _is_misread(file, options):
             continue
         present = list(file.table.columns)
         if file.cells is None or len(matching_names(kept, present)) == len(kept):
+            # Unlike the stored options, those typed now may name no column that the file lacks.
             own_options.for_columns(present, strict=file.cells is not None)
-            return file, options
-        lacking = lacking or (file, options)
-    if lacking is None:
+            return Attempt(file, options)
+        if first_readable is None:
+            first_readable = Attempt(file, options)
+    if first_readable is None:
         raise errors[-1]
-    return lacking
+    return first_readable
+
+
+def _read_with(path: str, given: ReadingFlags, options: Options, runner: Runner) -> TableFile:
+    like = None
+    if options.keys() & REPEATING_OPTIONS:
+        # Read as another part of a table, a file may lack columns that options name, such as the target.
+        like = TableFile(pl.DataFrame(), "", [], None)
+    return open_table(path, ReadOptions(**vars(given) | options), runner, like)
+
+
+def _is_misread(file: TableFile, options: Options) -> bool:
+    """Whether a stored option that does not fit was taken without an error."""
+    if options.get("decimal") in ("comma", ",") and _has_decimal_points(file):
+        return True
+    return "header" in options and _first_row_is_names(file)
 
 
 @contextmanager
@@ -107,7 +102,8 @@ def readable_again(path: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copy = Path(folder, "standard input" if path == "-" else source.name)
         try:
-            with copy.open("wb") as file, sys.stdin.buffer if path == "-" else source.open("rb") as pipe:
+            pipe = sys.stdin.buffer if path == "-" else source.open("rb")
+            with pipe, copy.open("wb") as file:
                 shutil.copyfileobj(pipe, file)
         except OSError as error:
             raise InputError(f"Could not hold {copy.name}: {error.strerror}. Name a file instead.") from error
@@ -115,6 +111,7 @@ def readable_again(path: str) -> Iterator[str]:
 
 
 def _ever_fewer(stored: Options) -> Iterator[Options]:
+    """All of the options, then all but one, all but two, and so on."""
     doubtful = [name for name in _MAY_NOT_FIT if name in stored]
     for count in range(len(doubtful) + 1):
         for left_out in combinations(doubtful, count):

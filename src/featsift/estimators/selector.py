@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from featsift.dataset import FeatureGroupsLike
+from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.results.records import Task
@@ -19,12 +21,66 @@ from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
 from featsift.selection import select
 
+AnyTable = TypeVar("AnyTable")
 
+
+@shared_parameters()
 class FeatureSelector(SelectorMixin, BaseEstimator):
-    """Keeps the columns that `featsift.select` keeps, untouched and in the kind of table that was given.
+    """A transformer that keeps the columns that `featsift.select` keeps.
 
-    The parameters are those of `select`, but the proof is off by default: inside cross-validation, the
-    outer folds are the proof. After `fit`, `selection_` is the whole result.
+    They come back untouched, in the kind of table that was given.
+
+    Parameters
+    ----------
+    strategy : {"shadow", "boruta", "stability", "lasso", "rfe"}, default="shadow"
+        How the relevant columns are found.
+    fdr : float, default=0.1
+        The share of relevant columns that may be noise.
+    tolerance : float, default=0.01
+        How much of the score the kept columns may lose.
+    keep : list of str or int, optional
+        Columns to keep in any case. The others are judged by what they add to these.
+    max_columns : int, optional
+        The most columns to keep.
+    estimator : scikit-learn estimator, optional
+        The model that judges sets of columns. By default, featsift's own.
+    cv : int, splitter or iterable of splits, optional
+        The folds, as for `select`.
+    proof : bool, default=False
+        Whether to test the choice on unseen rows. Inside cross-validation, the outer folds are that test.
+    $task
+    $drop
+    $include
+    $feature_groups
+    scoring : str or callable, optional
+        A scikit-learn scorer, or its name. By default it suits the target.
+    $random_state
+    $n_jobs
+    $client
+    $progress
+
+    Attributes
+    ----------
+    selection_ : Selection
+        The whole result, with a verdict for every column.
+    support_ : ndarray of bool
+        Whether each column is kept.
+    n_features_in_ : int
+        The number of columns that `fit` was given.
+    feature_names_in_ : ndarray of str
+        Their names, if all were strings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> y = X[:, 0] - X[:, 3]
+    >>> pipeline = make_pipeline(fs.FeatureSelector(), Ridge()).fit(X, y)
+    >>> pipeline[0].get_feature_names_out().tolist()
+    ['x0', 'x3']
     """
 
     def __init__(
@@ -66,12 +122,37 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.client = client
         self.progress = progress
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = accept_raw_tables(super().__sklearn_tags__())
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    @shared_parameters()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None) -> Self:
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            Text, dates and gaps need no preparation.
+        $y
+        $sample_weight
+        $groups
+        $time
+
+        Returns
+        -------
+        FeatureSelector
+            Itself, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import featsift as fs
+        >>> X = np.random.default_rng(0).normal(size=(200, 5))
+        >>> fs.FeatureSelector().fit(X, X[:, 0] - X[:, 3]).selection_.kept
+        ['x0', 'x3']
+        """
         if y is None:
             raise InputError("FeatureSelector requires y to be passed, but the target y is None.")
         table = checked_table(self, X, reset=True, least_rows=2)
@@ -81,9 +162,30 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.support_ = np.array([name in kept for name in table.names])
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: AnyTable) -> AnyTable:
+        """Cut a table down to the kept columns.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            With the columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        table, array or sparse matrix
+            The same kind of table, unless `set_output` chose another.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import featsift as fs
+        >>> X = np.random.default_rng(0).normal(size=(200, 5))
+        >>> fs.FeatureSelector().fit(X, X[:, 0] - X[:, 3]).transform(X).shape
+        (200, 2)
+        """
         check_is_fitted(self, "support_")
-        if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
             X = check_array(
                 X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False, estimator=self
             )
