@@ -102,6 +102,16 @@ def test_encodings(read, encoding, words):
     assert (table.columns, table[second].head(2).to_list()) == ([first, second], cities)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "level"),
+    [("gb18030", "city", "上海"), ("cp932", "city", "東京"), ("cp1252", "ID3 Größe", "Köln")],
+)
+def test_one_foreign_word_on_every_row(read, encoding, name, level):
+    file = read((f"{name},n\n" + "".join(f"{level},{n}\n" for n in range(100))).encode(encoding))
+    assert file.table[name][0] == level
+    assert [notice.code for notice in file.notices] == ["encoding_guessed"]
+
+
 def test_an_encoding_that_shows_late(read):
     text = "a,b\n" + "1,x\n" * 200_000 + "2,Köln\n3,Genève\n4,São Paulo\n"
     assert read(text.encode("cp1252")).table["b"][-1] == "São Paulo"

@@ -11,14 +11,12 @@ from featsift.errors import InputError, quoted
 from featsift.results import Notice
 from featsift.tables.reading.content import CHUNK_BYTES, Content
 
-# The likeliest first. cp950 and cp932 are Big5 and Shift-JIS as Windows writes them.
-_NARROW = ["utf_8", "gb18030", "cp950", "cp932", "cp1252", "cp1251"]
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["gb18030", "big5", "cp932", "cp1252", "cp1251"]
 _SHOWN_AS = {"cp950": "Big5", "cp932": "Shift-JIS", "cp1252": "Windows-1252", "cp1251": "Windows-1251"}
 _REMEDY = "--encoding, such as gb18030, big5, shift-jis, cp1252 or cp1251"
 _SAMPLE_BYTES = 1 << 14
-_FEW_BYTES = 40
-# No encoding here uses these separators as part of a character.
+# None of these encodings uses a separator as part of a character.
 _FIELD = re.compile(rb'[^\r\n\t,;"]+')
 
 
@@ -37,11 +35,17 @@ def encoding_name(encoding: str) -> str:
 
 
 def to_utf8(content: Content, encoding: str | None) -> Text:
-    encoding, notices = (encoding.removesuffix("-sig"), []) if encoding else _detect(content)
+    """Recode from `encoding`, or from the one that chardet finds."""
+    notices: list[Notice] = []
+    if encoding is None:
+        sample = _sample(content)
+        encoding = _detect(sample)
+        notices = _guess_notices(sample, encoding)
+    encoding = encoding.removesuffix("-sig")
     if encoding != "utf-8":
         content = Content.gather(_recode(content, encoding))
-    marked = encoding in ("utf-16", "utf-32") or content.view[:3] == codecs.BOM_UTF8
-    return Text(content, encoding, marked, notices)
+    has_mark = encoding in ("utf-16", "utf-32") or content.view[:3] == codecs.BOM_UTF8
+    return Text(content, encoding, has_mark, notices)
 
 
 def undecodable(encoding: str, line: int) -> InputError:
@@ -55,53 +59,59 @@ def is_wide(head: bytes) -> bool:
     return 20 * head.count(0) > len(head) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
-def _detect(content: Content) -> tuple[str, list[Notice]]:
-    head = content.view[:_SAMPLE_BYTES]
-    wide = is_wide(head)
-    telling = head if wide else b"" if head.startswith(codecs.BOM_UTF8) else _fields_beyond_ascii(content)
-    if not telling:
-        return "utf-8", []
-    from charset_normalizer import from_bytes
+def _detect(sample: bytes) -> str:
+    if not sample:
+        return "utf-8"
+    import chardet
 
-    likely = _WIDE if wide else _NARROW
-    # The library's measures need some length to bite, so a few words are repeated.
-    sample = telling if wide else telling * (1 + 200 // len(telling))
-    # No threshold: symbols and emoji count as mess, yet bytes that are valid UTF-8 are UTF-8.
-    found = from_bytes(sample, cp_isolation=likely, threshold=1e9, preemptive_behaviour=False)
-    matches = sorted(
-        found,
-        key=lambda match: (match.encoding != "utf_8", round(match.chaos, 2), likely.index(match.encoding)),
-    )
-    if not matches or (matches[0].encoding != "utf_8" and matches[0].chaos > 1):
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None)
+    if found["encoding"] is None:
         raise InputError(
-            f"The file is not a table in a known format or encoding. "
+            "The file is not a table in a known format or encoding. "
             f"If it is text, name its encoding with {_REMEDY}."
         )
-    encoding, notices = codecs.lookup(matches[0].encoding).name, []
-    if not wide and encoding != "utf-8" and len(telling) < _FEW_BYTES and len(matches) > 1:
-        words = quoted(telling.decode(encoding).split(), most=3)
-        message = (
-            f"Little of the text shows its encoding. As {encoding_name(encoding)}, it reads {words}. "
-            f"If that is garbled, pass {_REMEDY}."
-        )
-        notices.append(Notice("encoding_guessed", message))
-    return encoding, notices
+    # chardet's Big5 is Hong Kong's. Spreadsheets are saved in that of Windows, which has the euro sign.
+    return codecs.lookup(found["encoding"]).name.replace("big5hkscs", "cp950")
 
 
-def _fields_beyond_ascii(content: Content) -> bytes:
-    """The fields that are not ASCII, wherever they are: a sea of digits says nothing of an encoding."""
+def _sample(content: Content) -> bytes:
+    """The fields that are not ASCII, each once.
+
+    A sea of digits says nothing of an encoding, and chardet rules out Chinese and Japanese where a few
+    characters repeat, as categories do.
+    """
+    head = content.view[:_SAMPLE_BYTES]
+    if is_wide(head):
+        return head
+    if head.startswith(codecs.BOM_UTF8):
+        return b""  # The mark settles it, so a bad byte is an error and no sign of a code page.
     codes = np.frombuffer(content.view, np.uint8)
     fields: dict[bytes, None] = {}
-    end = scanned = 0
-    while end < len(codes) and scanned < CHUNK_BYTES and sum(map(len, fields)) < _SAMPLE_BYTES:
-        start, end = end, end + CHUNK_BYTES // 4
-        last = _FIELD.match(content.view, end)
-        end = last.end() if last else end
+    start = searched = 0
+    while start < len(codes) and searched < CHUNK_BYTES and sum(map(len, fields)) < _SAMPLE_BYTES:
+        end = start + CHUNK_BYTES // 4
+        cut_field = _FIELD.match(content.view, end)
+        if cut_field:
+            end = cut_field.end()
         if codes[start:end].max() > 127:
-            scanned += end - start
+            searched += end - start
             found = _FIELD.findall(content.view[start:end])
-            fields |= {field + b" ": None for field in found if not field.isascii()}
-    return b"".join(fields)
+            fields |= dict.fromkeys(field for field in found if not field.isascii())
+        start = end
+    # A space comes first, or a name such as "ID3 Größe" would pass for the signature of a sound file.
+    return b" " + b" ".join(fields) + b" " if fields else b""
+
+
+def _guess_notices(sample: bytes, encoding: str) -> list[Notice]:
+    """Show the user how a few words were read, since so few can fit several code pages."""
+    if encoding.startswith("utf") or len(sample) > 40:
+        return []
+    words = sample.decode(encoding, errors="replace").split()
+    message = (
+        f"Little of the text shows its encoding. As {encoding_name(encoding)}, it reads "
+        f"{quoted(words, most=3)}. If that is garbled, pass {_REMEDY}."
+    )
+    return [Notice("encoding_guessed", message)]
 
 
 def _recode(content: Content, encoding: str) -> Iterator[bytes]:
