@@ -34,12 +34,37 @@ def is_small(n_rows: int, n_columns: int, budget: int) -> bool:
     return n_rows <= held_rows(n_columns) and 8 * n_rows * n_columns <= budget // 4
 
 
-def part_spans(n_rows: int, width: int) -> list[slice]:
-    return spans(n_rows, int(np.clip(PART_CELLS // max(1, width), 256, MOST_PART_ROWS)))
+def part_rows(n_columns: int) -> int:
+    """How many rows of a table this wide are read at once."""
+    return int(np.clip(PART_CELLS // max(1, n_columns), 256, MOST_PART_ROWS))
+
+
+def part_spans(n_rows: int, n_columns: int) -> list[slice]:
+    return spans(n_rows, part_rows(n_columns))
 
 
 class Source(Table):
-    """Its rows are those of its parts, in order."""
+    """A streamed table: one that is read again in parts whenever it is needed, and never held whole.
+
+    `scan_table` returns one for a large table. `table[name]` reads a column, and `table[names]` several.
+
+    Attributes
+    ----------
+    columns : list of str
+        The names of the columns.
+    shape : tuple of int
+        The numbers of rows and of columns.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import polars as pl
+    >>> import featsift as fs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pl.DataFrame({"size": range(50_000)}).write_parquet(pathlib.Path(folder, "part-0.parquet"))
+    ...     fs.scan_table(folder, memory="1MB")
+    <table of 50,000 rows and 1 columns, read in parts>
+    """
 
     starts: np.ndarray  # the first row of each part, and last the number of rows
     runner = Runner()
@@ -71,7 +96,10 @@ class Source(Table):
         return runner.map(_on_part, self.listed(items), self, positions, task, shared, stage=stage)
 
     def listed(self, items: dict[int, Any] | None) -> list[tuple[int, Any]]:
-        return list((dict.fromkeys(range(len(self.starts) - 1)) if items is None else items).items())
+        """Each part's number with its item. None stands for every part."""
+        if items is None:
+            return [(part, None) for part in range(len(self.starts) - 1)]
+        return list(items.items())
 
     def frame(self, positions: list[int]) -> pl.DataFrame:
         """Those columns for all rows."""
@@ -136,8 +164,11 @@ class MemorySource(Source):
     is_remote = False
 
     def __init__(self, table: Table) -> None:
-        self.names, self.is_number, self.library = table.names, table.is_number, table.library
-        self.table, self._converted = table, dict[int, pl.Series]()
+        self.names = table.names
+        self.is_number = table.is_number
+        self.library = table.library
+        self.table = table
+        self._converted: dict[int, pl.Series] = {}
         # Smaller than a file's parts, as each costs nothing to open.
         parts = part_spans(table.n_rows, 4 * len(table.names))
         self.set_sizes([span.stop - span.start for span in parts])
@@ -154,7 +185,9 @@ class MemorySource(Source):
 
 class _Window(Table):
     def __init__(self, source: MemorySource, rows: slice, positions: list[int]) -> None:
-        self._source, self._rows, self._positions = source, rows, positions
+        self._source = source
+        self._rows = rows
+        self._positions = positions
         self.names = [source.names[at] for at in positions]
         self.is_number = [source.is_number[at] for at in positions]
         self.n_rows = rows.stop - rows.start

@@ -12,6 +12,26 @@ DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ":
 _DELIMITERS = {name: char for char, name in DELIMITER_NAMES.items()} | {"\\t": "\t", "pipe": "|"}
 _HEADER_WORDS = {"auto": None, "yes": True, "true": True, "no": False, "false": False, "none": False}
 
+# For the docstrings of `read_table` and `scan_table`.
+READ_PARAMETERS = """encoding : str, optional
+    Any Python codec, such as `"gb18030"`.
+delimiter : str, optional
+    One character, or "comma", "semicolon", "tab", "bar" or "space".
+header : bool, int or str, optional
+    True, False, or the header's line number from 1. Without a header, columns are `x0`, `x1` and so on.
+na : str, float, list or dict, optional
+    Further values that mean "missing": `-200`, `"COL=VALUE"`, a list of these, or a dict by column.
+sheet : str or int, optional
+    A workbook's sheet, by name or by number from 1. By default the first visible one with a table.
+categorical : str or list of str, optional
+    Columns whose cells are categories, even if they look like numbers or dates.
+numeric : str or list of str, optional
+    Columns whose cells are numbers. Any other text in them is missing.
+decimal : {".", ","}, optional
+    The decimal mark, for columns that make sense with either.
+date_order : {"dmy", "mdy", "ymd"}, optional
+    The order of day, month and year, for columns that make sense in several."""
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -45,26 +65,20 @@ class ReadOptions:
             raise InputError(f"--date-order takes 'dmy', 'mdy' or 'ymd', not {self.date_order!r}.")
 
     def for_columns(self, names: Sequence[str], strict: bool = True) -> "ColumnOptions":
-        """The options that name columns, matched to these. Unless `strict`, unknown names are let be."""
-
-        def find(wanted: Iterable[str], option: str) -> set[str]:
-            found = set()
-            for name in wanted:
-                try:
-                    found.add(find_column(name, names, f"{option} column"))
-                except InputError:
-                    if strict:
-                        raise
-            return found
-
-        categorical, numeric = find(self.categorical, "--categorical"), find(self.numeric, "--numeric")
-        if both := categorical & numeric:
+        """The options that name columns, matched to these. Unless `strict`, unknown names are ignored."""
+        categorical = _find_columns(self.categorical, names, "--categorical", strict)
+        numeric = _find_columns(self.numeric, names, "--numeric", strict)
+        both = categorical & numeric
+        if both:
             raise InputError(f"{min(both)!r} is named by both --categorical and --numeric. Choose one.")
         na: dict[str | None, set[str]] = {}
         for entry in self.na:
-            column, _, value = ("", "", "") if entry.startswith("=") else entry.rpartition("=")
-            for name in find([column], "--na") if column else [None]:
-                na.setdefault(name, set()).add((value if column else entry.removeprefix("=")).strip())
+            column, _, value = entry.rpartition("=")
+            if entry.startswith("=") or not column:
+                na.setdefault(None, set()).add(entry.removeprefix("=").strip())
+                continue
+            for name in _find_columns([column], names, "--na", strict):
+                na.setdefault(name, set()).add(value.strip())
         return ColumnOptions(categorical, numeric, na)
 
 
@@ -80,14 +94,23 @@ class ColumnOptions:
         return self.na.get(None, set()) | self.na.get(name, set())
 
 
+def _find_columns(wanted: Iterable[str], names: Sequence[str], option: str, strict: bool) -> set[str]:
+    found = set()
+    for name in wanted:
+        try:
+            found.add(find_column(name, names, f"{option} column"))
+        except InputError:
+            if strict:
+                raise
+    return found
+
+
 def _texts(values: object) -> tuple[str, ...]:
     if values is None:
         return ()
-    return (
-        tuple(map(str, values))
-        if isinstance(values, Iterable) and not isinstance(values, str)
-        else (str(values),)
-    )
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return (str(values),)
+    return tuple(map(str, values))
 
 
 def _na(values: object) -> tuple[str, ...]:

@@ -1,17 +1,15 @@
 """Read a file of any supported format."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from featsift.docstrings import shared_parameters
 from featsift.errors import InputError, find_column
 from featsift.runtime.forking import survives_fork
 from featsift.tables.cells import Meaning
@@ -20,14 +18,12 @@ from featsift.tables.reading.delimited import read_delimited
 from featsift.tables.reading.dialect import check_line_lengths, first_lines, sniff
 from featsift.tables.reading.encoding import to_utf8
 from featsift.tables.reading.interpreting import interpret
-from featsift.tables.reading.options import ReadOptions
+from featsift.tables.reading.options import READ_PARAMETERS, ReadOptions
 from featsift.tables.reading.svmlight import looks_like_svmlight, read_svmlight
 from featsift.tables.reading.table_file import Cells, TableFile
 from featsift.tables.reading.typed_formats import read_typed
 from featsift.tables.reading.workbook import read_workbook
-
-if TYPE_CHECKING:
-    from featsift.tables.sparse_table import SparseTable
+from featsift.tables.sparse_table import SparseTable
 
 _TYPED_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -36,6 +32,7 @@ _NOT_TABLES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%PDF-|<\?xml|<!doctype|<html|
 
 
 @survives_fork
+@shared_parameters(read_options=READ_PARAMETERS)
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -49,15 +46,30 @@ def read_table(
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> pl.DataFrame | SparseTable:
-    """Read a table as it was saved. A svmlight file gives a `SparseTable`, and `-` is standard input.
+    """Read a table as it was saved: CSV and its kin, Excel, Parquet, Arrow, JSON or svmlight.
 
     Whatever is not given is worked out from the file, and each doubt is a `UserWarning`.
 
-    header: True, False, or the header's line number from 1. Without one, columns are `x0`, `x1`, ...
-    na: further values that mean "missing": `-200`, `"COL=VALUE"`, a list of these, or a dict by column.
-    sheet: a workbook's sheet, by name or by number from 1.
-    categorical, numeric: columns whose kind is settled.
-    decimal, date_order: "." or ",", and "dmy", "mdy" or "ymd", for columns that make sense either way.
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed. `"-"` is standard input.
+    $read_options
+
+    Returns
+    -------
+    polars.DataFrame or SparseTable
+        A `SparseTable` for svmlight, and a DataFrame for every other format.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import featsift as fs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "sales.csv")
+    ...     _ = path.write_text("shop;sales\\n007;1.234,50\\n012;-999\\n")
+    ...     fs.read_table(path, na=-999).rows()
+    [('007', 1234.5), ('012', None)]
     """
     options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
     file = read_file(path, options)
@@ -75,32 +87,55 @@ def read_file(
     that they have there, and options may name columns that this file lacks.
     """
     options = options or ReadOptions()
+    known = None if like is None else like.meanings
     source = None if path == "-" else Path(path).expanduser()
     name = "standard input" if source is None else source.name
     try:
         content, packing = unpack(open_content(source))
-        cells = _read_cells(content, options, None if like is None else like.meanings)
+        cells = _read_cells(content, options, known)
     except OSError as error:
         raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
-    source = source and source.absolute()
-    packed = [packing] if packing else []
-    if not isinstance(cells, Cells):
-        if options.na or set(options.categorical) - {"label"}:
-            raise InputError(
-                "svmlight holds only numbers, so --na and --categorical do not apply. Leave them out."
-            )
-        if options.categorical:
-            labels = cells.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
-            cells = replace(cells, labels=labels)
-        return TableFile(cells, describe_table(name, cells.shape, [*packed, "svmlight"]), [], source)
+    if source is not None:
+        source = source.absolute()
+    facts = [packing] if packing else []
+    if isinstance(cells, SparseTable):
+        table = _with_svmlight_options(cells, options)
+        return TableFile(table, describe_table(name, table.shape, [*facts, "svmlight"]), [], source)
     if not cells.frame.height or not cells.frame.width:
         raise InputError(f"There are no rows in {name}. Check that it was saved or exported in full.")
-    read = interpret(cells, options, None if like is None else like.meanings)
-    description = describe_table(name, read.frame.shape, [*packed, *cells.facts, *read.facts])
-    notices = cells.notices + read.notices
+    return as_table_file(replace(cells, facts=facts + cells.facts), name, source, options, known)
+
+
+def as_table_file(
+    cells: Cells, name: str, path: Path | None, options: ReadOptions, known: Mapping[str, Meaning] | None
+) -> TableFile:
+    """Give the cells their meanings, and say how they were read."""
+    read = interpret(cells, options, known)
     return TableFile(
-        read.frame, description, notices, source, read.meanings, cells.without_frame(), read.inexact
+        table=read.frame,
+        description=describe_table(name, read.frame.shape, cells.facts + read.facts),
+        notices=cells.notices + read.notices,
+        path=path,
+        meanings=read.meanings,
+        cells=cells.without_frame(),
+        inexact=read.inexact,
     )
+
+
+def columns_to_parse_as_text(known: Mapping[str, Meaning] | None) -> list[str]:
+    """Those that held more than bare numbers in another part of the table, as codes such as 007 do."""
+    return [name for name, meaning in (known or {}).items() if not meaning.is_plain_number]
+
+
+def _with_svmlight_options(table: SparseTable, options: ReadOptions) -> SparseTable:
+    if options.na or set(options.categorical) - {"label"}:
+        raise InputError(
+            "svmlight holds only numbers, so --na and --categorical do not apply. Leave them out."
+        )
+    if not options.categorical:
+        return table
+    labels = table.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
+    return replace(table, labels=labels)
 
 
 def find_target(text: str | int, names: Sequence[str]) -> str:
@@ -128,10 +163,9 @@ def _read_cells(
         return read_workbook(content, options)
     if options.sheet is not None and known is None:
         raise InputError("--sheet applies only to workbooks, and this file is not one. Leave it out.")
-    for magic, form in _TYPED_MAGIC.items():
-        # A CSV header may start with PAR1 too, but has no NUL.
-        if head.startswith(magic) and b"\0" in head:
-            return read_typed(content, form)
+    form = _binary_form(head)
+    if form:
+        return read_typed(content, form)
     if _NOT_TABLES(head):
         raise InputError(
             "The file is a web page or a document, not a table. Export the table as CSV or xlsx."
@@ -149,25 +183,32 @@ def _read_cells(
         return read_typed(content, "JSON Lines" if lines[0].rstrip().endswith("}") else "JSON")
     if not options.delimiter and looks_like_svmlight(lines):
         return read_svmlight(content)
-    keep_text = [name for name, meaning in (known or {}).items() if not meaning.is_plain_number]
-    cells = read_delimited(content, sniff(text, options.delimiter), options, keep_text)
+    cells = read_delimited(content, sniff(text, options.delimiter), options, columns_to_parse_as_text(known))
     return replace(cells, notices=text.notices + cells.notices)
+
+
+def _binary_form(head: bytes) -> str | None:
+    for magic, form in _TYPED_MAGIC.items():
+        # A CSV header may start with PAR1 too, but has no NUL.
+        if head.startswith(magic) and b"\0" in head:
+            return form
+    return None
 
 
 def is_delimited(head: bytes, options: ReadOptions) -> bool:
     """Whether a file that starts with these bytes, once unpacked, is read as CSV or its kin."""
-    if (
-        head.startswith(_WORKBOOK_MAGIC)
-        or _NOT_TABLES(head)
-        or (head.startswith((*_TYPED_MAGIC,)) and b"\0" in head)
-    ):
+    if head.startswith(_WORKBOOK_MAGIC) or _NOT_TABLES(head) or _binary_form(head):
         return False
+    if options.delimiter:
+        return True
     lines = head.decode(errors="replace").splitlines(keepends=True)[:10]
-    return bool(options.delimiter) or not (_JSON(head) or looks_like_svmlight(lines))
+    return not _JSON(head) and not looks_like_svmlight(lines)
 
 
 def describe_table(name: str, shape: tuple[int, int], facts: list[str]) -> str:
-    rows, columns = (
-        f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in zip(shape, ("row", "column"), strict=True)
-    )
-    return f"Read {name}: {rows}, {columns} ({', '.join(facts)})."
+    n_rows, n_columns = shape
+    return f"Read {name}: {counted(n_rows, 'row')}, {counted(n_columns, 'column')} ({', '.join(facts)})."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -11,50 +11,38 @@ import polars as pl
 from featsift.runtime.memory import ScratchBytes
 from featsift.runtime.parallel import Runner, single_threaded_blas, spans
 from featsift.tables.containers import Table, as_table
-from featsift.tables.source import Source, changed_table, part_spans, reading_runner
+from featsift.tables.source import Source, changed_table, part_rows, reading_runner
 
 
-def lazy_source(frame: pl.LazyFrame, runner: Runner) -> Any:
-    """A query that filters, joins or sorts runs once, as it need not give its rows in one order twice."""
+def lazy_source(frame: pl.LazyFrame, runner: Runner) -> pl.DataFrame | Source:
+    """The query's result: in memory if it is small, and otherwise in a scratch file.
+
+    A query runs only once, because one that joins or samples need not give the same rows twice.
+    """
     schema = frame.collect_schema()
-    if _reads_slices(frame):
-        return _SlicedSource(frame, schema)
-    size = part_spans(1 << 20, len(schema))[0].stop
-    batches, first, n_bytes = frame.collect_batches(chunk_size=size), [], 0.0
+    batches = frame.collect_batches(chunk_size=part_rows(len(schema)))
+    held: list[pl.DataFrame] = []
+    n_bytes = 0.0
     for batch in batches:
-        first.append(batch)
+        held.append(batch)
         n_bytes += batch.estimated_size()
         if n_bytes > runner.budget // 4:
-            return _SpooledSource(chain((first.pop(0) for _ in range(len(first))), batches), schema)
-    return pl.concat([pl.DataFrame(schema=schema), *first])
+            return _SpooledSource(chain(_emptying(held), batches), schema)
+    return pl.concat([pl.DataFrame(schema=schema), *held])
 
 
-def _reads_slices(frame: pl.LazyFrame) -> bool:
-    """Whether polars can fetch any run of rows straight from the files."""
-    plan = frame.slice(7, 3).explain()
-    is_direct = (
-        "SLICE: Positive { offset: 7, len: 3 }" in plan and "SLICE[" not in plan and "JOIN" not in plan
-    )
-    return is_direct and plan.count(" SCAN ") == 1 and ("Parquet SCAN" in plan or "Ipc SCAN" in plan)
+def _emptying(batches: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Let go of each batch as it is handed on."""
+    while batches:
+        yield batches.pop(0)
 
 
 class FrameSource(Source):
     """Its parts are polars frames with one schema."""
 
     def set_schema(self, schema: dict[str, Any]) -> None:
-        self.names, self.is_number = list(schema), [dtype.is_numeric() for dtype in schema.values()]
-
-
-class _SlicedSource(FrameSource):
-    def __init__(self, frame: pl.LazyFrame, schema: pl.Schema) -> None:
-        self._frame = frame
-        self.set_schema(schema)
-        n_rows = frame.select(pl.len()).collect().item()
-        self.set_sizes([span.stop - span.start for span in part_spans(n_rows, len(schema))])
-
-    def read(self, part: int, positions: list[int]) -> Table:
-        start, stop = self.starts[part : part + 2].tolist()
-        return as_table(self._frame.select(pl.nth(positions)).slice(start, stop - start).collect())
+        self.names = list(schema)
+        self.is_number = [dtype.is_numeric() for dtype in schema.values()]
 
 
 class _SpooledSource(FrameSource):
@@ -63,15 +51,18 @@ class _SpooledSource(FrameSource):
     is_remote = False
 
     def __init__(self, batches: Iterator[pl.DataFrame], schema: pl.Schema) -> None:
-        self._store, self._places, sizes = ScratchBytes(0, on_disk=True), [], []
-        for batch in filter(len, batches):
-            self._places.append(self._store.append(batch.write_ipc(None).getbuffer()))
-            sizes.append(batch.height)
+        self._store = ScratchBytes(0, on_disk=True)
+        self._spans: list[slice] = []
+        sizes = []
+        for batch in batches:
+            if batch.height:
+                self._spans.append(self._store.append(batch.write_ipc(None).getbuffer()))
+                sizes.append(batch.height)
         self.set_schema(schema)
         self.set_sizes(sizes)
 
     def read(self, part: int, positions: list[int]) -> Table:
-        content = io.BytesIO(self._store.view(self._places[part]).tobytes())
+        content = io.BytesIO(self._store.view(self._spans[part]).tobytes())
         return as_table(pl.read_ipc(content)[:, positions])
 
 
@@ -82,11 +73,13 @@ class DaskSource(Source):
 
     def __init__(self, frame: Any, runner: Runner) -> None:
         empty = as_table(frame._meta)
-        self.names, self.is_number, self.runner = empty.names, empty.is_number, runner
+        self.names = empty.names
+        self.is_number = empty.is_number
+        self.runner = runner
         self._partitions = frame.to_delayed()
         every = dict.fromkeys(range(len(self._partitions)), ())
-        self._marks = list(self._compute(_mark, every, (), "Counting rows"))
-        self.set_sizes([n_rows for n_rows, _ in self._marks])
+        self._fingerprints = list(self._compute(_fingerprint, every, (), "Counting rows"))
+        self.set_sizes([n_rows for n_rows, _ in self._fingerprints])
 
     def read(self, part: int, positions: list[int]) -> Table:
         return next(self.map(lambda table, _: table, {part: None}, positions))
@@ -99,25 +92,31 @@ class DaskSource(Source):
         *shared: Any,
         stage: str = "",
     ) -> Iterator[Any]:
-        jobs = {part: (self._marks[part], item) for part, item in self.listed(items)}
+        jobs = {part: (self._fingerprints[part], item) for part, item in self.listed(items)}
         return self._compute(_on_partition, jobs, (positions, task, shared), stage)
 
     def _compute(self, task: Any, jobs: dict[int, tuple], shared: tuple, stage: str) -> Iterator[Any]:
         """A few partitions at a time, so that results do not pile up."""
         import dask
 
-        cluster, n_threads = self.runner.client, reading_runner(self.runner).n_threads
-        where = {"num_workers": n_threads} if cluster is None else {"scheduler": cluster.client.get}
-        common, listed = _Opaque(shared), list(jobs.items())
+        cluster = self.runner.client
+        if cluster is None:
+            n_threads = reading_runner(self.runner).n_threads
+            scheduling: dict[str, Any] = {"num_workers": n_threads}
+        else:
+            n_threads = cluster.n_threads()
+            scheduling = {"scheduler": cluster.client.get}
         report = self.runner.report if stage else None
-        for span in spans(len(listed), 4 * (n_threads if cluster is None else cluster.n_threads())):
+        parts = list(jobs)
+        call = dask.delayed(_call)
+        for span in spans(len(parts), 4 * n_threads):
             if report:
-                report(stage, span.start, len(listed))
-            boxed, call = dask.delayed(common), dask.delayed(_call)
-            calls = [call(task, self._partitions[part], _Opaque(job), boxed) for part, job in listed[span]]
-            yield from dask.compute(*calls, **where)
+                report(stage, span.start, len(parts))
+            common = dask.delayed(_Opaque(shared))
+            calls = [call(task, self._partitions[part], _Opaque(jobs[part]), common) for part in parts[span]]
+            yield from dask.compute(*calls, **scheduling)
         if report:
-            report(stage, len(listed), len(listed))
+            report(stage, len(parts), len(parts))
 
 
 class _Opaque:
@@ -132,15 +131,15 @@ def _call(task: Any, partition: Any, own: _Opaque, shared: _Opaque) -> Any:
         return task(partition, *own.arguments, *shared.arguments)
 
 
-def _mark(partition: Any) -> tuple[int, int]:
+def _fingerprint(partition: Any) -> tuple[int, int]:
     """The number of rows, and a checksum of a few cells that changes with their order."""
     cells = partition.iloc[:: max(1, len(partition) // 32), :8].to_numpy(object).tolist()
     return len(partition), zlib.crc32(repr(cells).encode())
 
 
 def _on_partition(
-    partition: Any, mark: tuple, item: Any, positions: list[int], task: Any, shared: tuple
+    partition: Any, fingerprint: tuple, item: Any, positions: list[int], task: Any, shared: tuple
 ) -> Any:
-    if _mark(partition) != mark:
+    if _fingerprint(partition) != fingerprint:
         raise changed_table()
     return task(as_table(partition.iloc[:, positions]), item, *shared)
