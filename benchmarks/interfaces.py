@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,29 +36,29 @@ def run(*words, **environment):
     subprocess.run([sys.executable, *words], check=True, capture_output=True, env=os.environ | environment)
 
 
-def whole_process(folder):
-    tables = {"iris": load_iris(return_X_y=True), "5,000 x 40": make_classification(5000, 40, random_state=0)}
-    for name, (X, y) in tables.items():
-        file = folder / "table.csv"
-        pl.DataFrame(X).with_columns(target=y).write_csv(file)
-        rank = "-m", "featsift", "rank", file, "--target", "target"
-        start = time.perf_counter()
-        run(*rank, NUMBA_CACHE_DIR=str(folder / name))
-        first = time.perf_counter() - start
-        print_check(f"First featsift rank after installing, {name}", f"{first:.1f} s", "30 s", first < 30)
-        ours = timed(lambda rank=rank, name=name: run(*rank, NUMBA_CACHE_DIR=str(folder / name)), 4)[0]
-        theirs = timed(lambda file=file: run("-c", SCRIPT, file), 4)[0]
-        print_ratio(
-            f"featsift rank, {name}", ours, "pandas and scikit-learn", theirs, 1 if name == "iris" else 2
-        )
-        if name == "iris":
-            ratio = ours / timed(lambda: run("-c", "import pandas, sklearn.ensemble"), 4)[0]
-            print_check(
-                "The same, over importing pandas and scikit-learn's forests",
-                f"{ratio:.2f}x",
-                "1.5x",
-                ratio <= 1.5,
-            )
+def whole_process(folder, name, X, y, least_gain):
+    """Times a first run, which compiles, and then warm ones. Returns the seconds of a warm one."""
+    file = folder / "table.csv"
+    pl.DataFrame(X).with_columns(target=y).write_csv(file)
+
+    def rank():
+        run("-m", "featsift", "rank", file, "--target", "target", NUMBA_CACHE_DIR=str(folder / name))
+
+    start = time.perf_counter()
+    rank()
+    first = time.perf_counter() - start
+    print_check(f"First featsift rank after installing, {name}", f"{first:.1f} s", "30 s", first < 30)
+    ours, _ = timed(rank, 4)
+    theirs, _ = timed(lambda: run("-c", SCRIPT, file), 4)
+    print_ratio(f"featsift rank, {name}", ours, "pandas and scikit-learn", theirs, least_gain)
+    return ours
+
+
+def against_imports(seconds):
+    importing, _ = timed(lambda: run("-c", "import pandas, sklearn.ensemble"), 4)
+    ratio = seconds / importing
+    title = "The same, over importing pandas and scikit-learn's forests"
+    print_check(title, f"{ratio:.2f}x", "1.5x", ratio <= 1.5)
 
 
 def second_thread():
@@ -82,13 +83,16 @@ def second_thread():
     }
     for name, work in works.items():
         work(2)
-        one, two = (timed(lambda work=work, jobs=jobs: work(jobs))[0] for jobs in (1, 2))
+        one, _ = timed(partial(work, 1))
+        two, _ = timed(partial(work, 2))
         print_ratio(f"{name}, two threads", two, "one thread", one, 1.8)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        whole_process(Path(folder))
+        against_imports(whole_process(Path(folder), "iris", *load_iris(return_X_y=True), least_gain=1))
+        X, y = make_classification(5000, 40, random_state=0)
+        whole_process(Path(folder), "5,000 x 40", X, y, least_gain=2)
     if THREADS > 1:
         second_thread()
 

@@ -43,22 +43,15 @@ def wide_report(folder):
 def time_to_stop(folder):
     path = folder / "tall.parquet"
     pl.DataFrame(np.random.default_rng(0).normal(size=(300_000, 100))).write_parquet(path)
-    waits, is_clean = [], True
+    words = ["rank", path, "--target", "last", "--quiet", "--report", folder / "out.html"]
+    delays = [2] if QUICK else [0.3, 1, 2, 4]
+    waits = []
+    is_clean = True
     for jobs in "1", "-1":
-        for delay in [2] if QUICK else [0.3, 1, 2, 4]:
-            words = [
-                "rank",
-                path,
-                "--target",
-                "last",
-                "--jobs",
-                jobs,
-                "--quiet",
-                "--report",
-                folder / "out.html",
-            ]
+        for delay in delays:
             files = set(os.listdir(folder))
-            process = subprocess.Popen([*PROGRAM, *words], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+            command = [*PROGRAM, *words, "--jobs", jobs]
+            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
             time.sleep(delay)
             if process.poll() is None:
                 start = time.perf_counter()

@@ -93,15 +93,16 @@ def test_headings_sort_both_ways(visit, make):
     assert sort_by(page, "Column") == result.names
 
 
-def test_search_and_sort_reach_every_one_of_20_000_columns(visit, make, tmp_path):
-    page = visit(make("selection", 20_000))
+@pytest.mark.parametrize("n_columns", [1200, pytest.param(20_000, marks=pytest.mark.slow)])
+def test_search_and_sort_reach_every_column(visit, make, tmp_path, n_columns):
+    page = visit(make("selection", n_columns))
     assert (tmp_path / "report.html").stat().st_size < 5_000_000
     assert len(names(page)) == 500
     page.click("#more")
     assert len(names(page)) == 1000
-    assert sort_by(page, "Rank")[0] == "column_19999"
-    page.fill("#search", "COLUMN_12345")
-    assert names(page) == ["column_12345"]
+    assert sort_by(page, "Rank")[0] == f"column_{n_columns - 1}"
+    page.fill("#search", f"COLUMN_{n_columns - 77}")
+    assert names(page) == [f"column_{n_columns - 77}"]
     page.fill("#search", "redundant")
     assert names(page) == ["column_2"]
     page.fill("#search", "no such name")
