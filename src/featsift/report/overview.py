@@ -158,6 +158,9 @@ def _lasso_path_overview(path: "LassoPath") -> Overview:
 
 def _leading_paths(path: "LassoPath", most: int = 30) -> LassoCurve:
     """The path, cut to the columns that enter the model first."""
+    # Imported here, so that drawing a stored result does not load Numba.
+    from featsift.models.linear.losses import LOSSES
+
     effects = path.effects
     steps_in_model = np.count_nonzero(effects, axis=0)
     coefficients = {}
@@ -169,6 +172,6 @@ def _leading_paths(path: "LassoPath", most: int = 30) -> LassoCurve:
         cv_loss=[] if path.cv_loss is None else path.cv_loss.tolist(),
         cv_error=[] if path.cv_error is None else path.cv_error.tolist(),
         alpha=path.alpha or 0.0,
-        loss="log loss" if path.classes else "squared error",
+        loss=LOSSES[path.loss].title,
         coefficients=coefficients,
     )
