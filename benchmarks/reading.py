@@ -15,9 +15,11 @@ TARGET = 1.3
 
 def mixed_block(rng, rows):
     """Measurements, counts and categories, as a database exports them."""
-    columns = {f"measure{at}": rng.normal(50, 20, rows).round(4) for at in range(12)}
-    columns |= {f"count{at}": rng.integers(0, 10 ** (at + 1), rows) for at in range(5)}
-    columns |= {f"kind{at}": rng.choice(["north", "south", "east", "west"], rows) for at in range(3)}
+    columns = {f"measure{position}": rng.normal(50, 20, rows).round(4) for position in range(12)}
+    columns |= {f"count{position}": rng.integers(0, 10 ** (position + 1), rows) for position in range(5)}
+    columns |= {
+        f"kind{position}": rng.choice(["north", "south", "east", "west"], rows) for position in range(3)
+    }
     return pl.DataFrame(columns)
 
 

@@ -19,6 +19,8 @@ from featsift.tables.sparse_table import SparseTable
 
 
 class Table(ABC):
+    """Named columns, whatever holds them."""
+
     names: list[str]
     n_rows: int
     is_number: list[bool]
@@ -67,21 +69,21 @@ def _check_names(names: list[str]) -> None:
 
 def _wrap(X: Any) -> Table:
     if isinstance(X, SparseTable):
-        return _Matrix(X.matrix, X.names, X.labels)
+        return _MatrixTable(X.matrix, X.names, X.labels)
     if is_sparse(X):
-        return _Matrix(X)
+        return _MatrixTable(X)
     if _is_pandas(X, "DataFrame"):
-        return _Pandas(X)
+        return _PandasTable(X)
     if is_dask(X):
         return _wrap(X.compute())
     if isinstance(X, pl.LazyFrame):
-        return _Polars(X.collect())
+        return _PolarsTable(X.collect())
     if isinstance(X, pl.DataFrame):
-        return _Polars(X)
+        return _PolarsTable(X)
     if isinstance(X, dict):
         _check_names([str(name) for name in X])
         columns = [as_series(values, f"The column {name!r}").alias(str(name)) for name, values in X.items()]
-        return _Polars(pl.DataFrame(columns))
+        return _PolarsTable(pl.DataFrame(columns))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         return _wrap_arrow(X)
     array = _as_array(X)
@@ -90,14 +92,14 @@ def _wrap(X: Any) -> Table:
     if array.ndim != 2:
         raise InputError(f"X has shape {array.shape}; give a table of rows and columns.")
     if array.dtype.kind in "biuf":
-        return _Matrix(array)
+        return _MatrixTable(array)
     return _wrap({f"x{position}": column for position, column in enumerate(array.T)})
 
 
 def _wrap_arrow(X: Any) -> Table:
     if not is_pyarrow(X):
         try:
-            return _Polars(pl.DataFrame(X))
+            return _PolarsTable(pl.DataFrame(X))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             reason = str(error).splitlines()[0][:200]
             raise InputError(f"X could not be read ({reason}); pass pyarrow.table(X) instead.") from error
@@ -105,7 +107,7 @@ def _wrap_arrow(X: Any) -> Table:
 
     table = pa.table(X)
     _check_names(table.column_names)
-    return _Polars(pl.DataFrame(list(map(_from_arrow, table.columns, table.column_names))), "pyarrow")
+    return _PolarsTable(pl.DataFrame(list(map(_from_arrow, table.columns, table.column_names))), "pyarrow")
 
 
 def _from_arrow(values: Any, name: str) -> pl.Series:
@@ -157,9 +159,9 @@ def as_series(values: Any, role: str) -> pl.Series:
         return _from_pandas(sys.modules["pandas"].Series(values))
     if hasattr(values, "columns"):
         table = as_table(values)
-        if len(table.names) == 1:
-            return table.series(0)
-        raise InputError(f"{role} has {len(table.names)} columns; give one at a time.")
+        if len(table.names) != 1:
+            raise InputError(f"{role} has {len(table.names)} columns; give one at a time.")
+        return table.series(0)
     if is_pyarrow(values):
         # A table's column remembers its name, though only privately; polars reads it there too.
         return _from_arrow(values, getattr(values, "_name", None) or "")
@@ -185,6 +187,11 @@ def _from_numpy(array: np.ndarray, role: str = "A column") -> pl.Series:
         return pl.Series(array.astype(float_type([array.dtype]), copy=False))
     if array.dtype.kind != "O":
         return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
+    return _from_objects(array, role)
+
+
+def _from_objects(array: np.ndarray, role: str) -> pl.Series:
+    """Python objects as the one type that they share, or else as text."""
     pandas = sys.modules.get("pandas")
     gaps = pandas.isna(array) if pandas else [value is None or value != value for value in array]
     items = [None if gap else value for value, gap in zip(array, gaps, strict=True)]
@@ -233,16 +240,16 @@ def _valid_text(text: str) -> str:
 
 def _from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which pandas does not require."""
-    dtype, name = column.dtype, "" if column.name is None else _valid_text(str(column.name))
+    dtype = column.dtype
+    name = "" if column.name is None else _valid_text(str(column.name))
     if hasattr(dtype, "pyarrow_dtype"):
         series = _from_arrow(column.array.__arrow_array__(), name)
     elif dtype.name == "category":
         labels = _from_pandas(dtype.categories.to_series())
         codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         levels = as_labels(labels)
-        series = levels.gather(codes).cast(
-            pl.Enum(levels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical
-        )
+        categories = pl.Enum(levels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical
+        series = levels.gather(codes).cast(categories)
     elif dtype.name.startswith("period"):
         series = _from_numpy(column.dt.to_timestamp().to_numpy())
     elif getattr(dtype, "tz", None) is not None:
@@ -259,15 +266,11 @@ def _from_pandas(column: Any) -> pl.Series:
     return series.alias(name)
 
 
-def nan_as_null(series: pl.Series) -> pl.Series:
-    return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
-
-
 def as_labels(series: pl.Series) -> pl.Series:
     """Values as text, with 1.0 written as 1 so that a gap in a column does not rename its levels."""
     series = unnamed(series)
     if series.dtype.is_float():
-        return nan_as_null(series).cast(pl.String).str.strip_suffix(".0")
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Boolean:
         return series.cast(pl.String).str.to_titlecase()
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -286,7 +289,7 @@ def float_type(dtypes: Sequence[Any]) -> type[np.floating]:
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
 
 
-class _Matrix(Table):
+class _MatrixTable(Table):
     """A dense or sparse matrix of numbers, followed by any named label columns."""
 
     def __init__(self, matrix: Any, names: list[str] | None = None, labels: pl.DataFrame | None = None):
@@ -300,9 +303,11 @@ class _Matrix(Table):
             if not matrix.has_canonical_format:
                 matrix = matrix.copy()
                 matrix.sum_duplicates()
-        self._matrix, self.has_sparse = matrix, is_sparse(matrix)
+        self._matrix = matrix
+        self.has_sparse = is_sparse(matrix)
         self._labels = pl.DataFrame() if labels is None else labels
-        self.names = [*(names or (f"x{position}" for position in range(self._width))), *self._labels.columns]
+        names = names or [f"x{position}" for position in range(self._width)]
+        self.names = [*names, *self._labels.columns]
         self.is_number = [True] * self._width + [False] * self._labels.width
 
     def series(self, position: int) -> pl.Series:
@@ -312,21 +317,24 @@ class _Matrix(Table):
 
     def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
         matrix = self._matrix if rows == slice(None) else self._matrix[rows]
-        matrix = matrix if positions == list(range(self._width)) else matrix[:, positions]
+        if positions != list(range(self._width)):
+            matrix = matrix[:, positions]
         return matrix.astype(float_type([matrix.dtype]), copy=False)
 
 
-class _Polars(Table):
+class _PolarsTable(Table):
     _SMALL = (pl.Float32, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16)
 
     def __init__(self, frame: pl.DataFrame, library: str = "polars"):
-        self._columns, self.library = frame.get_columns(), library
-        self.names, self.n_rows = frame.columns, frame.height
+        self.library = library
+        self.names = frame.columns
+        self.n_rows = frame.height
+        self._columns = frame.get_columns()
         self._dtypes = frame.dtypes
-        for at, dtype in enumerate(self._dtypes):
+        for position, dtype in enumerate(self._dtypes):
             if isinstance(dtype, pl.BaseExtension):
-                self._columns[at] = without_extension(self._columns[at])
-                self._dtypes[at] = self._columns[at].dtype
+                self._columns[position] = without_extension(self._columns[position])
+                self._dtypes[position] = self._columns[position].dtype
         self.is_number = [dtype.is_numeric() for dtype in self._dtypes]
 
     def series(self, position: int) -> pl.Series:
@@ -336,18 +344,21 @@ class _Polars(Table):
         small = all(dtype in self._SMALL for dtype in {self._dtypes[position] for position in positions})
         n_rows = len(range(self.n_rows)[rows])
         matrix = np.empty((n_rows, len(positions)), np.float32 if small else np.float64, order="F")
-        for at, position in enumerate(positions):
-            column = self._columns[position] if n_rows == self.n_rows else self._columns[position][rows]
-            exotic = self._dtypes[position] in (pl.Decimal, pl.Int128, pl.UInt128)
-            matrix[:, at] = (column.cast(pl.Float64) if exotic else column).to_numpy()
+        for column, position in enumerate(positions):
+            values = self._columns[position] if n_rows == self.n_rows else self._columns[position][rows]
+            if self._dtypes[position] in (pl.Decimal, pl.Int128, pl.UInt128):  # which NumPy lacks
+                values = values.cast(pl.Float64)
+            matrix[:, column] = values.to_numpy()
         return matrix
 
 
-class _Pandas(Table):
+class _PandasTable(Table):
     library = "pandas"
 
     def __init__(self, frame: Any):
-        self._frame, self.index, self.n_rows = frame, frame.index, len(frame)
+        self._frame = frame
+        self.index = frame.index
+        self.n_rows = len(frame)
         self.names = [str(name) for name in frame.columns]
         self._dtypes = list(frame.dtypes)
         self.is_number = [dtype.kind in "iuf" for dtype in self._dtypes]
@@ -358,10 +369,11 @@ class _Pandas(Table):
 
     def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
         frame = self._frame.iloc[rows]
-        frame = frame if positions == list(range(len(self.names))) else frame.iloc[:, positions]
+        if positions != list(range(len(self.names))):
+            frame = frame.iloc[:, positions]
         dtypes = {self._dtypes[position] for position in positions}
         if all(isinstance(dtype, np.dtype) for dtype in dtypes):
             return frame.to_numpy(float_type(list(dtypes)))
         if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-            return _Matrix(frame.sparse.to_coo()).numbers(list(range(len(positions))))
+            return _MatrixTable(frame.sparse.to_coo()).numbers(list(range(len(positions))))
         return frame.to_numpy(np.float64, na_value=np.nan)

@@ -155,7 +155,7 @@ def _on_part(job: tuple[int, Any], source: Source, positions: list[int], task: A
 
 
 def _as_frame(table: Table, _: None) -> pl.DataFrame:
-    return pl.DataFrame([table.series(at).alias(name) for at, name in enumerate(table.names)])
+    return pl.DataFrame([table.series(position).alias(name) for position, name in enumerate(table.names)])
 
 
 class MemorySource(Source):
@@ -188,12 +188,14 @@ class _Window(Table):
         self._source = source
         self._rows = rows
         self._positions = positions
-        self.names = [source.names[at] for at in positions]
-        self.is_number = [source.is_number[at] for at in positions]
+        self.names = [source.names[position] for position in positions]
+        self.is_number = [source.is_number[position] for position in positions]
         self.n_rows = rows.stop - rows.start
 
     def series(self, position: int) -> pl.Series:
         return self._source.series(self._positions[position])[self._rows]
 
     def numbers(self, positions: list[int], rows: slice = slice(None)) -> Any:
-        return self._source.table.numbers([self._positions[at] for at in positions], self._rows)[rows]
+        return self._source.table.numbers([self._positions[position] for position in positions], self._rows)[
+            rows
+        ]

@@ -77,4 +77,6 @@ class SparseTable:
         dropped = set(names)
         kept = [position for position, name in enumerate(self.names) if name not in dropped]
         matrix = self.matrix if len(kept) == len(self.names) else self.matrix[:, kept]
-        return SparseTable(matrix, [self.names[at] for at in kept], self.labels.drop(names, strict=False))
+        return SparseTable(
+            matrix, [self.names[position] for position in kept], self.labels.drop(names, strict=False)
+        )

@@ -1,5 +1,6 @@
 """How often each value of a column occurs, added up over a table's parts in bounded memory."""
 
+import numpy as np
 import polars as pl
 
 from featsift.tables.containers import as_labels
@@ -31,7 +32,7 @@ def typical_cells(counts: pl.DataFrame) -> pl.Series:
     else:
         repeats = (pl.col("count") / scale).round().clip(lower_bound=1)
     times = counts.select(repeats.cast(pl.Int64)).to_series().to_numpy()
-    return counts["value"].gather(pl.int_range(counts.height, eager=True).to_numpy().repeat(times))
+    return counts["value"].gather(np.repeat(np.arange(counts.height), times))
 
 
 def _commonest(counts: pl.DataFrame) -> pl.DataFrame:

@@ -2,12 +2,12 @@
 
 from featsift.tables.cells.inference import Conventions, Meaning
 from featsift.tables.cells.labels import merge_labels
-from featsift.tables.cells.readings import Reading, infer_meaning, read_columns, reread_columns
+from featsift.tables.cells.readings import ConvertedColumn, infer_meaning, read_columns, reread_columns
 
 __all__ = [
     "Conventions",
+    "ConvertedColumn",
     "Meaning",
-    "Reading",
     "infer_meaning",
     "merge_labels",
     "read_columns",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featsift.tables.cells.text import fold
+from featsift.tables.cells.text import FormatMatch, fold
 
 _AMOUNT = r"[0-9]{1,9}(?:\.[0-9]+)?"
 # Python and polars both read these patterns, which name their groups alike.
@@ -34,29 +34,28 @@ class ClockFormat:
         distinct = text.unique()
         groups = pl.first().str.extract_groups(_PATTERNS[self.pattern]).struct.unnest()
         parts = fold(distinct).to_frame().select(groups)
-        amount = {unit: pl.col(unit).str.replace(",", ".").cast(pl.Float64) for unit in _SECONDS_IN}
+        amount = {field: pl.col(field).str.replace(",", ".").cast(pl.Float64) for field in _SECONDS_IN}
         if "half" in parts:
             afternoon = pl.col("half").is_in(["P", "p"]).cast(pl.Float64)
             amount["hours"] = pl.coalesce(amount["hours"] % 12 + 12 * afternoon, amount["hours"])
-        units = [unit for unit in _SECONDS_IN if unit in parts]
-        seconds = pl.sum_horizontal(amount[unit] * _SECONDS_IN[unit] for unit in units)
+        fields = [field for field in _SECONDS_IN if field in parts]
+        seconds = pl.sum_horizontal(amount[field] * _SECONDS_IN[field] for field in fields)
         if "minus" in parts:
             seconds = pl.when(pl.col("minus").is_null()).then(seconds).otherwise(-seconds)
-        fits = pl.any_horizontal(pl.col(units).is_not_null())
-        return text.replace_strict(
-            distinct, parts.select(pl.when(fits).then(seconds)).to_series(), default=None
-        )
+        fits = pl.any_horizontal(pl.col(fields).is_not_null())
+        parsed = parts.select(pl.when(fits).then(seconds)).to_series()
+        return text.replace_strict(distinct, parsed, default=None)
 
 
 def looks_like_clock(folded: str) -> bool:
     return ":" in folded and re.match(_PATTERNS[0], folded) is not None
 
 
-def infer_clock(counts: Mapping[str, float]) -> tuple[ClockFormat, set[str]] | None:
-    """The format that reads most cells, and those cells."""
+def infer_clock(counts: Mapping[str, float]) -> FormatMatch[ClockFormat] | None:
+    """The format that reads most cells."""
     cells = [cell for cell in counts if len(cell) <= 60 and _HAS_DIGIT(cell)]
     if not cells:
         return None
     read = [set(filter(re.compile(pattern).match, cells)) for pattern in _PATTERNS]
-    best = max(range(len(read)), key=lambda at: sum(counts[cell] for cell in read[at]))
-    return ClockFormat(best), read[best]
+    best = max(range(len(read)), key=lambda position: sum(counts[cell] for cell in read[position]))
+    return FormatMatch(ClockFormat(best), read[best])

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
-from featsift.tables.cells.text import fold
+from featsift.tables.cells.text import FormatMatch, fold
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -70,9 +70,9 @@ def date_parts(folded: str) -> re.Match[str] | None:
     if not 6 <= len(folded) <= 80 or not any(map(str.isdigit, folded[-12:] + folded[:4])):
         return None
     parts = _date_pattern().match(re.sub(_JOINED[0], r"\1-\2-\3", folded.lower()))
-    if parts is None or any(
-        part.isalpha() and part not in _MONTH_OF for part in parts.group("first", "second")
-    ):
+    if parts is None:
+        return None
+    if any(part.isalpha() and part not in _MONTH_OF for part in parts.group("first", "second")):
         return None
     return parts
 
@@ -93,6 +93,9 @@ class DateFormat:
     def widened(self) -> "DateFormat":
         return replace(self, unit="us") if self.unit == "day" else self
 
+    def with_day_and_month_swapped(self) -> "DateFormat":
+        return replace(self, order="mdy" if self.order == "dmy" else "dmy")
+
     def parse(self, text: pl.Series) -> pl.Series:
         """Null wherever a cell does not fit, as a time of day does not fit the unit "day"."""
         moments = self._parse_common(text)
@@ -107,15 +110,9 @@ class DateFormat:
         """Cells laid out like the first, if that is a common form, skip the slow and general pattern."""
         form = _COMMON(next(iter(text.head(100).drop_nulls()), ""))
         if form is None or (self.unit == "day" and form["before_time"]) or self.unit == "ns":
-            return pl.Series(
-                text.name, dtype=pl.Date if self.unit == "day" else pl.Datetime(self.unit)
-            ).clear(len(text))
-        order = "Ymd" if form["year_first"] else "mdY" if self.order == "mdy" else "dmY"
-        layout = form["gap"].join(f"%{part}" for part in order)
-        if form["before_time"]:
-            tail = {None: "", "Z": "Z", " AM": " %p", " PM": " %p"}.get(form["tail"], "%:z")
-            layout += form["before_time"] + ("%I:%M" if tail == " %p" else "%H:%M")
-            layout += ":%S" * bool(form["seconds"]) + "%.f" * bool(form["fraction"]) + tail
+            dtype = pl.Date() if self.unit == "day" else pl.Datetime(self.unit)
+            return pl.Series(text.name, dtype=dtype).clear(len(text))
+        layout = _strptime_format(form, self.order)
         if self.unit == "day":
             moments = text.str.to_date(layout, strict=False)
         else:
@@ -133,6 +130,26 @@ class DateFormat:
         return parts.select(date.cast(pl.Datetime(self.unit)) + _time_since_midnight(self.unit)).to_series()
 
 
+def _strptime_format(form: re.Match[str], order: str) -> str:
+    if form["year_first"]:
+        fields = ["%Y", "%m", "%d"]
+    elif order == "mdy":
+        fields = ["%m", "%d", "%Y"]
+    else:
+        fields = ["%d", "%m", "%Y"]
+    layout = form["gap"].join(fields)
+    if not form["before_time"]:
+        return layout
+    tail = {None: "", "Z": "Z", " AM": " %p", " PM": " %p"}.get(form["tail"], "%:z")
+    layout += form["before_time"]
+    layout += "%I:%M" if tail == " %p" else "%H:%M"
+    if form["seconds"]:
+        layout += ":%S"
+    if form["fraction"]:
+        layout += "%.f"
+    return layout + tail
+
+
 def spelled_parts(folded: pl.Series) -> pl.DataFrame:
     """A column for each part of a date, such as `hour` and `zone`."""
     cell = pl.first().str.to_lowercase().str.replace(*_SHORT_MONTH).str.replace(*_JOINED)
@@ -147,10 +164,9 @@ def _calendar_date(order: str) -> pl.Expr:
         return part.is_in(list(_MONTH_OF))
 
     def spell(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-        century = pl.when(year.str.len_bytes() == 4).then(pl.lit(""))
-        century = century.when(year.str.len_bytes() == 2).then(  # type: ignore[assignment]
-            pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-        )
+        implied = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+        n_digits = year.str.len_bytes()
+        century = pl.when(n_digits == 4).then(pl.lit("")).when(n_digits == 2).then(implied)
         return pl.format("{}{}-{}-{}", century, year, month.replace(_MONTH_OF), day)
 
     def is_recent_year(part: pl.Expr) -> pl.Expr:
@@ -178,9 +194,9 @@ def _time_since_midnight(unit: Literal["us", "ns"]) -> pl.Expr:
     half = pl.coalesce("half", "early_half")
     afternoon = half.is_in(["p", "下午"]).cast(pl.Int64)
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * afternoon)
-    offset = (number("zone_hours") * 60 + number("zone_minutes")) * (
-        pl.when(pl.col("zone_sign") == "-").then(-1).otherwise(1)
-    ) + 60 * pl.col("zone").replace_strict(_ZONE_HOURS, default=0, return_dtype=pl.Int64)
+    sign = pl.when(pl.col("zone_sign") == "-").then(-1).otherwise(1)
+    named_hours = pl.col("zone").replace_strict(_ZONE_HOURS, default=0, return_dtype=pl.Int64)
+    offset = sign * (60 * number("zone_hours") + number("zone_minutes")) + 60 * named_hours
     nanoseconds = pl.col("fraction").str.pad_end(9, "0").str.head(9).cast(pl.Int64).fill_null(0)
     elapsed = pl.duration(
         minutes=hour * 60 + number("minute") - offset,
@@ -191,48 +207,59 @@ def _time_since_midnight(unit: Literal["us", "ns"]) -> pl.Expr:
     return pl.when(number("hour") <= 24, number("minute") < 60, number("seconds") <= 60).then(elapsed)
 
 
-def infer_dates(counts: Mapping[str, float], order: str | None) -> tuple[DateFormat, set[str]] | None:
-    """The format that reads most cells, and those cells.
+def infer_dates(counts: Mapping[str, float], order: str | None) -> FormatMatch[DateFormat] | None:
+    """The format that reads most cells.
 
     `order` settles cells such as `01/02/2024` when the column itself does not.
     """
-    found = {cell: parts for cell in counts if (parts := date_parts(cell))}
-    if 2 * sum(counts[cell] for cell in found) < sum(counts.values()) or not found:
+    found = {}
+    for cell in counts:
+        parts = date_parts(cell)
+        if parts:
+            found[cell] = parts
+    if not found or 2 * sum(counts[cell] for cell in found) < sum(counts.values()):
         return None
-    unit: Literal["day", "us", "ns"] = "us" if any(parts["hour"] for parts in found.values()) else "day"
-    if any((parts["fraction"] or "")[6:].strip("0") for parts in found.values()):
-        unit = "ns"
+    unit = _finest_unit(list(found.values()))
     zoned = any(parts["zone"] or parts["zone_sign"] for parts in found.values())
-    cells = pl.Series(sorted(found))
+    # Where every cell starts with its year, all orders read the same.
     orderless = all(len(parts["first"]) == 4 for parts in found.values())
-    moments = {
-        each: DateFormat(each, unit, zoned).parse(cells)
-        for each in (DATE_ORDERS[:1] if orderless else DATE_ORDERS)
-    }
-    read = {each: set(cells.filter(moments[each].is_not_null())) for each in moments}
-    weight = {each: round(sum(counts[cell] for cell in sorted(read[each]))) for each in read}
-    rivals: list[str] = []
-    for each in moments:
-        if weight[each] == max(weight.values()) and not any(moments[each].equals(moments[r]) for r in rivals):
-            rivals.append(each)
-    chosen, guessed = rivals[0], False
-    if len(rivals) > 1 and order in rivals:
-        chosen = str(order)
-    elif len(rivals) > 1:
-        chosen = _likeliest_order({each: moments[each] for each in rivals}, cells[0].lower())
+    orders = DATE_ORDERS[:1] if orderless else DATE_ORDERS
+
+    cells = pl.Series(sorted(found))
+    moments = {each: DateFormat(each, unit, zoned).parse(cells) for each in orders}
+    read = {each: set(cells.filter(moments[each].is_not_null())) for each in orders}
+    n_read = {each: round(sum(counts[cell] for cell in sorted(read[each]))) for each in orders}
+    best: dict[str, pl.Series] = {}  # the orders that read most cells, and give different dates
+    for each in orders:
+        if n_read[each] == max(n_read.values()) and not any(map(moments[each].equals, best.values())):
+            best[each] = moments[each]
+
+    guessed = False
+    if len(best) == 1:
+        chosen = next(iter(best))
+    elif order is not None and order in best:
+        chosen = order
+    else:
+        chosen = _likeliest_order(best, cells[0].lower())
         # Any date with a two-digit year might start with the year; that alone is not worth a doubt.
-        guessed = chosen == "ymd" or {"dmy", "mdy"} <= set(rivals)
-    shown = not orderless and weight["dmy"] != weight["mdy"]
-    return DateFormat(chosen, unit, zoned, guessed, shown), read[chosen]
+        guessed = chosen == "ymd" or ("dmy" in best and "mdy" in best)
+    shown = not orderless and n_read["dmy"] != n_read["mdy"]
+    return FormatMatch(DateFormat(chosen, unit, zoned, guessed, shown), read[chosen])
+
+
+def _finest_unit(dates: list[re.Match[str]]) -> Literal["day", "us", "ns"]:
+    if any((parts["fraction"] or "")[6:].strip("0") for parts in dates):
+        return "ns"
+    return "us" if any(parts["hour"] for parts in dates) else "day"
 
 
 def _likeliest_order(moments: dict[str, pl.Series], example: str) -> str:
     """The order that leaves by far the smallest hole in the calendar, or else the customary one."""
-    hole = {
-        order: (moments[order].drop_nulls().cast(pl.Date).cast(pl.Int32).sort().diff().max() or 0)
-        for order in moments
-    }
+    hole: dict[str, Any] = {}
+    for order, dates in moments.items():
+        days = dates.drop_nulls().cast(pl.Date).cast(pl.Int32).sort()
+        hole[order] = days.diff().max() or 0
     american = "mdy" in moments and "/" in example and not example.startswith("0")
     customary = "mdy" if american else next(iter(moments))
     tightest = min(hole, key=lambda order: hole[order])
-    return tightest if 3 * hole[tightest] < hole[customary] else customary  # type: ignore[operator]
+    return tightest if 3 * hole[tightest] < hole[customary] else customary

@@ -59,11 +59,9 @@ class Meaning:
     def is_plain_number(self) -> bool:
         """Whether any CSV parser reads the column alike."""
         chosen = self.format
-        return (
-            isinstance(chosen, NumberFormat)
-            and chosen.decimal == "."
-            and not (chosen.affix or chosen.magnitudes)
-        )
+        if not isinstance(chosen, NumberFormat):
+            return False
+        return chosen.decimal == "." and not chosen.affix and not chosen.magnitudes
 
     def convert(self, series: pl.Series) -> pl.Series:
         """Numbers, dates or trimmed text, with null for what is missing or does not fit.
@@ -74,8 +72,10 @@ class Meaning:
         values = self.format.parse(text)
         if isinstance(self.format, NumberFormat | DateFormat) and values.null_count() > text.null_count():
             wider = self.format.widened()
-            if wider != self.format and (more := wider.parse(text)).null_count() < values.null_count():
-                values = more
+            if wider != self.format:
+                wider_values = wider.parse(text)
+                if wider_values.null_count() < values.null_count():
+                    values = wider_values
         return values.alias(series.name)
 
 
@@ -108,15 +108,26 @@ def plain_number_format(cells: Iterable[str], decimal: str | None) -> NumberForm
     mark = "," if "," in lines else "."
     if mark == "," and "." not in lines:
         lines = lines.replace(",", ".")
-    beyond_doubt = _NO_THOUSANDS_POINT(lines) or (
-        "." in lines and mark == (decimal or ".") and (decimal or not thousands_separator_shown(lines))
-    )
-    return NumberFormat(mark) if beyond_doubt and _ALL_FLOATS(lines) else None
+    return NumberFormat(mark) if _is_decimal_mark(mark, lines, decimal) and _ALL_FLOATS(lines) else None
 
 
-def judge(raw_counts: Mapping[str, float], conventions: Conventions, force_numeric: bool = False) -> Meaning:
+def _is_decimal_mark(mark: str, lines: str, decimal: str | None) -> bool:
+    """Whether `mark`, which `lines` spell as a point, cannot be a thousands separator."""
+    if _NO_THOUSANDS_POINT(lines):
+        return True
+    if "." not in lines:
+        return False
+    if decimal:
+        return mark == decimal
+    return mark == "." and not thousands_separator_shown(lines)
+
+
+def choose_meaning(
+    raw_counts: Mapping[str, float], conventions: Conventions, force_numeric: bool = False
+) -> Meaning:
     """The meaning of a column whose cells occur this often."""
-    if plain := plain_number_format(raw_counts, conventions.decimal):
+    plain = plain_number_format(raw_counts, conventions.decimal)
+    if plain:
         return Meaning(plain)
     counts: dict[str, float] = {}
     for cell, count in raw_counts.items():
@@ -126,23 +137,23 @@ def judge(raw_counts: Mapping[str, float], conventions: Conventions, force_numer
     numbers = infer_numbers(present, conventions.decimal, conventions.likely_decimal)
     if force_numeric:
         clock = infer_clock(present)
-        if clock and numbers and len(clock[1]) > len(numbers[1]):
-            return Meaning(clock[0])
-        return Meaning(numbers[0] if numbers else NumberFormat())
+        if clock and numbers and len(clock.cells) > len(numbers.cells):
+            return Meaning(clock.format)
+        return Meaning(numbers.format if numbers else NumberFormat())
     # Signs such as - and -- beside + are grades, even next to a 0.
-    if numbers and "+" not in present and _mostly(numbers[1], present):
-        return Meaning(numbers[0])
+    if numbers and "+" not in present and _mostly(numbers.cells, present):
+        return Meaning(numbers.format)
     dates = infer_dates(present, conventions.date_order)
-    if dates and _mostly(dates[1], present):
-        return Meaning(dates[0])
+    if dates and _mostly(dates.cells, present):
+        return Meaning(dates.format)
     clock = infer_clock(present)
-    if clock and _mostly(clock[1], present):
-        return Meaning(clock[0])
+    if clock and _mostly(clock.cells, present):
+        return Meaning(clock.format)
     mixed_dates = False
-    if dates and dates[0].order != "ymd":
-        other = replace(dates[0], order="mdy" if dates[0].order == "dmy" else "dmy")
+    if dates and dates.format.order != "ymd":
+        other = dates.format.with_day_and_month_swapped()
         cells = pl.Series(list(present))
-        mixed_dates = _mostly(dates[1] | set(cells.filter(other.parse(cells).is_not_null())), present)
+        mixed_dates = _mostly(dates.cells | set(cells.filter(other.parse(cells).is_not_null())), present)
     return Meaning(replace(infer_categories(counts), mixed_dates=mixed_dates))
 
 
@@ -151,13 +162,15 @@ def _mostly(read: set[str], counts: Mapping[str, float]) -> bool:
     strays = [cell for cell in counts if cell not in read]
     if not read or not strays:
         return bool(read)
-    total, n_strays = sum(counts.values()), sum(counts[cell] for cell in strays)
+    total = sum(counts.values())
+    n_strays = sum(counts[cell] for cell in strays)
     if len(read) <= 10 and total - n_strays > 2 * len(read):
         # Beside a few repeated numbers, a word such as "3+" or "other" is one more category.
         return n_strays <= 0.01 * total or (n_strays == 1 and total >= 20)
     if len(strays) <= 3 and len(read) > 20:
         # As categories, so many values would lose their order, and with it their signal.
         return True
-    if len(strays) <= 3 and not any(char.isdigit() for cell in strays for char in cell.lstrip("<>")[:1]):
+    if len(strays) <= 3 and not any(cell.lstrip("<>")[:1].isdigit() for cell in strays):
+        # A few words such as "refused" are ways to say "missing".
         return n_strays <= 0.3 * total
     return n_strays <= 0.1 * total or (n_strays == 1 and total >= 5)

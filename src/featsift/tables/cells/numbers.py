@@ -1,14 +1,16 @@
 """Numbers as people write them: decimal commas, thousands separators, signs and units."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
 
-from featsift.tables.cells.text import fold
+from featsift.tables.cells.text import FormatMatch, fold
+
+Storage = Literal["integer", "long", "float"]
 
 _INFINITY = "(?i:inf|infinity)"
 
@@ -35,7 +37,6 @@ _PARTS = re.compile(
 _ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})").fullmatch
 _POWERS = {"k": 3, "K": 3, "千": 3, "万": 4, "萬": 4, "M": 6, "亿": 8, "億": 8, "B": 9}
 _MAGNITUDE = re.compile(rf"(?<=[0-9]) ?([{''.join(_POWERS)}])(?=[^a-zA-Z0-9]*$)")
-_LONGEST_NUMBER = 400
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class NumberFormat:
 
     decimal: str = "."
     affix: str = ""
-    storage: Literal["integer", "long", "float"] = "float"
+    storage: Storage = "float"
     guessed: bool = field(default=False, compare=False)
     magnitudes: bool = False  # 1.5K and 1.5万 stand for 1500 and 15000
 
@@ -63,7 +64,7 @@ class NumberFormat:
         if numbers.null_count() == text.null_count():
             return numbers
         rows = (numbers.is_null() & text.is_not_null()).arg_true()
-        return numbers.scatter(rows, self._cast(self._undress(fold(text.gather(rows)))))
+        return numbers.scatter(rows, self._cast(self._bare_numerals(fold(text.gather(rows)))))
 
     def _cast(self, plain: pl.Series) -> pl.Series:
         if self.storage == "float":
@@ -75,11 +76,12 @@ class NumberFormat:
             plain = plain.set(unfit.fill_null(False), None)
         return plain.cast(pl.Int64 if self.storage == "integer" else pl.Decimal(38, 0), strict=False)
 
-    def _undress(self, text: pl.Series) -> pl.Series:
+    def _bare_numerals(self, text: pl.Series) -> pl.Series:
         """`($1,234.50)` becomes `-1234.50`."""
         cell = pl.first()
-        for word, power in _POWERS.items() if self.magnitudes else ():
-            cell = cell.str.replace(f"([0-9]) ?{word}([^a-zA-Z0-9]*)$", f"${{1}}e{power}${{2}}")
+        if self.magnitudes:
+            for word, power in _POWERS.items():
+                cell = cell.str.replace(f"([0-9]) ?{word}([^a-zA-Z0-9]*)$", f"${{1}}e{power}${{2}}")
         if self.affix:
             affix = pl.escape_regex(self.affix)
             if _ACCOUNTING_ZERO(f"{self.affix}-"):
@@ -88,15 +90,17 @@ class NumberFormat:
         cell = cell.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^(.+)-$", "-${1}")
         bare = cell.str.replace_all("[, '’]" if self.decimal == "." else "[. '’]", "")
         fits = cell.str.contains(f"^[-+]?{_DIGITS[self.decimal]}$")
-        return (
-            text.to_frame().select(pl.when(fits).then(bare.str.replace(",", ".", literal=True))).to_series()
-        )
+        with_point = bare.str.replace(",", ".", literal=True)
+        return text.to_frame().select(pl.when(fits).then(with_point)).to_series()
 
 
 def _parts(folded: str) -> re.Match[str] | None:
-    if len(folded) > _LONGEST_NUMBER:
+    if len(folded) > 400:  # longer than any float written out in full
         return None
-    return _PARTS(folded) or (_PARTS(folded.replace("-", "0")) if _ACCOUNTING_ZERO(folded) else None)
+    parts = _PARTS(folded)
+    if parts is None and _ACCOUNTING_ZERO(folded):
+        return _PARTS(folded.replace("-", "0"))
+    return parts
 
 
 def looks_like_number(folded: str) -> bool:
@@ -122,59 +126,89 @@ def thousands_separator_shown(lines: str) -> str | None:
 
 def _mixes_magnitudes(cells: Collection[str]) -> bool:
     """As 950, 1.2K and 3M do. Alone, K may be a unit, and among few values a code."""
-    words = [word[1] if (word := _MAGNITUDE.search(cell)) else "" for cell in cells if _parts(cell)]
-    n_thousands = sum(word not in ("", "M", "B") for word in words)
-    return (
-        len(words) > 10 and n_thousands >= len(words) / 20 and len({_POWERS.get(word) for word in words}) > 1
-    )
+    words = []
+    for cell in filter(_parts, cells):
+        magnitude = _MAGNITUDE.search(cell)
+        words.append(magnitude[1] if magnitude else "")
+    thousands = [word for word in words if word not in ("", "M", "B")]
+    powers = {_POWERS.get(word) for word in words}
+    return len(words) > 10 and len(thousands) >= len(words) / 20 and len(powers) > 1
 
 
 def infer_numbers(
     counts: Mapping[str, float], decimal: str | None, likely_decimal: str
-) -> tuple[NumberFormat, set[str]] | None:
-    """The format that reads most cells, and those cells; None for codes such as `007`.
+) -> FormatMatch[NumberFormat] | None:
+    """The format that reads most cells; None for codes such as `007`.
 
     `decimal` settles cells such as `1,234` when the column itself does not.
     """
     if _mixes_magnitudes(counts):
         spelled = {cell: _MAGNITUDE.sub(lambda word: f"e{_POWERS[word[1]]}", cell) for cell in counts}
-        if plain := infer_numbers({spelled[cell]: counts[cell] for cell in counts}, decimal, likely_decimal):
-            return replace(plain[0], magnitudes=True), {cell for cell in counts if spelled[cell] in plain[1]}
-    found = [(cell, parts) for cell in counts if (parts := _parts(cell))]
-    affixes: Counter[str] = Counter()
-    for cell, parts in found:
-        affixes[(parts["prefix"] or "") + (parts["suffix"] or "")] += counts[cell]  # type: ignore[assignment]
-    affix = max(sorted(filter(None, affixes)), key=affixes.__getitem__, default="")
-    # A letter after a few of the numbers, as in house number 12A, is no unit.
-    if not _SYMBOL(affix) and affixes[affix] < 0.8 * affixes.total():
-        affix = ""
-    digits = {
-        cell: parts["digits"]
-        for cell, parts in found
-        if (parts["prefix"] or "") + (parts["suffix"] or "") in ("", affix)
-    }
-    read = {mark: {cell for cell in digits if reads(digits[cell])} for mark, reads in _READS_AS.items()}
-    only_point, only_comma = (
-        sum(counts[cell] for cell in read[mark] - read[other]) for mark, other in (".,", ",.")
-    )
-    guessed = False
-    if only_point != only_comma:
-        mark = "." if only_point > only_comma else ","
-    elif decimal is None and (separator := thousands_separator_shown("\n".join(digits.values()) + "\n")):
-        mark = "." if separator == "," else ","
-    else:
-        both = "".join(digits[cell] for cell in read["."] & read[","])
-        guessed = "," in both and decimal is None
-        mark = likely_decimal if guessed else (decimal or ".") if "," in both or "." in both else "."
+        plain = infer_numbers({spelled[cell]: counts[cell] for cell in counts}, decimal, likely_decimal)
+        if plain:
+            cells = {cell for cell in counts if spelled[cell] in plain.cells}
+            return FormatMatch(replace(plain.format, magnitudes=True), cells)
 
-    numbers = [digits[cell] for cell in read[mark]]
-    if any(mark in number or "e" in number.lower() or number[0] in "iI" for number in numbers):
-        return NumberFormat(mark, affix, "float", guessed), read[mark]
-    if any(_WHOLE(cell) and cell[0] == "0" and len(cell) > 1 for cell in read[mark]):
+    affix, digits = _split_off_affix(counts)
+    read = {mark: {cell for cell in digits if reads(digits[cell])} for mark, reads in _READS_AS.items()}
+    mark = _mark_of_column(counts, digits, read, decimal)
+    guessed = mark is None
+    mark = mark or likely_decimal
+    storage = _storage({cell: digits[cell] for cell in read[mark]}, mark)
+    if storage is None:
         return None
-    if any(number[0] == "0" and len(number) > 1 for number in numbers):
-        return NumberFormat(mark, affix, "float", guessed), read[mark]
+    return FormatMatch(NumberFormat(mark, affix, storage, guessed), read[mark])
+
+
+def _split_off_affix(counts: Mapping[str, float]) -> tuple[str, dict[str, str]]:
+    """The column's currency or unit, and the digits of each cell that has that one or none."""
+    affix_of = {}
+    digits = {}
+    totals: dict[str, float] = defaultdict(float)
+    for cell, count in counts.items():
+        parts = _parts(cell)
+        if parts:
+            affix_of[cell] = (parts["prefix"] or "") + (parts["suffix"] or "")
+            digits[cell] = parts["digits"]
+            totals[affix_of[cell]] += count
+    affix = max(sorted(totals.keys() - {""}), key=lambda affix: totals[affix], default="")
+    # A letter after a few of the numbers, as in house number 12A, is no unit.
+    if not _SYMBOL(affix) and totals[affix] < 0.8 * sum(totals.values()):
+        affix = ""
+    return affix, {cell: digits[cell] for cell in digits if affix_of[cell] in ("", affix)}
+
+
+def _mark_of_column(
+    counts: Mapping[str, float], digits: dict[str, str], read: dict[str, set[str]], decimal: str | None
+) -> str | None:
+    """The decimal mark, or None if it takes a guess. `read` holds the cells that fit each mark."""
+    only_point = sum(counts[cell] for cell in read["."] - read[","])
+    only_comma = sum(counts[cell] for cell in read[","] - read["."])
+    if only_point != only_comma:
+        return "." if only_point > only_comma else ","
+    fit_both = "".join(digits[cell] for cell in read["."] & read[","])
+    if decimal is not None:
+        return decimal if "," in fit_both or "." in fit_both else "."
+    separator = thousands_separator_shown("\n".join(digits.values()) + "\n")
+    if separator:
+        return "." if separator == "," else ","
+    return None if "," in fit_both else "."
+
+
+def _storage(digits: dict[str, str], mark: str) -> Storage | None:
+    """The narrowest type for these cells, each given with its digits; None if they are codes."""
+    numbers = digits.values()
+    if any(mark in number or "e" in number.lower() or number[0] in "iI" for number in numbers):
+        return "float"
+    if any(_WHOLE(cell) and _has_leading_zero(cell) for cell in digits):
+        return None
+    if any(map(_has_leading_zero, numbers)):
+        return "float"  # With a sign or a unit, as in $05, it is a number all the same.
     largest = max((int(re.sub("[^0-9]", "", number)) for number in numbers if len(number) > 18), default=0)
-    storage: Literal["integer", "long", "float"]
-    storage = "integer" if largest < 2**63 else "long" if largest < 10**38 else "float"
-    return NumberFormat(mark, affix, storage, guessed), read[mark]
+    if largest < 2**63:
+        return "integer"
+    return "long" if largest < 10**38 else "float"
+
+
+def _has_leading_zero(number: str) -> bool:
+    return number[0] == "0" and len(number) > 1

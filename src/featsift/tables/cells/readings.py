@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from featsift.tables.cells.dates import DateFormat
-from featsift.tables.cells.inference import SAMPLE_ROWS, Conventions, Meaning, judge, sample_counts
+from featsift.tables.cells.inference import SAMPLE_ROWS, Conventions, Meaning, choose_meaning, sample_counts
 from featsift.tables.cells.numbers import NumberFormat, decimal_mark_shown
 from featsift.tables.cells.text import Categories, fold_cell, is_missing_number, unnamed
 
@@ -16,7 +16,7 @@ _CELLS_PER_QUERY = 1 << 20
 
 
 @dataclass
-class Reading:
+class ConvertedColumn:
     """A converted column. `strays` counts the cells that were lost, by their commonest spellings.
 
     `misfits` holds cells that a meaning learnt from other rows did not expect, even if they were converted.
@@ -36,7 +36,7 @@ def infer_meaning(series: pl.Series) -> Meaning:
 
 def read_columns(
     columns: Sequence[pl.Series], conventions: Conventions | None = None, numeric: Collection[str] = ()
-) -> list[Reading]:
+) -> list[ConvertedColumn]:
     """Learn the meaning of each String column and convert it. Those named in `numeric` must be numbers.
 
     A column that leaves its decimal mark or date order open follows `conventions`, or else its neighbours.
@@ -51,15 +51,14 @@ def read_columns(
         date_order=given.date_order or _shared_order(readings),
     )
     if shared != given:
-        doubtful = [at for at, reading in enumerate(readings) if _could_change(reading, shared)]
-        for at, reading in zip(
-            doubtful, _read([columns[at] for at in doubtful], shared, numeric), strict=True
-        ):
-            readings[at] = reading
+        doubtful = [position for position, reading in enumerate(readings) if _could_change(reading, shared)]
+        second_readings = _read([columns[position] for position in doubtful], shared, numeric)
+        for position, reading in zip(doubtful, second_readings, strict=True):
+            readings[position] = reading
     return readings
 
 
-def reread_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[Reading]:
+def reread_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[ConvertedColumn]:
     """Apply meanings that were learnt before: `Meaning.convert` for many columns, in few queries."""
     readings = []
     for text, meaning, values in zip(columns, meanings, _parse_stacked(columns, meanings), strict=True):
@@ -73,72 +72,82 @@ def reread_columns(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) ->
     return readings
 
 
-def _read(columns: Sequence[pl.Series], conventions: Conventions, numeric: Collection[str]) -> list[Reading]:
-    meanings = [judge(sample_counts(text), conventions, text.name in numeric) for text in columns]
+def _read(
+    columns: Sequence[pl.Series], conventions: Conventions, numeric: Collection[str]
+) -> list[ConvertedColumn]:
+    meanings = [choose_meaning(sample_counts(text), conventions, text.name in numeric) for text in columns]
     readings = []
     for text, meaning, values in zip(columns, meanings, _parse_stacked(columns, meanings), strict=True):
         reading = _with_strays(text, meaning, values)
-        # The sample may have missed a late decimal, a leading zero, or the one day past the 12th.
-        unseen: dict[str, float] = {}
-        while len(text) > SAMPLE_ROWS and not reading.strays.keys() <= unseen.keys():
-            scale = reading.n_strays / sum(reading.strays.values())
-            unseen |= {cell: count * scale for cell, count in reading.strays.items()}
-            sample = {cell: n for cell, n in sample_counts(text).items() if fold_cell(cell) not in unseen}
-            second = judge(sample | unseen, conventions, text.name in numeric)
-            if second == reading.meaning:
-                reading.meaning = second
-                break
-            reading = _with_strays(text, second, second.format.parse(unnamed(text)).alias(text.name))
-        if getattr(reading.meaning.format, "guessed", False) and len(text) > SAMPLE_ROWS:
+        if len(text) > SAMPLE_ROWS:
+            reading = _learn_from_strays(text, reading, conventions, text.name in numeric)
             reading = _confirm_guess(text, reading)
         readings.append(reading)
     return readings
 
 
-def _confirm_guess(text: pl.Series, reading: Reading) -> Reading:
+def _learn_from_strays(
+    text: pl.Series, reading: ConvertedColumn, conventions: Conventions, is_numeric: bool
+) -> ConvertedColumn:
+    """The sample may have missed a late decimal, a leading zero, or the one day past the 12th."""
+    strays: dict[str, float] = {}
+    while reading.strays.keys() - strays.keys():
+        scale = reading.n_strays / sum(reading.strays.values())
+        strays |= {cell: count * scale for cell, count in reading.strays.items()}
+        sample = {cell: count for cell, count in sample_counts(text).items() if fold_cell(cell) not in strays}
+        meaning = choose_meaning(sample | strays, conventions, is_numeric)
+        if meaning == reading.meaning:
+            # Equal meanings may differ in whether they are a guess.
+            return replace(reading, meaning=meaning)
+        reading = _with_strays(text, meaning, meaning.format.parse(unnamed(text)).alias(text.name))
+    return reading
+
+
+def _confirm_guess(text: pl.Series, reading: ConvertedColumn) -> ConvertedColumn:
     """A date order that the sample left open is no guess if the other order fails on some cell."""
     chosen = reading.meaning.format
-    if isinstance(chosen, DateFormat) and chosen.order != "ymd":
-        other = DateFormat("mdy" if chosen.order == "dmy" else "dmy", chosen.unit, chosen.zoned)
+    if isinstance(chosen, DateFormat) and chosen.guessed and chosen.order != "ymd":
+        other = chosen.with_day_and_month_swapped()
         if other.parse(unnamed(text)).null_count() > reading.values.null_count():
             reading.meaning = Meaning(DateFormat(chosen.order, chosen.unit, chosen.zoned, order_shown=True))
     return reading
 
 
-def _with_strays(text: pl.Series, meaning: Meaning, values: pl.Series) -> Reading:
+def _with_strays(text: pl.Series, meaning: Meaning, values: pl.Series) -> ConvertedColumn:
     if isinstance(meaning.format, Categories) or values.null_count() == text.null_count():
-        return Reading(meaning, values)
+        return ConvertedColumn(meaning, values)
     lost = unnamed(text).filter(unnamed(values).is_null()).drop_nulls()
     strays: Counter[str] = Counter()
     for cell, count in Counter(lost.to_list()).items():
-        if not is_missing_number(folded := fold_cell(cell)):
+        folded = fold_cell(cell)
+        if not is_missing_number(folded):
             strays[folded] += count
-    return Reading(meaning, values, strays.total(), dict(strays.most_common(SAMPLE_ROWS)))
+    return ConvertedColumn(meaning, values, strays.total(), dict(strays.most_common(SAMPLE_ROWS)))
 
 
 def _parse_stacked(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> list[pl.Series]:
     parsed = list(columns)
     for meaning, positions in _stacks(columns, meanings):
-        stack = [unnamed(columns[at]) for at in positions]
+        stack = [unnamed(columns[position]) for position in positions]
         values = meaning.format.parse(pl.concat(stack, rechunk=True) if len(stack) > 1 else stack[0])
         start = 0
-        for at, text in zip(positions, stack, strict=True):
-            parsed[at] = values.slice(start, len(text)).alias(columns[at].name)
+        for position, text in zip(positions, stack, strict=True):
+            parsed[position] = values.slice(start, len(text)).alias(columns[position].name)
             start += len(text)
     return parsed
 
 
 def _stacks(columns: Sequence[pl.Series], meanings: Sequence[Meaning]) -> Iterator[tuple[Meaning, list[int]]]:
     sharing = defaultdict(list)
-    for at, meaning in enumerate(meanings):
-        sharing[meaning].append(at)
+    for position, meaning in enumerate(meanings):
+        sharing[meaning].append(position)
     for meaning, positions in sharing.items():
         step = max(1, _CELLS_PER_QUERY // max(1, len(columns[positions[0]])))
         for start in range(0, len(positions), step):
             yield meaning, positions[start : start + step]
 
 
-def _shared_decimal(columns: Sequence[pl.Series], readings: Sequence[Reading]) -> str | None:
+def _shared_decimal(columns: Sequence[pl.Series], readings: Sequence[ConvertedColumn]) -> str | None:
     """The decimal mark, if all the columns that show one agree."""
     marks = set()
     for text, reading in zip(columns, readings, strict=True):
@@ -150,17 +159,16 @@ def _shared_decimal(columns: Sequence[pl.Series], readings: Sequence[Reading]) -
     return marks.pop() if len(marks) == 1 else None
 
 
-def _shared_order(readings: Sequence[Reading]) -> str | None:
+def _shared_order(readings: Sequence[ConvertedColumn]) -> str | None:
     formats = [reading.meaning.format for reading in readings]
     orders = {chosen.order for chosen in formats if isinstance(chosen, DateFormat) and chosen.order_shown}
     return orders.pop() if len(orders) == 1 else None
 
 
-def _could_change(reading: Reading, shared: Conventions) -> bool:
+def _could_change(reading: ConvertedColumn, shared: Conventions) -> bool:
     chosen = reading.meaning.format
     if isinstance(chosen, NumberFormat):
         # 1.234 raises no doubt by itself, but beside decimal commas it is a thousand and more.
-        return chosen.guessed or (
-            shared.decimal == "," and chosen.decimal == "." and chosen.storage == "float"
-        )
+        has_points = chosen.decimal == "." and chosen.storage == "float"
+        return chosen.guessed or (has_points and shared.decimal == ",")
     return isinstance(chosen, DateFormat) and chosen.guessed

@@ -32,7 +32,8 @@ class NumberSpelling:
         # Most cells are spelt just as their number prints, and need no closer look.
         unusual = text != values.cast(pl.String)
         if unusual.any():
-            cells, numbers = fold(text.filter(unusual)), values.filter(unusual)
+            cells = fold(text.filter(unusual))
+            numbers = values.filter(unusual)
             is_plain = cells.str.contains(_plain_numeral(self._mark)).all()
             if not is_plain or (values.dtype.is_float() and not _floats_hold(cells, numbers)):
                 self._has_lost = True
@@ -54,13 +55,14 @@ class NumberSpelling:
     def _note_zeros(self, numerals: pl.Series, values: pl.Series) -> None:
         # Null where a cell has no decimal mark.
         places = numerals.str.len_bytes() - numerals.str.find(self._mark, literal=True) - 1
-        is_pointed, is_whole = places.is_not_null(), values == values.floor()
-        for seen, rows in (self._bare_wholes, ~is_pointed), (self._pointed_wholes, is_pointed):
-            if len(seen) <= _MOST_WHOLE_NUMBERS:
-                seen.update(values.filter(rows & is_whole).unique().head(_MOST_WHOLE_NUMBERS + 1))
+        is_pointed = places.is_not_null()
+        is_whole = values == values.floor()
+        _remember(self._bare_wholes, values.filter(is_whole & ~is_pointed))
+        _remember(self._pointed_wholes, values.filter(is_whole & is_pointed))
         # Programs that pad every other number often write zero short.
         rows = is_pointed & (values != 0)
-        numerals, places = numerals.filter(rows), places.filter(rows)
+        numerals = numerals.filter(rows)
+        places = places.filter(rows)
         self._is_padded |= (numerals.str.ends_with("0") & (places > 1)).any()
         self._decimal_places.update(places.unique())
         # Two lengths are enough to know, and the first cells usually show them.
@@ -103,6 +105,11 @@ class DateSpelling:
         return self._has_lost
 
 
+def _remember(seen: set[float], values: pl.Series) -> None:
+    if len(seen) <= _MOST_WHOLE_NUMBERS:
+        seen.update(values.unique().head(_MOST_WHOLE_NUMBERS + 1))
+
+
 def _plain_numeral(mark: str) -> str:
     """An exponent follows one digit, as programs write it: `12E3` is a code."""
     thousands = "," if mark == "." else "."
@@ -135,10 +142,10 @@ def _floats_hold(numerals: pl.Series, values: pl.Series) -> bool:
         return False
     long = cells.filter(pl.col("length") > _SAFE_DIGITS)
     long = long.filter(long["digits"] != _bare_digits(long["value"].cast(pl.String)))
-    for (length,), group in long.group_by("length"):
-        printed = group.select("value").write_csv(
+    for (length,), alike in long.group_by("length"):
+        printed = alike.select("value").write_csv(
             include_header=False, float_scientific=True, float_precision=min(length, 400) - 1
         )
-        if (_bare_digits(pl.Series(printed.split())) != group["digits"]).any():
+        if (_bare_digits(pl.Series(printed.split())) != alike["digits"]).any():
             return False
     return True

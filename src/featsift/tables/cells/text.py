@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import polars as pl
 
@@ -18,6 +19,17 @@ _MISSING_AMONG_NUMBERS = frozenset(marker.lower() for marker in MISSING) | {
     *("none", "nil", "n.a.", "-nan", ".", "..", "...", "--", "---", "–", "—", "0000-00-00")
 }
 _REGION = re.compile(r"[A-Z]{2}|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW")
+
+
+Format = TypeVar("Format")
+
+
+@dataclass(frozen=True)
+class FormatMatch(Generic[Format]):
+    """A format of numbers, dates or times, and the distinct cells that it can read."""
+
+    format: Format
+    cells: set[str]
 
 
 def unnamed(column: pl.Series) -> pl.Series:
@@ -62,12 +74,13 @@ class Categories:
     mixed_dates: bool = field(default=False, compare=False)
 
     def parse(self, text: pl.Series) -> pl.Series:
+        repeats_often = len(text) > 5000 and text.head(1000).n_unique() < 900
+        if not repeats_often:
+            return self._clean(text)
         # Most columns need no change, which their few distinct values show at little cost.
-        probe = text.unique() if len(text) > 5000 and text.head(1000).n_unique() < 900 else text
-        cleaned = self._clean(probe)
-        if probe is text:
-            return cleaned
-        return text if cleaned.equals(probe) else text.replace(probe, cleaned)
+        distinct = text.unique()
+        cleaned = self._clean(distinct)
+        return text if cleaned.equals(distinct) else text.replace(distinct, cleaned)
 
     def _clean(self, text: pl.Series) -> pl.Series:
         text = tidy(text)
@@ -78,7 +91,8 @@ def infer_categories(cells: Collection[str]) -> Categories:
     """Judge from the distinct, folded cells whether `NA` is a place and `-` a grade."""
     others = [cell for cell in cells if cell not in MISSING]
     real = set()
-    if others and sum(bool(_REGION.fullmatch(cell)) for cell in others) >= 0.8 * len(others):
+    regions = [cell for cell in others if _REGION.fullmatch(cell)]
+    if others and len(regions) >= 0.8 * len(others):
         real.add("NA")
     if any(not cell.strip("+") for cell in others):
         real.add("-")

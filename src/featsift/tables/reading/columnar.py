@@ -94,15 +94,17 @@ class ParquetFile:
     def _read_with_pyarrow(self, names: list[str], rows: slice) -> pl.DataFrame:
         import pyarrow as pa
 
-        batches, group_start = [], 0
+        batches = []
+        row_group_end = 0
         with self._open_with_pyarrow() as file:
             is_renamed = file.schema_arrow.names != list(self.schema)
-            for group in range(file.num_row_groups):
-                start = group_start
-                group_start += file.metadata.row_group(group).num_rows
-                if group_start <= rows.start or start >= rows.stop:
+            columns = None if is_renamed else names
+            for row_group in range(file.num_row_groups):
+                start = row_group_end
+                row_group_end += file.metadata.row_group(row_group).num_rows
+                if row_group_end <= rows.start or start >= rows.stop:
                     continue
-                for batch in file.iter_batches(row_groups=[group], columns=None if is_renamed else names):
+                for batch in file.iter_batches(row_groups=[row_group], columns=columns):
                     if start + len(batch) > rows.start:
                         batches.append(batch[max(0, rows.start - start) : rows.stop - start])
                     start += len(batch)
@@ -122,7 +124,8 @@ def read_arrow(content: Content, is_stream: bool) -> tuple[pl.DataFrame, set[str
     import pyarrow as pa
 
     with content.open() as stream, _pyarrow_errors():
-        table = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(stream).read_all()
+        reader = pa.ipc.open_stream(stream) if is_stream else pa.ipc.open_file(stream)
+        table = reader.read_all()
         table.validate(full=True)
     frame = _from_pyarrow_table(table)
     types = zip(frame.columns, table.schema.types, strict=True)

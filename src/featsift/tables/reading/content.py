@@ -4,8 +4,10 @@ import io
 import mmap
 import os
 import sys
+import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,9 +40,9 @@ class Content:
 
     @classmethod
     def gather(cls, chunks: Iterable[bytes]) -> "Content":
-        import tempfile
-
-        held, size = [], 0
+        """In memory if the chunks are few, and otherwise in a scratch file."""
+        held = []
+        size = 0
         rest = iter(chunks)
         for chunk in rest:
             held.append(chunk)
@@ -106,12 +108,9 @@ def _chunks_of(stream: IO[bytes], packed_size: int | None = None) -> Iterator[by
 
 
 def open_packed(packing: str, file: Any, mode: str) -> IO[bytes]:
-    from importlib import import_module
-
     zstd = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    return import_module({"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "zstd": zstd}[packing]).open(
-        file, mode
-    )
+    modules = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "zstd": zstd}
+    return import_module(modules[packing]).open(file, mode)
 
 
 def packing_of(head: bytes) -> str | None:

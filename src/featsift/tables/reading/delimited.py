@@ -13,13 +13,12 @@ from featsift.tables.cells import Conventions
 from featsift.tables.reading.content import Content
 from featsift.tables.reading.dialect import Dialect, records
 from featsift.tables.reading.encoding import encoding_name
-from featsift.tables.reading.layout import HEAD_ROWS, Layout, find_layout
+from featsift.tables.reading.layout import HEAD_ROWS, HeaderLayout, find_layout
 from featsift.tables.reading.options import DELIMITER_NAMES, ReadOptions
 from featsift.tables.reading.parsing import Body, PlainNumbers, find_plain_numbers, parse_rows
 from featsift.tables.reading.table_file import Cells
 from featsift.tables.reading.trimming import Trimmed, trim, without_rows
 
-_HEAD_CELLS = 400_000
 _CHECKED_FOR_SHORT_ROWS = 16 << 20
 
 
@@ -27,7 +26,7 @@ _CHECKED_FOR_SHORT_ROWS = 16 << 20
 class Head:
     """What a file's first rows say about the rest."""
 
-    layout: Layout
+    layout: HeaderLayout
     names: list[str]
     first_line: int  # of the data
     plain: PlainNumbers
@@ -58,7 +57,7 @@ def find_head(
     names: list[str] | None = None,
 ) -> Head:
     """`names` stand in for the file's own."""
-    line_numbers, rows = _head(content, dialect, options.header)
+    line_numbers, rows = _first_rows(content, dialect, options.header)
     header = options.header
     if header is not None and not isinstance(header, bool):
         if header not in line_numbers:
@@ -83,20 +82,17 @@ def find_head(
 
 
 def read_rows(content: Content, dialect: Dialect, head: Head, has_foot: bool = True) -> tuple[Body, Trimmed]:
-    layout, names, first_line, plain = head.layout, head.names, head.first_line, head.plain
-    body, frame = parse_rows(content, dialect, first_line, names, plain)
-    trimmed = trim(frame, layout, has_foot)
-    if trimmed.blank_rows and plain.markers:
+    """The data rows: as text that can be parsed again, and parsed, without what is not data."""
+    body, frame = parse_rows(content, dialect, head.first_line, head.names, head.plain)
+    trimmed = trim(frame, head.layout, has_foot)
+    if trimmed.blank_rows and head.plain.markers:
         # A row of NA is a row, and once parsed it looks like an empty one.
-        trimmed = trim(body.read_text(names), layout, has_foot)
-    notices = layout.notices + trimmed.notices
-    if (
-        trimmed.frame.width
-        and trimmed.frame.to_series(-1).null_count()
-        and len(content) < _CHECKED_FOR_SHORT_ROWS
-    ):
-        width = names.index(trimmed.frame.columns[-1]) + 1
-        notices += _short_rows(content, dialect, first_line, width, set(trimmed.left_out))
+        trimmed = trim(body.read_text(head.names), head.layout, has_foot)
+    notices = head.layout.notices + trimmed.notices
+    last_column_has_gaps = trimmed.frame.width and trimmed.frame.to_series(-1).null_count()
+    if last_column_has_gaps and len(content) < _CHECKED_FOR_SHORT_ROWS:
+        width = head.names.index(trimmed.frame.columns[-1]) + 1
+        notices += _short_rows(content, dialect, head.first_line, width, set(trimmed.left_out))
     return body, replace(trimmed, notices=notices)
 
 
@@ -109,12 +105,13 @@ def conventions_of(dialect: Dialect, head: Head) -> Conventions:
     return Conventions(head.plain.decimal, likely_decimal="," if dialect.delimiter == ";" else ".")
 
 
-def header_facts(layout: Layout, numbers: Sequence[int], unit: str, usual: int = 1) -> list[str]:
-    """Where the table starts, if that is worth saying."""
-    start = numbers[layout.first_data if layout.header is None else layout.header]
+def header_facts(layout: HeaderLayout, numbers: Sequence[int], noun: str, usual: int = 1) -> list[str]:
+    """Where the table starts, if that is worth saying. `numbers` holds each row's line or row number."""
     if layout.header is None:
-        return ["no header" if start == usual else f"no header, data from {unit} {start}"]
-    return [] if start == usual else [f"header on {unit} {start}"]
+        start = numbers[layout.first_data]
+        return ["no header" if start == usual else f"no header, data from {noun} {start}"]
+    start = numbers[layout.header]
+    return [] if start == usual else [f"header on {noun} {start}"]
 
 
 def _form_name(dialect: Dialect, width: int) -> str:
@@ -122,40 +119,41 @@ def _form_name(dialect: Dialect, width: int) -> str:
     return f"{name}-separated" if width > 1 else "text"
 
 
-def _head(content: Content, dialect: Dialect, header: object) -> tuple[list[int], list[list[str]]]:
-    """The first rows and their line numbers. A run of blank rows counts as one."""
+def _first_rows(content: Content, dialect: Dialect, header: object) -> tuple[list[int], list[list[str]]]:
+    """The first rows' line numbers, and those rows: fewer if they are wide. A run of blank rows is one."""
     numbers: list[int] = []
     rows: list[list[str]] = []
-    size, was_blank = 0, False
+    n_cells = 0
+    was_blank = False
     start = header if type(header) is int else 1
     for number, fields in records(content, dialect):
-        blank = not any(map(str.strip, fields))
-        is_sep_line = dialect.sep_line and not size and not blank
-        size += 0 if blank else len(fields) + sum(map(len, fields)) // 50
-        if number >= start and not is_sep_line and not (blank and was_blank):
+        is_blank = not any(map(str.strip, fields))
+        is_sep_line = dialect.sep_line and not n_cells and not is_blank
+        if not is_blank:
+            # Long text counts as several cells.
+            n_cells += len(fields) + sum(map(len, fields)) // 50
+        if number >= start and not is_sep_line and not (is_blank and was_blank):
             numbers.append(number)
             rows.append(fields)
-        was_blank = blank
-        if len(rows) >= HEAD_ROWS or (size > _HEAD_CELLS and len(rows) >= 8):
+        was_blank = is_blank
+        if len(rows) >= HEAD_ROWS or (n_cells > 400_000 and len(rows) >= 8):
             break
     return numbers, rows
 
 
-def _with_row_names(layout: Layout, rows: list[list[str]], dialect: Dialect) -> Layout:
+def _with_row_names(layout: HeaderLayout, rows: list[list[str]], dialect: Dialect) -> HeaderLayout:
     """R's write.table leaves the column of row names out of the header."""
+    if not layout.cells or dialect.delimiter not in " \t":
+        return layout
     below = [row for row in rows[layout.first_data :] if row]
     one_short = all(len(row) == len(layout.cells) + 1 for row in below) and any(row[-1] for row in below)
-    if (
-        layout.cells
-        and dialect.delimiter in " \t"
-        and one_short
-        and len({row[0] for row in below}) == len(below) > 1
-    ):
+    names_differ = len(below) > 1 and len({row[0] for row in below}) == len(below)
+    if one_short and names_differ:
         return replace(layout, cells=["", *layout.cells])
     return layout
 
 
-def _width(layout: Layout, sample: list[list[str]]) -> int:
+def _width(layout: HeaderLayout, sample: list[list[str]]) -> int:
     usual = Counter(map(len, sample)).most_common(1)[0][0]
     if layout.header is None:
         return max(usual, len(sample[0]))

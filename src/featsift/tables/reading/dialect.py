@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from featsift.errors import InputError
@@ -16,8 +16,6 @@ from featsift.tables.reading.encoding import Text, undecodable
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE).fullmatch
 _PADDING = re.compile("(?:^|(?<=[,;\t| ])) +| +$|\0")
-_SAMPLE_LINES = 30
-_SAMPLE_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def check_line_lengths(content: Content) -> None:
             raise limits.line_too_long()
 
 
-def lines(content: Content, encoding: str = "utf-8") -> Iterator[str]:
+def lines(content: Content, encoding: str = "utf-8") -> Generator[str, None, None]:
     """The lines of UTF-8 content, with their ends. `encoding` is what the file was taken to be."""
     with io.TextIOWrapper(content.open(), "utf-8-sig", "surrogateescape", newline="") as text:
         for number, line in enumerate(text, 1):
@@ -55,8 +53,9 @@ def lines(content: Content, encoding: str = "utf-8") -> Iterator[str]:
 
 def first_lines(content: Content, count: int) -> list[str]:
     """The first lines that are not blank; fewer, if they are long."""
-    found, size = [], 0
-    with closing(lines(content)) as every:  # type: ignore[type-var]
+    found = []
+    size = 0
+    with closing(lines(content)) as every:
         for line in islice(filter(str.strip, every), count):
             found.append(line)
             size += len(line)
@@ -66,25 +65,40 @@ def first_lines(content: Content, count: int) -> list[str]:
 
 
 def sniff(text: Text, delimiter: str | None) -> Dialect:
-    head = first_lines(text.content, _SAMPLE_LINES)
+    """The dialect that the first lines show. `delimiter` is the user's, if they named one."""
+    head = first_lines(text.content, 30)
     line_end = head[0][len(head[0].rstrip("\r\n")) :] or "\n"
-    if sep_line := _SEP_LINE(head[0]):
-        delimiter, head = delimiter or sep_line[1], head[1:]
-    delimiter, quote, escape = _detect(head, delimiter)
-    outside_quotes = re.sub('"[^"]*"', "", "".join(head[len(head) // 2 :]))
-    padded = delimiter == " " or 2 * outside_quotes.count(delimiter + " ") > outside_quotes.count(delimiter)
-    padded = padded or f'{delimiter} "' in re.sub('"[^"]*"', '""', "".join(head))
-    return Dialect(
-        delimiter, quote, escape, padded, line_end, text.encoding, text.byte_order_mark, bool(sep_line)
+    sep_line = _SEP_LINE(head[0])
+    if sep_line:
+        delimiter = delimiter or sep_line[1]
+        head = head[1:]
+    dialect = _detect(head, delimiter)
+    return replace(
+        dialect,
+        padded=_is_padded(head, dialect.delimiter),
+        line_end=line_end,
+        encoding=text.encoding,
+        byte_order_mark=text.byte_order_mark,
+        sep_line=bool(sep_line),
     )
 
 
-def _detect(head: list[str], delimiter: str | None) -> tuple[str, str, str | None]:
+def _is_padded(head: list[str], delimiter: str) -> bool:
+    """Whether a space follows most delimiters below any titles, or stands before any quoted field."""
+    if delimiter == " ":
+        return True
+    outside_quotes = re.sub('"[^"]*"', "", "".join(head[len(head) // 2 :]))
+    if 2 * outside_quotes.count(delimiter + " ") > outside_quotes.count(delimiter):
+        return True
+    return f'{delimiter} "' in re.sub('"[^"]*"', '""', "".join(head))
+
+
+def _detect(head: list[str], delimiter: str | None) -> Dialect:
     """The delimiter, quote and escape character."""
     from clevercsv import Detector
 
     # Only the start of each line, since one may be megabytes long.
-    sample = "".join(_PADDING.sub("", line[:_SAMPLE_WIDTH].rstrip("\r\n")) + "\n" for line in head)
+    sample = "".join(_PADDING.sub("", line[:400].rstrip("\r\n")) + "\n" for line in head)
     # Spaces are in most text, so they are offered only where no usual mark is on most lines.
     marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in head) > len(head)]
     found = Detector().detect(sample, delimiters=[delimiter] if delimiter else marks or [" "])
@@ -94,16 +108,16 @@ def _detect(head: list[str], delimiter: str | None) -> tuple[str, str, str | Non
     chosen = delimiter or (found and found.delimiter) or ","
     if not delimiter and _is_part_of_values(chosen, sample.splitlines()):
         chosen = ";" if chosen == "," else ","
-    return chosen, "'" if single else '"', escape
+    return Dialect(chosen, quote="'" if single else '"', escape=escape)
 
 
 def _is_part_of_values(mark: str, sample: list[str]) -> bool:
     """Whether this is one column, with a name that lacks the mark, of values such as `1,5` or `New York`."""
     if mark not in ", " or mark in sample[0]:
         return False
-    return all(cell_type(line) != "word" for line in sample[1:]) or (
-        mark == " " and not all(" " in line for line in sample[len(sample) // 2 :])
-    )
+    if all(cell_type(line) != "word" for line in sample[1:]):
+        return True
+    return mark == " " and not all(" " in line for line in sample[len(sample) // 2 :])
 
 
 def records(content: Content, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
@@ -113,9 +127,9 @@ def records(content: Content, dialect: Dialect) -> Iterator[tuple[int, list[str]
         "delimiter": dialect.delimiter,
         "quotechar": dialect.quote,
         "escapechar": dialect.escape,
+        "skipinitialspace": dialect.padded,
     }
-    settings["skipinitialspace"] = dialect.padded
-    spanned: list[str] = []
+    spanned: list[str] = []  # the lines of the record that is being read
 
     def watched() -> Iterator[str]:
         for line in lines(content, dialect.encoding):

@@ -18,7 +18,6 @@ from featsift.tables.reading.content import CHUNK_BYTES, Content
 from featsift.tables.reading.dialect import Dialect, records
 
 _SEARCHED_IN_FULL = 64 << 20
-_LONGEST_INTEGER = 20
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,8 @@ def parse_rows(
     body = Body(content, dialect, first_line - 1, names)
     frame = _parse(body, plain) if _suits_polars(body) else None
     if frame is None:
-        body = Body(
-            Content.gather(_rewrite(content, dialect, first_line, len(names))), Dialect("\t"), 1, names
-        )
+        strict = Content.gather(_rewrite(content, dialect, first_line, len(names)))
+        body = Body(strict, Dialect("\t"), 1, names)
         frame = _parse(body, plain)
     if frame is None:
         raise InputError("The rows could not be parsed. Check the file's quotes, or pass --delimiter.")
@@ -84,10 +82,11 @@ def find_plain_numbers(
         name: {cell.lstrip(" ") for cell in cells}
         for name, cells in zip(names, zip_longest(*sample, fillvalue=""), strict=False)
     }
-    every_cell = (cell for cells in columns.values() for cell in cells)
-    commas = decimal == "," or (
-        decimal is None and any("," in cell and decimal_mark_shown(cell) == "," for cell in every_cell)
-    )
+    if decimal is None:
+        every_cell = (cell for cells in columns.values() for cell in cells)
+        commas = any("," in cell and decimal_mark_shown(cell) == "," for cell in every_cell)
+    else:
+        commas = decimal == ","
     types: dict[str, type[pl.DataType]] = {}
     markers = {}
     for name, cells in columns.items():
@@ -108,7 +107,9 @@ def find_plain_numbers(
 
 
 def _suits_polars(body: Body) -> bool:
-    content, dialect = body.content, body.dialect
+    """Whether polars can parse the text as it is."""
+    content = body.content
+    dialect = body.dialect
     head = content.view[: 1 << 16].rstrip(b"\r")
     return not (
         dialect.escape
@@ -124,19 +125,27 @@ def _suits_polars(body: Body) -> bool:
 
 def _leaves_a_quote_open(body: Body) -> bool:
     """polars would take a number's last digit for the closing quote. A large file is judged by its end."""
-    view, quote = body.content.view, body.dialect.quote.encode()
+    view = body.content.view
+    quote = body.dialect.quote.encode()
     last = view.rfind(quote, max(0, len(view) - CHUNK_BYTES))
     if last >= 0 and view[last + 1 : last + 2] not in b"\r\n" + body.dialect.delimiter.encode():
         return True
-    return len(view) <= _SEARCHED_IN_FULL and view[:].split(b"\n", body.skip_lines)[-1].count(quote) % 2 == 1
+    if len(view) > _SEARCHED_IN_FULL:
+        return False
+    data_rows = view[:].split(b"\n", body.skip_lines)[-1]
+    return data_rows.count(quote) % 2 == 1
 
 
 def _parse(body: Body, plain: PlainNumbers) -> pl.DataFrame | None:
     """The rows, with as many columns typed as the whole file bears out. None if they are irregular."""
     floats = {name: dtype for name, dtype in plain.types.items() if dtype != pl.Int64}
-    attempts = [floats, {}] if floats else [{}]
-    if len(floats) < len(plain.types) and not _has_leading_zeros(body):
-        attempts.insert(0, plain.types)
+    attempts = []
+    has_integers = len(floats) < len(plain.types)
+    if has_integers and not _has_leading_zeros(body):
+        attempts.append(plain.types)
+    if floats:
+        attempts.append(floats)
+    attempts.append({})  # all as text
     for types in attempts:
         try:
             return body.scan(types, plain.markers).collect()
@@ -168,7 +177,7 @@ def _has_leading_zeros(body: Body) -> bool:
 def _digits_reach_an_edge(codes: np.ndarray, starts: np.ndarray, is_edge: np.ndarray) -> bool:
     """Whether any of these runs of digits ends its field. Those of `01/02/2024` and `09:30` do not."""
     positions = starts
-    for _ in range(_LONGEST_INTEGER):
+    for _ in range(20):  # No integer of 64 bits has more digits.
         if not len(positions):
             return False
         positions = positions + 1

@@ -24,18 +24,18 @@ def with_elapsed_times(cells: pl.DataFrame, book: Any, sheet: str, first_row: in
         return cells
     durations = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="duration").to_polars()
     has_duration_format: dict[tuple[int, int], bool] = {}
-    for at in suspects:
-        elapsed = durations.to_series(at).slice(first_row).dt.total_milliseconds()
-        elapsed = elapsed.set(~columns[at].str.contains(_MOMENT).fill_null(False), None)
+    for position in suspects:
+        elapsed = durations.to_series(position).slice(first_row).dt.total_milliseconds()
+        elapsed = elapsed.set(~columns[position].str.contains(_MOMENT).fill_null(False), None)
         if elapsed.null_count() == len(elapsed):
             continue  # The dates were typed as text.
         if not _has_time_without_date(elapsed):
             row = first_row + elapsed.is_not_null().arg_max()
-            if (row, at) not in has_duration_format:
+            if (row, position) not in has_duration_format:
                 has_duration_format |= _duration_formats(book, sheet, row, suspects, durations.columns)
-            if not has_duration_format[row, at]:
+            if not has_duration_format[row, position]:
                 continue
-        columns[at] = _as_clock(elapsed).fill_null(columns[at]).alias(columns[at].name)
+        columns[position] = _as_clock(elapsed).fill_null(columns[position]).alias(columns[position].name)
     return pl.DataFrame(columns)
 
 
@@ -52,9 +52,13 @@ def _duration_formats(
 ) -> dict[tuple[int, int], bool]:
     """Whether these cells of a row have a format such as `[h]:mm`. Only a column's type tells."""
     asked = set(positions)
-    others = {name: "string" for at, name in enumerate(names) if at not in asked}
+    others = {name: "string" for position, name in enumerate(names) if position not in asked}
     cells = book.load_sheet(sheet, header_row=None, skip_rows=row, n_rows=1, dtypes=others).to_polars()
-    return {(row, at): dtype == pl.Duration for at, dtype in enumerate(cells.dtypes) if at in asked}
+    return {
+        (row, position): dtype == pl.Duration
+        for position, dtype in enumerate(cells.dtypes)
+        if position in asked
+    }
 
 
 def _as_clock(milliseconds: pl.Series) -> pl.Series:

@@ -1,10 +1,9 @@
 """The sparse svmlight format: a label, then `index:value` pairs. Index 3 is the column `x3`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,16 +13,23 @@ from featsift.tables.cells import read_columns
 from featsift.tables.reading import limits
 from featsift.tables.reading.content import Content
 from featsift.tables.reading.dialect import lines
-
-if TYPE_CHECKING:
-    from featsift.tables.sparse_table import SparseTable
+from featsift.tables.sparse_table import SparseTable
 
 _PAIRS = re.compile(r"\s*[-+.,\w]+(\s+qid:\d+)?(\s+\d+:[-+.\w]+)*+\s*").fullmatch
 _CHARS_PER_BATCH = 8 << 20
 
 
+@dataclass(frozen=True)
+class _ParsedLines:
+    labels: pl.DataFrame
+    counts: np.ndarray  # of the pairs in each row
+    indices: np.ndarray
+    values: np.ndarray
+
+
 def looks_like_svmlight(head: Sequence[str]) -> bool:
-    rows = [row for line in head if (row := line.partition("#")[0].strip())]
+    uncommented = [line.partition("#")[0].strip() for line in head]
+    rows = [row for row in uncommented if row]
     paired = [row for row in rows if ":" in row]
     return bool(paired) and all(map(_PAIRS, [*rows[:3], paired[0]]))
 
@@ -35,17 +41,16 @@ def column_index(name: str) -> int | None:
 def read_svmlight(content: Content) -> SparseTable:
     from scipy.sparse import csr_matrix
 
-    # Imported late: its package loads the compiler, which reading other files does not need.
-    from featsift.tables.sparse_table import SparseTable
-
     parts = [_parse(batch, first_line) for first_line, batch in _batches(content)]
-    labels = pl.concat([part[0] for part in parts])
-    counts, indices, values = (np.concatenate([part[at] for part in parts]) for at in (1, 2, 3))
-    first = int(indices.min(initial=1) > 0)
+    labels = pl.concat([part.labels for part in parts])
+    counts = np.concatenate([part.counts for part in parts])
+    indices = np.concatenate([part.indices for part in parts])
+    values = np.concatenate([part.values for part in parts])
+    # Indices count from 1, unless the file uses 0.
+    first = int(indices.min(initial=1))
     last = int(indices.max(initial=0))
-    matrix = csr_matrix(
-        (values, indices - first, np.r_[0, np.cumsum(counts)]), (len(counts), last + 1 - first)
-    )
+    row_starts = np.r_[0, np.cumsum(counts)]
+    matrix = csr_matrix((values, indices - first, row_starts), shape=(len(counts), last + 1 - first))
     matrix.sum_duplicates()
     dense = [column for column in labels if column.null_count() < len(column)]
     frame = pl.DataFrame([reading.values for reading in read_columns(dense)])
@@ -57,18 +62,20 @@ def read_svmlight(content: Content) -> SparseTable:
 
 def _batches(content: Content) -> Iterator[tuple[int, list[str]]]:
     batch: list[str] = []
-    first_line, size = 1, 0
+    first_line = 1
+    size = 0
     for line in lines(content):
         if size > _CHARS_PER_BATCH:
             yield first_line, batch
-            first_line, batch, size = first_line + len(batch), [], 0
+            first_line += len(batch)
+            batch = []
+            size = 0
         batch.append(line)
         size += len(line) + 20
     yield first_line, batch
 
 
-def _parse(batch: list[str], first_line: int) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-    """The labels, the number of pairs in each row, and all indices and values."""
+def _parse(batch: list[str], first_line: int) -> _ParsedLines:
     text = pl.col("text")
     rows = (
         pl.DataFrame({"text": batch})
@@ -103,12 +110,11 @@ def _parse(batch: list[str], first_line: int) -> tuple[pl.DataFrame, np.ndarray,
             f"Line {line:,} has {pair[:40]!r}, where svmlight has a label and then index:value pairs."
         )
     limits.check_columns(pairs["index"].max() or 0, limits.MAX_SPARSE_COLUMNS)  # type: ignore[arg-type]
-    counts = rows["pair"].list.len().to_numpy().astype(np.int64)
-    return (
-        rows.select("label", "qid"),
-        counts,
-        pairs["index"].cast(pl.Int32).to_numpy(),
-        pairs["value"].to_numpy(),
+    return _ParsedLines(
+        labels=rows.select("label", "qid"),
+        counts=rows["pair"].list.len().to_numpy().astype(np.int64),
+        indices=pairs["index"].cast(pl.Int32).to_numpy(),
+        values=pairs["value"].to_numpy(),
     )
 
 
@@ -127,6 +133,5 @@ def svmlight_lines(labels: pl.DataFrame, matrix: Any, indices: Sequence[int]) ->
     for row, start in enumerate(starts):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         pairs = zip(written[matrix.indices[span]].tolist(), matrix.data[span].tolist(), strict=True)
-        yield (
-            " ".join([start, *(f"{index}:{repr(value).removesuffix('.0')}" for index, value in pairs)]) + "\n"
-        )
+        fields = [f"{index}:{repr(value).removesuffix('.0')}" for index, value in pairs]
+        yield " ".join([start, *fields]) + "\n"

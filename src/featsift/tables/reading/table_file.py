@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from featsift.results import Notice
 from featsift.tables.cells import Conventions, Meaning
 from featsift.tables.reading.dialect import Dialect
-
-if TYPE_CHECKING:
-    from featsift.tables.sparse_table import SparseTable
+from featsift.tables.sparse_table import SparseTable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from featsift.results import Notice
 from featsift.tables.cells import read_columns
 from featsift.tables.cells.cells import cell_type
 from featsift.tables.cells.text import PADDING, fold_cell
-from featsift.tables.reading.layout import Layout
+from featsift.tables.reading.layout import HeaderLayout
 
 _MOST_FOOTER_ROWS = 12
 _TOTAL = re.compile(
@@ -40,17 +40,17 @@ class Trimmed:
 
 
 def without_rows(frame: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
-    if not rows or min(rows) == frame.height - len(rows):
+    if not rows or min(rows) == frame.height - len(rows):  # They are the last rows, so nothing is copied.
         return frame.head(frame.height - len(rows))
     return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(sorted(rows), False))
 
 
-def trim(frame: pl.DataFrame, layout: Layout, has_foot: bool = True) -> Trimmed:
+def trim(frame: pl.DataFrame, layout: HeaderLayout, has_foot: bool = True) -> Trimmed:
     """Drop empty rows, repeats of the header, totals and footnotes, and unnamed empty or index columns."""
     names = frame.columns
     # Plain names keep polars from taking one for a pattern.
     frame = frame.clone()
-    frame.columns = [str(at) for at in range(frame.width)]
+    frame.columns = [str(position) for position in range(frame.width)]
     blank = _blank_rows(frame)
     repeated = _repeated_headers(frame, layout)
     footer = _footer(frame, {*blank, *repeated}) if has_foot else {}
@@ -64,21 +64,32 @@ def trim(frame: pl.DataFrame, layout: Layout, has_foot: bool = True) -> Trimmed:
     left_out = sorted({*blank, *repeated, *footer})
     frame = without_rows(frame, left_out)
     columns = frame.get_columns()
-    empty = [layout.is_unnamed(at) and _is_blank(column) for at, column in enumerate(columns)]
-    if layout.header is None:
-        # A column's position is its name, so only the margins may go.
-        used = [at for at in range(len(columns)) if not empty[at]] or [0]
-        empty = [not used[0] <= at <= used[-1] for at in range(len(columns))]
-    kept = [at for at in range(len(columns)) if not empty[at]]
+    kept = _used_positions(columns, layout)
     facts = []
     while len(kept) > 1 and layout.header is not None:
-        first = columns[kept[0]]
-        if not ((layout.is_unnamed(kept[0]) or _PANDAS_INDEX(names[kept[0]])) and _is_row_index(first)):
+        first = kept[0]
+        is_nameless = layout.is_unnamed(first) or _PANDAS_INDEX(names[first])
+        if not is_nameless or not _is_row_index(columns[first]):
             break
         kept.pop(0)
         facts = ["row index left out"]
-    frame = pl.DataFrame([columns[at].alias(names[at]) for at in kept])
+    frame = pl.DataFrame([columns[position].alias(names[position]) for position in kept])
     return Trimmed(frame, left_out, len(blank), facts, notices)
+
+
+def _used_positions(columns: list[pl.Series], layout: HeaderLayout) -> list[int]:
+    """Of the columns that have a name or a value."""
+    used = [
+        position
+        for position, column in enumerate(columns)
+        if not (layout.is_unnamed(position) and _is_blank(column))
+    ]
+    if layout.header is not None:
+        return used
+    if not used:
+        return [0]
+    # Without a header a column's position is its name, so only the margins may go.
+    return list(range(used[0], used[-1] + 1))
 
 
 def _blanks(column: pl.Series) -> pl.Series:
@@ -103,6 +114,7 @@ def _is_row_index(column: pl.Series) -> bool:
 
 
 def _blank_rows(frame: pl.DataFrame) -> list[int]:
+    """The fullest column names the candidates, and only those rows are looked at in the others."""
     columns = sorted(frame.get_columns(), key=lambda column: (column.null_count(), column.dtype == pl.String))
     if any(column.dtype != pl.String and not column.null_count() for column in columns):
         return []
@@ -118,35 +130,35 @@ def _blank_rows(frame: pl.DataFrame) -> list[int]:
     return rows.filter(blank).to_list()
 
 
-def _repeated_headers(frame: pl.DataFrame, layout: Layout) -> list[int]:
-    named = [at for at in range(frame.width) if not layout.is_unnamed(at)]
+def _repeated_headers(frame: pl.DataFrame, layout: HeaderLayout) -> list[int]:
+    named = [position for position in range(frame.width) if not layout.is_unnamed(position)]
     if not named or frame.to_series(named[-1]).dtype != pl.String:
         return []
     # A joined file's byte-order mark may cling to its first cell, so the last one is compared first.
     last = layout.cells[named[-1]]
     rows = frame.to_series(named[-1]).is_in([last, f" {last}"]).arg_true()
-    return [
-        row
-        for row, cells in zip(rows, frame[rows].iter_rows(), strict=True)
-        if all(str(cells[at]).strip(PADDING + '"') == layout.cells[at].strip(PADDING + '"') for at in named)
-    ]
+    padding = PADDING + '"'
+    repeated = []
+    for row, cells in zip(rows, frame[rows].iter_rows(), strict=True):
+        if all(
+            str(cells[position]).strip(padding) == layout.cells[position].strip(padding) for position in named
+        ):
+            repeated.append(row)
+    return repeated
 
 
 def _footer(frame: pl.DataFrame, skipped: set[int]) -> dict[int, str]:
     """The trailing rows that hold totals or notes, each with its first cell."""
     footer: dict[int, str] = {}
     unproven: dict[int, str] = {}
-    row = frame.height
-    while (row := row - 1) > 1 and len(footer) + len(unproven) < _MOST_FOOTER_ROWS:
+    for row in range(frame.height - 1, 1, -1):
+        if len(footer) + len(unproven) >= _MOST_FOOTER_ROWS:
+            break
         if row in skipped:
             # Lone cells that an empty row parts from the table are notes.
             footer |= unproven
             continue
-        cells = {
-            at: text
-            for at, cell in enumerate(frame.row(row))
-            if cell is not None and (text := fold_cell(str(cell)))
-        }
+        cells = _filled_cells(frame, row)
         if not cells:
             break
         column, label = next(iter(cells.items()))
@@ -160,7 +172,15 @@ def _footer(frame: pl.DataFrame, skipped: set[int]) -> dict[int, str]:
     return footer
 
 
+def _filled_cells(frame: pl.DataFrame, row: int) -> dict[int, str]:
+    texts = {
+        position: fold_cell(str(cell)) for position, cell in enumerate(frame.row(row)) if cell is not None
+    }
+    return {position: text for position, text in texts.items() if text}
+
+
 def _is_total(frame: pl.DataFrame, row: int, cells: dict[int, str]) -> bool:
+    """Whether the row holds figures alone, under a label such as Total that no other row has."""
     column, label = next(iter(cells.items()))
     if any(cell_type(cell) not in ("number", "missing") for cell in list(cells.values())[1:50]):
         return False
@@ -173,7 +193,9 @@ def _is_total(frame: pl.DataFrame, row: int, cells: dict[int, str]) -> bool:
         return False
     # Without a plain label, the figures must be the sums of their columns.
     figures = [
-        frame.to_series(at).head(row + 1) for at in list(cells)[:5] if cell_type(cells[at]) == "number"
+        frame.to_series(position).head(row + 1)
+        for position in list(cells)[:5]
+        if cell_type(cells[position]) == "number"
     ]
     return bool(figures) and row > 2 and all(map(_ends_in_its_sum, figures))
 
@@ -185,9 +207,7 @@ def _ends_in_its_sum(column: pl.Series) -> bool:
         return False
     above = column.head(-1).cast(pl.Float64)
     total = float(column[-1])
-    return (
-        total != 0
-        and (above != 0).sum() > 2
-        and abs(total) > 9
-        and math.isclose(total, above.sum(), rel_tol=1e-6)
-    )
+    # A small sum, or one of few terms, may match by chance.
+    if abs(total) <= 9 or (above != 0).sum() <= 2:
+        return False
+    return math.isclose(total, above.sum(), rel_tol=1e-6)

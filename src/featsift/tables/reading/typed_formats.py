@@ -28,7 +28,8 @@ def read_typed(content: Content, form: str) -> Cells:
         if form == "Parquet":
             file = ParquetFile(content)
             limits.check_cells(file.n_rows, len(file.schema), len(content))
-            frame, categories = file.read_all(), file.categories
+            frame = file.read_all()
+            categories = file.categories
         elif form.startswith("Arrow"):
             frame, categories = read_arrow(content, is_stream=form == "Arrow stream")
         else:
@@ -45,7 +46,8 @@ def read_typed(content: Content, form: str) -> Cells:
     if form.startswith("JSON") and content.view.find(b"Infinity", 0) >= 0:
         frame = pl.DataFrame([_with_infinities(column) for column in frame.get_columns()])
     stored = {column.name: column for column in frame.get_columns()}
-    stored |= nested if frame.height == stored_height else {}
+    if frame.height == stored_height:
+        stored |= nested
     return Cells(
         with_categories(frame, categories),
         [form],
@@ -57,7 +59,7 @@ def read_typed(content: Content, form: str) -> Cells:
 def with_categories(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     if not names:
         return frame
-    return pl.DataFrame([as_categories(c) if c.name in names else c for c in frame.get_columns()])
+    return pl.DataFrame([as_categories(column) if column.name in names else column for column in frame])
 
 
 def _read_json(content: Content, has_lines: bool) -> pl.DataFrame:
@@ -93,22 +95,27 @@ def _check_json_size(content: Content) -> None:
 
 
 def _unwrap(frame: pl.DataFrame) -> pl.DataFrame:
-    if frame.height == 1 and frame.width:
-        # {"data": [{...}, ...]} wraps its records.
-        wrapped = [c for c in frame if isinstance(c.dtype, pl.List) and isinstance(c.dtype.inner, pl.Struct)]
-        if len(wrapped) == 1:
-            frame = wrapped[0][0].struct.unnest()
-        elif all(dtype.is_nested() for dtype in frame.dtypes):
-            raise InputError(
-                "The file holds one nested object, not a record for each row. "
-                'Save it as an array of records; in pandas, pass orient="records".'
-            )
+    """The records inside one such as {"data": [{...}, ...]}. Any other table stays as it is."""
+    if frame.height != 1 or not frame.width:
+        return frame
+    wrapped = []
+    for column in frame.get_columns():
+        if isinstance(column.dtype, pl.List) and isinstance(column.dtype.inner, pl.Struct):
+            wrapped.append(column)
+    if len(wrapped) == 1:
+        return wrapped[0].item().struct.unnest()
+    if all(dtype.is_nested() for dtype in frame.dtypes):
+        raise InputError(
+            "The file holds one nested object, not a record for each row. "
+            'Save it as an array of records; in pandas, pass orient="records".'
+        )
     return frame
 
 
 def flatten(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become columns such as `address.city`, and lists become their JSON text."""
-    pending, columns = frame.get_columns()[::-1], []
+    pending = frame.get_columns()[::-1]
+    columns = []
     while pending:
         column = without_extension(pending.pop())
         dtype = column.dtype

@@ -34,11 +34,11 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
     if header is not None and not isinstance(header, bool):
         if int(header) > grid.height:
             raise InputError(f"The sheet has no row {header}. Give --header the header's row number.")
-        header, skipped = 0, int(header) - 1
+        skipped = int(header) - 1
+        header = 0
     else:
-        skipped = min(
-            column.is_not_null().arg_max() or 0 for column in grid if column.null_count() < len(column)
-        )
+        used = [column for column in grid if column.null_count() < len(column)]
+        skipped = min(column.is_not_null().arg_max() or 0 for column in used)
     rows = [[cell or "" for cell in row] for row in grid.slice(skipped, HEAD_ROWS).iter_rows()]
     layout = find_layout(rows, header)
     first_row = skipped + layout.first_data
@@ -85,7 +85,8 @@ def _check_size(content: Content) -> None:
             height = width = 0
             with archive.open(name) as sheet:
                 while chunk := sheet.read(CHUNK_BYTES) + sheet.readline(200):
-                    if cells := _CELL_ADDRESS.findall(chunk):
+                    cells = _CELL_ADDRESS.findall(chunk)
+                    if cells:
                         letters, rows = zip(*cells, strict=True)
                         height = max(height, *map(int, set(rows)))
                         width = max(width, *map(_column_number, set(letters)))
@@ -98,40 +99,56 @@ def _check_size(content: Content) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _load_sheet(book: Any, wanted: str | int | None) -> tuple[str, pl.DataFrame]:
-    """The wanted sheet as text, or else the first visible one that holds a table."""
+    """The sheet's name, and its cells as text."""
     names = book.sheet_names if wanted is None else [_find_sheet(wanted, book.sheet_names)]
-    found = []
-    for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.height and sheet.width:
-            found.append((sheet.visible != "visible" or min(sheet.height, sheet.width) < 2, name, sheet))
-            if not found[-1][0]:
-                break
-    if not found:
-        raise InputError(f"There is nothing on {quoted(names)}. Name a sheet with data with --sheet.")
-    _, name, sheet = min(found, key=lambda entry: entry[0])
+    sheet = _first_with_a_table(book, names)
     text = sheet.to_polars()
     if all(column.null_count() == len(column) for column in text):
-        raise InputError(f"There is nothing on {name!r}. Name a sheet with data with --sheet.")
-    # As text, numbers come rounded to nine decimals. A second pass restores the rest.
-    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    cells, exact = (pl.concat(frame.get_columns(), rechunk=True) for frame in (text, numbers))
-    rounded = (cells.cast(pl.Float64, strict=False) != exact) | (
-        exact.abs().is_between(1e19, 1e309) & (cells.str.len_bytes() > 38)
+        raise InputError(f"There is nothing on {sheet.name!r}. Name a sheet with data with --sheet.")
+    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    return sheet.name, _with_all_digits(text, numbers)
+
+
+def _first_with_a_table(book: Any, names: list[str]) -> Any:
+    """The first visible sheet with two rows and two columns, or else the first that is not empty."""
+    filled = []
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.visible == "visible" and min(sheet.height, sheet.width) >= 2:
+            return sheet
+        if sheet.height and sheet.width:
+            filled.append(sheet)
+    if not filled:
+        raise InputError(f"There is nothing on {quoted(names)}. Name a sheet with data with --sheet.")
+    return filled[0]
+
+
+def _with_all_digits(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    """As text, the parser rounds numbers to nine decimals, and spells huge ones out in full."""
+    cells = pl.concat(text.get_columns(), rechunk=True)
+    exact = pl.concat(numbers.get_columns(), rechunk=True)
+    is_rounded = cells.cast(pl.Float64, strict=False) != exact
+    is_huge = exact.abs().is_between(1e19, 1e309) & (cells.str.len_bytes() > 38)
+    cells = exact.cast(pl.String).zip_with((is_rounded | is_huge).fill_null(False), cells)
+    return pl.DataFrame(
+        {str(position): cells.slice(position * text.height, text.height) for position in range(text.width)}
     )
-    cells = exact.cast(pl.String).zip_with(rounded.fill_null(False), cells)
-    columns = [cells.slice(at * text.height, text.height).alias(str(at)) for at in range(text.width)]
-    return name, pl.DataFrame(columns)
 
 
 def _find_sheet(wanted: str | int, names: list[str]) -> str:
     text = str(wanted)
     if isinstance(wanted, str):
-        for name in [*filter(text.__eq__, names), *names]:
+        if wanted in names:
+            return wanted
+        for name in names:
             if name.strip().casefold() == text.strip().casefold():
                 return name
     if text.isdecimal() and 1 <= int(text) <= len(names):
@@ -144,10 +161,9 @@ def _find_sheet(wanted: str | int, names: list[str]) -> str:
 def _plain_dates(frame: pl.DataFrame) -> pl.DataFrame:
     """Excel stores a date as its midnight."""
     columns = frame.get_columns()
-    for at, column in enumerate(map(unnamed, columns)):
+    for position, column in enumerate(map(unnamed, columns)):
         if any(":" in cell for cell in column.drop_nulls().head(20).to_list()):
             is_timed = column.str.contains(r"^\d{4}-\d\d-\d\d \d") & ~column.str.ends_with(" 00:00:00")
-            columns[at] = (
-                column if is_timed.any() else column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
-            )
+            if not is_timed.any():
+                columns[position] = column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
     return pl.DataFrame(dict(zip(frame.columns, columns, strict=True)))

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
-from featsift.tables.cells import Meaning, Reading
+from featsift.tables.cells import ConvertedColumn, Meaning
 from featsift.tables.containers import Table, as_table
 from featsift.tables.reading import ReadOptions, TableFile
 from featsift.tables.reading.interpreting import Interpreted, interpret, stray_notices
@@ -19,18 +18,19 @@ from featsift.tables.reading.table_file import Cells
 from featsift.tables.source import reading_runner
 from featsift.tables.streaming.frames import FrameSource
 from featsift.tables.streaming.parquet_parts import with_types
-from featsift.tables.streaming.parts import Parts
+from featsift.tables.streaming.parts import FileParts
 from featsift.tables.value_counts import add_counts, count_values, typical_cells
 
-_PARTS_SEARCHED_FOR_CODES = 3
 _MOST_MISFITS = 100
 
 
-class KeyedParts(Parts):
+class KeyedParts(FileParts):
     """With a further column for each key in the folders' names."""
 
-    def __init__(self, parts: Parts, keys: pl.DataFrame) -> None:
-        vars(self).update(sizes=parts.sizes, cells=parts.cells, is_remote=parts.is_remote)
+    def __init__(self, parts: FileParts, keys: pl.DataFrame) -> None:
+        self.sizes = parts.sizes
+        self.cells = parts.cells
+        self.is_remote = parts.is_remote
         self._parts = parts
         self._keys = {
             name: key.gather(parts.file_of_part)
@@ -50,15 +50,12 @@ class KeyedParts(Parts):
     ) -> pl.DataFrame:
         stored = [name for name in names if name not in self._keys]
         columns = read(part, stored).to_dict() if stored else {}
-        return pl.DataFrame(
-            [
-                columns[name] if name in columns else self._keys[name].new_from_index(part, self.sizes[part])
-                for name in names
-            ]
-        )
+        for name in self._keys.keys() & names:
+            columns[name] = self._keys[name].new_from_index(part, self.sizes[part])
+        return pl.DataFrame([columns[name] for name in names])
 
 
-def all_cells(parts: Parts, runner: Runner) -> Cells:
+def all_cells(parts: FileParts, runner: Runner) -> Cells:
     """Of files that are small enough to be read as one."""
 
     def joined(read: Callable[..., pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
@@ -73,9 +70,11 @@ class FileSource(FrameSource):
     """Meanings are learnt from the counts of values in all parts, and then applied to each."""
 
     def __init__(
-        self, parts: Parts, options: ReadOptions, known: Mapping[str, Meaning] | None, runner: Runner
+        self, parts: FileParts, options: ReadOptions, known: Mapping[str, Meaning] | None, runner: Runner
     ) -> None:
-        self._parts, self._options, self.is_remote = parts, options, parts.is_remote
+        self._parts = parts
+        self._options = options
+        self.is_remote = parts.is_remote
         self.set_sizes(parts.sizes)
         runner = reading_runner(runner if self.is_remote else runner.local)
         chosen = options.for_columns(list(parts.schema), strict=known is None)
@@ -92,7 +91,7 @@ class FileSource(FrameSource):
         self.notices = stray_notices(readings) + general + self._code_notices(runner)
 
     def read(self, part: int, positions: list[int]) -> Table:
-        return as_table(self._frame(part, [self.names[at] for at in positions]))
+        return as_table(self._frame(part, [self.names[position] for position in positions]))
 
     def part_files(self, names: Sequence[str]) -> Iterator[TableFile]:
         """Each part as a file of its own, for writing those columns back."""
@@ -109,7 +108,7 @@ class FileSource(FrameSource):
 
     def _learn(
         self, typical: dict[str, pl.Series], known: Mapping[str, Meaning], runner: Runner
-    ) -> tuple[Interpreted, dict[str, Reading]]:
+    ) -> tuple[Interpreted, dict[str, ConvertedColumn]]:
         """Typical cells propose each meaning. Cells that do not fit it, such as one `007`, join them."""
         learnt = self._propose(typical, known)
         while True:
@@ -128,9 +127,11 @@ class FileSource(FrameSource):
                 return learnt, readings
 
     def _typical_cells(self, names: list[str], runner: Runner) -> dict[str, pl.Series]:
+        if not names:
+            return {}
         totals: dict[str, pl.DataFrame] = {}
-        every = range(len(self._parts.sizes) if names else 0)
-        for found in runner.map(_count_part, every, self._parts, names, stage="Reading text" * bool(names)):
+        every = range(len(self._parts.sizes))
+        for found in runner.map(_count_part, every, self._parts, names, stage="Reading text"):
             totals = {name: add_counts(totals.get(name), counts) for name, counts in found.items()}
         typical = {name: typical_cells(counts) for name, counts in totals.items()}
         for name, cells in typical.items():
@@ -147,19 +148,18 @@ class FileSource(FrameSource):
             replace(self._parts.cells, frame=pl.DataFrame(padded)), self._options, known, is_part=True
         )
 
-    def _verify(self, runner: Runner) -> dict[str, Reading]:
+    def _verify(self, runner: Runner) -> dict[str, ConvertedColumn]:
         """Convert every cell, to count those that do not fit and to find the types that hold them all."""
         readings = {
-            name: Reading(meaning, pl.Series())
+            name: ConvertedColumn(meaning, pl.Series())
             for name, meaning in self.meanings.items()
             if meaning.kind != "categorical"
         }
         if not readings:
             return {}
         empties = []
-        for empty, strays in runner.map(
-            _verify_part, range(len(self._parts.sizes)), self, list(readings), stage="Checking text"
-        ):
+        every = range(len(self._parts.sizes))
+        for empty, strays in runner.map(_verify_part, every, self, list(readings), stage="Checking text"):
             empties.append(empty)
             for name, found in strays.items():
                 total = readings[name]
@@ -172,22 +172,25 @@ class FileSource(FrameSource):
         return readings
 
     def _code_notices(self, runner: Runner) -> list[Notice]:
+        """Codes such as -999 are looked for in the first, middle and last parts."""
         last = len(self._parts.sizes) - 1
-        chosen = np.unique(np.linspace(0, last, _PARTS_SEARCHED_FOR_CODES).astype(int)).tolist()
+        chosen = sorted({0, last // 2, last})
         found: dict[tuple[str, ...], Notice] = {}
         for notices in runner.map(_codes_in_part, chosen, self):
             seen = {name for columns in found for name in columns}
-            found |= {
-                tuple(notice.columns): notice for notice in notices if not seen.issuperset(notice.columns)
-            }
+            for notice in notices:
+                if not seen.issuperset(notice.columns):
+                    found[tuple(notice.columns)] = notice
         return list(found.values())
 
 
-def _count_part(part: int, parts: Parts, names: list[str]) -> dict[str, pl.DataFrame]:
+def _count_part(part: int, parts: FileParts, names: list[str]) -> dict[str, pl.DataFrame]:
     return {name: count_values(column) for name, column in parts.frame(part, names).to_dict().items()}
 
 
-def _verify_part(part: int, source: FileSource, names: list[str]) -> tuple[pl.DataFrame, dict[str, Reading]]:
+def _verify_part(
+    part: int, source: FileSource, names: list[str]
+) -> tuple[pl.DataFrame, dict[str, ConvertedColumn]]:
     read = source._interpreted(part, names)
     strays = {
         name: replace(found, values=pl.Series()) for name, found in read.readings.items() if found.misfits

@@ -23,13 +23,12 @@ _LOGGED_TABLES = {
     "an Iceberg": ("metadata/*.metadata.json*", "polars.scan_iceberg"),
     "a Hudi": (".hoodie", "Hudi's own reader"),
 }
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def names_many(path: str | os.PathLike[str]) -> bool:
     """Whether it is a folder or a pattern. A file's own name never counts as a pattern."""
     place = Path(path).expanduser()
-    return place.is_dir() or (not place.exists() and any(char in str(path) for char in "*?["))
+    return place.is_dir() or (not place.exists() and _is_pattern(str(path)))
 
 
 def list_files(path: str | os.PathLike[str]) -> list[Path]:
@@ -58,18 +57,31 @@ def is_parquet(file: Path) -> bool:
 
 def partition_keys(path: str | os.PathLike[str], files: list[Path]) -> pl.DataFrame:
     """A row for each file, and a column for each key of folders such as `year=2024` below `path`."""
-    top = Path(path).expanduser().absolute().parts
-    depth = next((at for at, name in enumerate(top) if any(char in name for char in "*?[")), len(top))
-    pairs = ([name.partition("=") for name in file.parts[depth:-1]] for file in files)
-    rows = [{unquote(key): unquote(value) for key, sign, value in own if key and sign} for own in pairs]
+    depth = 0
+    for name in Path(path).expanduser().absolute().parts:
+        if _is_pattern(name):
+            break
+        depth += 1
+    rows = [_keys_in(file.parts[depth:-1]) for file in files]
     columns = []
     for key in dict.fromkeys(key for row in rows for key in row):
-        values = pl.Series(
-            key, [None if row.get(key) == _NO_VALUE else row.get(key) for row in rows], pl.String
-        )
+        values = pl.Series(key, [row.get(key) for row in rows], pl.String)
         numbers = values.cast(pl.Int64, strict=False)
         columns.append(numbers if numbers.cast(pl.String).equals(values) else values)
     return pl.DataFrame(columns)
+
+
+def _keys_in(folders: tuple[str, ...]) -> dict[str, str | None]:
+    keys: dict[str, str | None] = {}
+    for folder in folders:
+        key, sign, value = folder.partition("=")
+        if key and sign:
+            keys[unquote(key)] = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+    return keys
+
+
+def _is_pattern(name: str) -> bool:
+    return any(char in name for char in "*?[")
 
 
 def _refuse_logged_tables(files: list[Path]) -> None:
@@ -113,5 +125,7 @@ def _suffix(file: Path) -> str:
 
 
 def _natural(file: Path) -> tuple[list, str]:
-    pieces = re.split(r"([0-9]+)", str(file))
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], str(file)
+    """A key by which part-2 comes before part-10."""
+    pieces: list = re.split(r"([0-9]+)", str(file))
+    pieces[1::2] = [int(digits) for digits in pieces[1::2]]
+    return pieces, str(file)

@@ -30,7 +30,7 @@ from featsift.tables.sparse_table import SparseTable
 from featsift.tables.streaming.file_source import FileSource, KeyedParts, all_cells
 from featsift.tables.streaming.listing import is_parquet, list_files, names_many, partition_keys
 from featsift.tables.streaming.parquet_parts import ParquetParts, open_parquet
-from featsift.tables.streaming.parts import Parts
+from featsift.tables.streaming.parts import FileParts
 from featsift.tables.streaming.text_parts import TextParts
 
 
@@ -128,7 +128,7 @@ def open_table(
     )
 
 
-def _parts(files: list[Path], options: ReadOptions, keep_text: list[str], runner: Runner) -> Parts:
+def _parts(files: list[Path], options: ReadOptions, keep_text: list[str], runner: Runner) -> FileParts:
     parquet = {file for file in files if is_parquet(file)}
     others = [file for file in files if file not in parquet]
     if parquet and others:

@@ -7,18 +7,15 @@ import polars as pl
 from featsift.errors import InputError
 from featsift.runtime.parallel import Runner
 from featsift.tables.cells.text import unnamed
-from featsift.tables.containers import nan_as_null
 from featsift.tables.reading.columnar import ParquetFile
 from featsift.tables.reading.table_file import Cells
 from featsift.tables.reading.typed_formats import flatten, with_categories
 from featsift.tables.source import part_spans
 from featsift.tables.streaming.common_types import common_type
-from featsift.tables.streaming.parts import Parts, check_same_columns, reading
-
-_FIRST_ROWS = 100
+from featsift.tables.streaming.parts import FileParts, check_same_columns, reading
 
 
-class ParquetParts(Parts):
+class ParquetParts(FileParts):
     def __init__(self, files: list[Path], runner: Runner) -> None:
         opened = zip(files, runner.local.map(open_parquet, files), strict=True)
         # A file with no rows may have been written with any types, and so may a column with no values.
@@ -29,15 +26,14 @@ class ParquetParts(Parts):
         self._empty = dict(zip(self._files, empty, strict=True))
         self._stored = {name: self._type_of(name, of_file) for name, of_file in types.items()}
         self._categories = {name for file in self._files.values() for name in file.categories}
-        self.schema = dict(
-            with_categories(flatten(pl.DataFrame(schema=self._stored)), self._categories).schema
-        )
+        flat = flatten(pl.DataFrame(schema=self._stored))
+        self.schema = dict(with_categories(flat, self._categories).schema)
         self._runs = [
             (path, span)
             for path, file in self._files.items()
             for span in part_spans(file.n_rows, len(self.schema))
         ]
-        number_of = {path: at for at, path in enumerate(files)}
+        number_of = {path: position for position, path in enumerate(files)}
         self.file_of_part = [number_of[path] for path, _ in self._runs]
         self.sizes = [span.stop - span.start for _, span in self._runs]
         self.cells = Cells(pl.DataFrame(), ["Parquet"], pl.DataFrame, stores_types=True)
@@ -60,18 +56,19 @@ class ParquetParts(Parts):
         """Lists stay lists."""
         stored = [name for name in names if name in self._stored]
         derived = [name for name in names if name not in self._stored]
-        columns = self._read(part, stored).to_dict() | (
-            self.frame(part, derived).to_dict() if derived else {}
-        )
+        columns = self._read(part, stored).to_dict()
+        if derived:
+            columns |= self.frame(part, derived).to_dict()
         return pl.DataFrame([columns[name] for name in names])
 
     def _read(self, part: int, names: list[str]) -> pl.DataFrame:
         path, span = self._runs[part]
         with reading(path):
             frame = self._files[path].read(names, span)
-            if empty := self._empty[path].intersection(names):
+            empty = self._empty[path].intersection(names)
+            if empty:
                 nulls = pl.repeat(None, frame.height, eager=True)
-                frame = pl.DataFrame([nulls.alias(c.name) if c.name in empty else c for c in frame])
+                frame = pl.DataFrame(frame.to_dict() | dict.fromkeys(empty, nulls))
             return with_types(frame, self._stored)
 
 
@@ -107,9 +104,14 @@ def _empty_columns(opened: tuple[Path, ParquetFile], names: list[str]) -> set[st
     """Those of `names` that hold only null or NaN. The first rows settle it for most."""
     path, file = opened
     with reading(path):
-        for rows in [slice(0, _FIRST_ROWS), *part_spans(file.n_rows, len(names))]:
+        for rows in [slice(0, 100), *part_spans(file.n_rows, len(names))]:
             if not names:
                 break
-            columns = map(nan_as_null, file.read(names, rows).get_columns())
-            names = [column.name for column in columns if column.null_count() == len(column)]
+            names = [column.name for column in file.read(names, rows) if _is_empty(column)]
     return set(names)
+
+
+def _is_empty(column: pl.Series) -> bool:
+    if column.dtype.is_float():
+        column = unnamed(column).fill_nan(None)
+    return column.null_count() == len(column)

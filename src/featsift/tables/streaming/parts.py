@@ -11,7 +11,7 @@ from featsift.errors import InputError, quoted
 from featsift.tables.reading.table_file import Cells
 
 
-class Parts(ABC):
+class FileParts(ABC):
     """Files cut into runs of rows, whose cells are not yet given any meaning."""
 
     schema: dict[str, pl.DataType]  # the same in every part
@@ -49,10 +49,13 @@ def place(file: Path, line: int) -> str:
 
 
 def check_same_columns(first: Path, expected: Sequence[str], file: Path, names: Sequence[str]) -> None:
-    lacking, extra = sorted(set(expected) - set(names)), sorted(set(names) - set(expected))
-    faults = [
-        f"{verb} {quoted(found, most=4)}" for verb, found in (("lacks", lacking), ("adds", extra)) if found
-    ]
+    lacking = sorted(set(expected) - set(names))
+    extra = sorted(set(names) - set(expected))
+    faults = []
+    if lacking:
+        faults.append(f"lacks {quoted(lacking, most=4)}")
+    if extra:
+        faults.append(f"adds {quoted(extra, most=4)}")
     if faults:
         raise InputError(
             f"The files differ in their columns: beside {first.name}, {file.name} {' and '.join(faults)}. "

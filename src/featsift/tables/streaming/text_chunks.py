@@ -1,7 +1,7 @@
 """A text file cut between its rows, into chunks that can be parsed each by itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -55,42 +55,80 @@ def cut_file(
     store = store if needs_unpacking(file) else None
     with reading(file):
         content, _ = unpack(open_content(file))
-        encoding, saved_as = options.encoding, None
+        encoding = options.encoding
+        wide = None
         if is_wide(content.view[: 1 << 14]):
+            # UTF-16 cannot be cut at a line end's byte.
             wide = to_utf8(content, encoding)
-            content, encoding, saved_as = wide.content, "utf-8", wide
+            content = wide.content
+            encoding = "utf-8"
         with content.open() as stream:
-            start = stream.read(_HEAD_BYTES) + stream.readline(limits.MAX_LINE_BYTES)
-            text = to_utf8(Content(start), encoding)
-            # A file with no rows adds nothing.
-            if len(first_lines(text.content, 2)) < (1 if first and first.head.layout.header is None else 2):
+            dialect = _find_dialect(stream, encoding, options, first)
+            if dialect is None:
                 return [], []
-            dialect = sniff(text, options.delimiter or (first and first.dialect.delimiter) or None)
-            # The start may end inside a quoted field.
             stream.seek(0)
             start = next(_blocks(stream, dialect, _HEAD_BYTES))
-            head = _find_head(
-                to_utf8(Content(start), text.encoding).content, dialect, options, keep_text, first
-            )
+            text = to_utf8(Content(start), dialect.encoding)
+            head = _find_head(text.content, dialect, options, keep_text, first)
+            # The first chunk must hold all the lines above the data.
+            size = max(CHUNK_BYTES, len(start)) if head.first_line > 50 else CHUNK_BYTES
             stream.seek(0)
-            spans: list[slice] = []
-            lines, notices = [1], []
-            for block in _blocks(stream, dialect, max(CHUNK_BYTES, len(start) * (head.first_line > 50))):
-                if encoding is None and not block.isascii():
-                    found = to_utf8(Content(block), None)
-                    encoding, notices = found.encoding, found.notices
-                end = spans[-1].stop if spans else 0
-                spans.append(slice(end, end + len(block)) if store is None else store.append(block))
-                lines.append(lines[-1] + block.count(dialect.line_end[-1].encode()))
-    encoding = encoding or "utf-8"
-    dialect = replace(dialect, encoding=encoding.removesuffix("-sig"))
-    if saved_as:
-        dialect = replace(dialect, encoding=saved_as.encoding, byte_order_mark=saved_as.byte_order_mark)
-    later = replace(head, first_line=1)
-    return [
-        Chunk(file, store, span, line, encoding, dialect, later if at else head, at == len(spans) - 1)
-        for at, (span, line) in enumerate(zip(spans, lines, strict=False))
-    ], notices
+            cuts = _find_cuts(_blocks(stream, dialect, size), dialect, encoding, store)
+
+    encoding = cuts.encoding or "utf-8"
+    if wide:
+        dialect = replace(dialect, encoding=wide.encoding, byte_order_mark=wide.byte_order_mark)
+    else:
+        dialect = replace(dialect, encoding=encoding.removesuffix("-sig"))
+    chunks = []
+    for span, line in zip(cuts.spans, cuts.lines, strict=True):
+        chunks.append(Chunk(file, store, span, line, encoding, dialect, head, is_last=span is cuts.spans[-1]))
+        head = replace(head, first_line=1)
+    return chunks, cuts.notices
+
+
+@dataclass
+class _Cuts:
+    """Where a file's chunks lie. `encoding` is None while all its bytes are ASCII."""
+
+    encoding: str | None
+    spans: list[slice] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+
+def _find_cuts(
+    blocks: Iterator[bytes], dialect: Dialect, encoding: str | None, store: ScratchBytes | None
+) -> _Cuts:
+    cuts = _Cuts(encoding)
+    offset = 0
+    line = 1
+    for block in blocks:
+        if cuts.encoding is None and not block.isascii():
+            text = to_utf8(Content(block), None)
+            cuts.encoding = text.encoding
+            cuts.notices = text.notices
+        cuts.spans.append(slice(offset, offset + len(block)) if store is None else store.append(block))
+        cuts.lines.append(line)
+        offset += len(block)
+        line += block.count(dialect.line_end[-1].encode())
+    return cuts
+
+
+def _find_dialect(
+    stream: IO[bytes], encoding: str | None, options: ReadOptions, first: Chunk | None
+) -> Dialect | None:
+    """None for a file with no rows."""
+    start = stream.read(_HEAD_BYTES) + stream.readline(limits.MAX_LINE_BYTES)
+    text = to_utf8(Content(start), encoding)
+    is_headless = first is not None and first.head.layout.header is None
+    least_lines = 1 if is_headless else 2
+    if len(first_lines(text.content, 2)) < least_lines:
+        return None
+    delimiter = options.delimiter
+    if delimiter is None and first is not None:
+        delimiter = first.dialect.delimiter
+    return sniff(text, delimiter)
 
 
 def _find_head(
@@ -107,35 +145,37 @@ def _find_head(
         return headed
     if len(head.names) != len(first.head.names):
         return head
-    return replace(
-        find_head(content, dialect, options, keep_text, first.head.names), layout=first.head.layout
-    )
+    renamed = find_head(content, dialect, options, keep_text, first.head.names)
+    return replace(renamed, layout=first.head.layout)
 
 
 def _blocks(stream: IO[bytes], dialect: Dialect, size: int) -> Iterator[bytes]:
     """Of about `size` bytes, each ending with a line on which no quote is left open."""
-    rest = b""
-    while block := rest + stream.read(size + _LONGEST_FIELD - len(rest)):
-        if len(block) < size + _LONGEST_FIELD:
-            yield block
-            return
-        while (end := _end_of_row(block, size, dialect)) == 0:
-            if len(block) > size + limits.MAX_LINE_BYTES:
-                raise limits.line_too_long()
-            if not (more := stream.read(8 * _LONGEST_FIELD)):
-                yield block
-                return
-            block += more
-        yield block[:end]
-        rest = block[end:]
-        while len(rest) > size + _LONGEST_FIELD and (end := _end_of_row(rest, size, dialect)):
-            yield rest[:end]
-            rest = rest[end:]
+    wanted = size + _LONGEST_FIELD
+    block = b""
+    while True:
+        block += stream.read(max(0, wanted - len(block)))
+        if len(block) < wanted:
+            break
+        end = _end_of_row(block, size, dialect)
+        if end:
+            yield block[:end]
+            block = block[end:]
+            continue
+        if len(block) > size + limits.MAX_LINE_BYTES:
+            raise limits.line_too_long()
+        more = stream.read(8 * _LONGEST_FIELD)
+        if not more:
+            break
+        block += more
+    if block:
+        yield block
 
 
 def _end_of_row(block: bytes, start: int, dialect: Dialect) -> int:
     """The first from `start` on, or 0."""
-    line_end, quote = dialect.line_end[-1].encode(), dialect.quote.encode()
+    line_end = dialect.line_end[-1].encode()
+    quote = dialect.quote.encode()
 
     def quotes(start: int, stop: int) -> int:
         escaped = block.count(dialect.escape.encode() + quote, start, stop) if dialect.escape else 0
@@ -144,7 +184,9 @@ def _end_of_row(block: bytes, start: int, dialect: Dialect) -> int:
     first = end = block.find(line_end, start) + 1
     n_quotes = quotes(0, end) if quote in block else 0
     while n_quotes % 2:
-        if not (following := block.find(line_end, end) + 1):
+        following = block.find(line_end, end) + 1
+        if not following:
             return first
-        n_quotes, end = n_quotes + quotes(end, following), following
+        n_quotes += quotes(end, following)
+        end = following
     return end

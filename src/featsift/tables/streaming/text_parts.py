@@ -13,7 +13,7 @@ from featsift.tables.reading.delimited import conventions_of, read_rows, text_as
 from featsift.tables.reading.parsing import Body
 from featsift.tables.reading.table_file import Cells
 from featsift.tables.reading.trimming import without_rows
-from featsift.tables.streaming.parts import Parts, check_same_columns, place, reading
+from featsift.tables.streaming.parts import FileParts, check_same_columns, place, reading
 from featsift.tables.streaming.text_chunks import Chunk, cut_file, needs_unpacking
 
 
@@ -29,16 +29,15 @@ class _Survey:
     notices: list[Notice]
 
 
-class TextParts(Parts):
+class TextParts(FileParts):
     def __init__(self, files: list[Path], options: ReadOptions, keep_text: list[str], runner: Runner) -> None:
         self.is_remote = not any(map(needs_unpacking, files))
         runner = runner if self.is_remote else runner.local
-        chunks, notices = _cut(
-            files, options, keep_text, None if self.is_remote else ScratchBytes(0, True), runner
-        )
+        store = None if self.is_remote else ScratchBytes(0, on_disk=True)
+        chunks, notices = _cut(files, options, keep_text, store, runner)
         surveys = zip(chunks, runner.map(_survey, chunks, stage="Reading"), strict=True)
         self._parts = [(chunk, survey) for chunk, survey in surveys if survey.n_rows]
-        number_of = {file: at for at, file in enumerate(files)}
+        number_of = {file: position for position, file in enumerate(files)}
         self.file_of_part = [number_of[chunk.file] for chunk, _ in self._parts]
         self.sizes = [survey.n_rows for _, survey in self._parts]
         self.schema = {}
@@ -48,8 +47,7 @@ class TextParts(Parts):
         for name in first.head.names:
             types = {found.schema.get(name) for _, found in self._parts}
             if types != {None}:
-                widest = next(kind for kind in (None, pl.String, pl.Float64, pl.Int64) if kind in types)
-                self.schema[name] = (widest or pl.String)()
+                self.schema[name] = _widest_type(types)
         notices += [notice for _, found in self._parts for notice in found.notices]
         self.cells = Cells(
             pl.DataFrame(),
@@ -57,7 +55,7 @@ class TextParts(Parts):
             pl.DataFrame,
             dialect=first.dialect,
             conventions=conventions_of(first.dialect, first.head),
-            notices=list({notice.code: notice for notice in reversed(notices)}.values())[::-1],
+            notices=_first_of_each_code(notices),
         )
 
     def frame(self, part: int, names: list[str]) -> pl.DataFrame:
@@ -79,18 +77,36 @@ class TextParts(Parts):
         return read_rows(chunk.content(), chunk.dialect, chunk.head, chunk.is_last)[0]
 
 
+def _widest_type(types: set[pl.DataType | None]) -> pl.DataType:
+    """None stands for a chunk in which the column was left out as empty."""
+    if None in types or pl.String in types:
+        return pl.String()
+    return pl.Float64() if pl.Float64 in types else pl.Int64()
+
+
+def _first_of_each_code(notices: list[Notice]) -> list[Notice]:
+    first: dict[str, Notice] = {}
+    for notice in notices:
+        first.setdefault(notice.code, notice)
+    return list(first.values())
+
+
 def _cut(
     files: list[Path], options: ReadOptions, keep_text: list[str], store: ScratchBytes | None, runner: Runner
 ) -> tuple[list[Chunk], list[Notice]]:
     chunks: list[Chunk] = []
     notices: list[Notice] = []
     rest = list(files)
+    # The first file that has rows sets the header and delimiter for the others.
     while rest and not chunks:
         chunks, notices = next(runner.map(cut_file, [rest.pop(0)], options, keep_text, None, store))
-    for more, said in runner.map(cut_file, rest, options, keep_text, chunks[0], store) if rest else ():
+    if not rest:
+        return chunks, notices
+    for more, more_notices in runner.map(cut_file, rest, options, keep_text, chunks[0], store):
         if more:
             check_same_columns(chunks[0].file, chunks[0].head.names, more[0].file, more[0].head.names)
-        chunks, notices = chunks + more, notices + said
+        chunks += more
+        notices += more_notices
     return chunks, notices
 
 
@@ -100,7 +116,11 @@ def _survey(chunk: Chunk) -> _Survey:
         body, trimmed = read_rows(content, chunk.dialect, chunk.head, chunk.is_last)
     where = place(chunk.file, chunk.line)
     notices = [replace(notice, message=where + notice.message) for notice in trimmed.notices]
-    schema = dict(trimmed.frame.schema)
     return _Survey(
-        trimmed.frame.height, schema, trimmed.left_out, body.content is content, trimmed.facts, notices
+        n_rows=trimmed.frame.height,
+        schema=dict(trimmed.frame.schema),
+        left_out=trimmed.left_out,
+        is_regular=body.content is content,
+        facts=trimmed.facts,
+        notices=notices,
     )

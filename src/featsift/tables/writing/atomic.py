@@ -13,11 +13,9 @@ from featsift.errors import InputError
 
 def check_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
     """Refuse an output path that is one of `inputs` or cannot be written. Call it before long work."""
-    try:
+    with _errors_named(path):
         _check_place(path, inputs)
         _try_writing(Path(path).expanduser())
-    except OSError as error:
-        raise _cannot_write(path, error) from error
 
 
 def _check_place(path: str | os.PathLike[str], inputs: tuple[str | os.PathLike[str] | None, ...]) -> None:
@@ -51,6 +49,14 @@ def _try_writing(target: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def _errors_named(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
 def _cannot_write(path: str | os.PathLike[str], error: OSError) -> InputError:
     if isinstance(error, PermissionError):
         remedy = "Close it if another program has it open, or choose a place where you have permission."
@@ -67,26 +73,22 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     check_output(path)
     target = Path(path).expanduser()
     # A pipe or a device cannot be replaced, and holds nothing to lose.
-    in_place = target.exists() and not target.is_file()
-    target = target if in_place else target.resolve()
+    if target.exists() and not target.is_file():
+        with _errors_named(path):
+            yield target
+        return
+    target = target.resolve()
     scratch = target.with_name(f".{os.urandom(6).hex()}.partial{target.suffix}")
     # Also runs at exit, for a process that is stopped while the writer holds the main thread.
     remove_scratch = weakref.finalize(replacing, scratch.unlink, missing_ok=True)
     try:
-        if in_place:
-            yield target
-            return
-        scratch.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, scratch)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        raise _cannot_write(path, error) from error
+        with _errors_named(path):
+            scratch.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
     finally:
-        if in_place:
-            remove_scratch.detach()
-        else:
-            remove_scratch()
+        remove_scratch()

@@ -1,62 +1,25 @@
-"""Write a file's own columns, or a table of results, in the format that the extension names."""
+"""Write a file's own columns, or a table of results: which values go out, and as what."""
 
-from __future__ import annotations
-
-import codecs
-import gzip
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from featsift.errors import InputError, find_column, quoted
 from featsift.tables.cells.text import unnamed
-from featsift.tables.reading.content import PACKED_SUFFIXES, open_packed
 from featsift.tables.reading.dialect import Dialect
 from featsift.tables.reading.svmlight import column_index, svmlight_lines
 from featsift.tables.reading.table_file import TableFile
-from featsift.tables.writing.atomic import check_output, replacing
+from featsift.tables.sparse_table import SparseTable
+from featsift.tables.writing.atomic import check_output
 from featsift.tables.writing.exactness import columns_to_keep_as_text
-from featsift.tables.writing.xlsx import check_sheet_size, write_xlsx
+from featsift.tables.writing.formats import output_form, write_frames, write_text
+from featsift.tables.writing.xlsx import check_sheet_size
 
-if TYPE_CHECKING:
-    from featsift.tables.sparse_table import SparseTable
-
-_FORMS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".xlsx": "xlsx",
-    ".json": "json",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-}
-_FORMS |= dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow") | dict.fromkeys(
-    [".jsonl", ".ndjson"], "jsonl"
-)
-_FORMS |= dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight")
-_FORMS |= dict.fromkeys(["", ".csv", ".txt", ".data", ".dat", ".psv"], "csv")
-_CELLS_PER_BATCH = 1 << 21
 _MOST_DENSE_CELLS = 500_000_000
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
-
-
-def output_form(path: str | os.PathLike[str]) -> str:
-    """The format that a path's extension names. Raises `InputError` if it cannot be written."""
-    name = Path(path)
-    packed = name.suffix.lower() in PACKED_SUFFIXES
-    form = _FORMS.get((name.with_suffix("") if packed else name).suffix.lower())
-    if form is None or (packed and form in ("parquet", "arrow", "xlsx")):
-        raise InputError(
-            f"The extension of {name.name!r} is not one that can be written. "
-            "End the name in .csv, .tsv, .csv.gz, .parquet, .xlsx, .arrow, .jsonl or .svmlight."
-        )
-    return form
 
 
 def results_form(path: str | os.PathLike[str]) -> str:
@@ -90,18 +53,23 @@ def write_columns(
     parts = source.in_parts(names)
     if form == "svmlight":
         lines = (line for part in parts for line in _svmlight(part.table, names, target))
-        _write_text(lines, out_path, Dialect())
+        write_text(lines, out_path, Dialect())
         return []
     as_text = columns_to_keep_as_text(source, names, form)
     frames = (_as_written(part, names, form, as_text) for part in parts)
-    first, cells = next(frames), source.cells
-    dialect = cells.dialect if cells and cells.dialect else _plain_dialect(first)
-    _write(first, out_path, form, dialect, None if source.parts is None else frames)
+    first = next(frames)
+    if source.cells and source.cells.dialect:
+        dialect = source.cells.dialect
+    else:
+        dialect = _plain_dialect(first)
+    write_frames(first, out_path, form, dialect, None if source.parts is None else frames)
     return [name for name in names if name in as_text]
 
 
 def _as_written(source: TableFile, names: list[str], form: str, as_text: set[str]) -> pl.DataFrame:
-    table, cells = source.table, source.cells
+    """These columns with the values that go to the file: as it stored or typed them, where `form` allows."""
+    table = source.table
+    cells = source.cells
     if not isinstance(table, pl.DataFrame):
         return _dense(table, names)
     if cells is None:
@@ -115,9 +83,13 @@ def _as_written(source: TableFile, names: list[str], form: str, as_text: set[str
     else:
         labels = [name for name in names if columns[name].dtype in (pl.String, pl.Categorical)]
         wanted = list(as_text.union(labels))
-        for name, text in (cells.as_typed(wanted).to_dict() if wanted else {}).items():
-            text, values = unnamed(text).cast(pl.String), unnamed(columns[name])
-            columns[name] = text if name in as_text else text.set(values.is_null(), None).cast(values.dtype)
+        typed = cells.as_typed(wanted).to_dict() if wanted else {}
+        for name, column in typed.items():
+            text = unnamed(column).cast(pl.String)
+            if name not in as_text:
+                values = unnamed(columns[name])
+                text = text.set(values.is_null(), None).cast(values.dtype)
+            columns[name] = text
     return pl.DataFrame(columns)
 
 
@@ -131,14 +103,6 @@ def _holds_nested(form: str, dtype: Any) -> bool:
     return form in ("parquet", "arrow")
 
 
-def _bytes_as_hex(frame: pl.DataFrame) -> pl.DataFrame:
-    columns = frame.to_dict()
-    for name, column in columns.items():
-        if column.dtype == pl.Binary:
-            columns[name] = unnamed(column).bin.encode("hex")
-    return pl.DataFrame(columns)
-
-
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table of results. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
     form = results_form(path)
@@ -147,10 +111,9 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     if form in ("csv", "tsv"):
         text = pl.selectors.by_dtype(pl.String) | pl.selectors.categorical() | pl.selectors.enum()
         frame = frame.with_columns(text.cast(pl.String).str.replace(_FORMULA_START, "'${1}"))
-        frame.columns = (
-            pl.Series(frame.columns, dtype=pl.String).str.replace(_FORMULA_START, "'${1}").to_list()
-        )
-    _write(frame, path, form, _plain_dialect(frame))
+        names = pl.Series(frame.columns, dtype=pl.String)
+        frame.columns = names.str.replace(_FORMULA_START, "'${1}").to_list()
+    write_frames(frame, path, form, _plain_dialect(frame))
 
 
 def _plain_dialect(frame: pl.DataFrame) -> Dialect:
@@ -174,93 +137,11 @@ def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[s
     return list(dict.fromkeys(found))
 
 
-def _write(
-    frame: pl.DataFrame,
-    path: str | os.PathLike[str],
-    form: str,
-    dialect: Dialect,
-    more: Iterator[pl.DataFrame] | None = None,
-) -> None:
-    """`more` holds further rows, which are written as they come."""
-    frames: Iterator[pl.DataFrame] = chain([frame], more or ())
-    if form not in ("parquet", "arrow"):
-        frames = map(_bytes_as_hex, frames)
-    if form in ("csv", "tsv"):
-        dialect = replace(dialect, delimiter="\t", sep_line=False) if form == "tsv" else dialect
-        _write_text(
-            (text for at, part in enumerate(frames) for text in _csv(part, dialect, at == 0)), path, dialect
-        )
-    elif form == "jsonl":
-        _write_text((batch.write_ndjson() for part in frames for batch in _batches(part)), path, Dialect())
-    elif form == "json":
-        records = ("," * (at > 0) + part.write_json()[1:-1] for at, part in enumerate(frames))
-        _write_text(chain(["["], records, ["]"]), path, Dialect())
-    else:
-        write = {"parquet": pl.DataFrame.write_parquet, "arrow": pl.DataFrame.write_ipc, "xlsx": write_xlsx}[
-            form
-        ]
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            try:
-                if more is None or form == "xlsx":
-                    write(pl.concat(frames), file)  # type: ignore[operator]
-                else:
-                    rows = pl.io.plugins.register_io_source(lambda *_: frames, schema=frame.schema)
-                    (rows.sink_parquet if form == "parquet" else rows.sink_ipc)(file)
-            except pl.exceptions.ComputeError as error:
-                # polars reports a full disk in this way.
-                raise OSError(str(error)) from error
-
-
-def _write_text(pieces: Iterable[str], path: str | os.PathLike[str], dialect: Dialect) -> None:
-    encoder = codecs.getincrementalencoder(dialect.encoding)()
-    packing = PACKED_SUFFIXES.get(Path(path).suffix.lower())
-    with (
-        replacing(path) as scratch,
-        scratch.open("wb") as raw,
-        _packed(raw, packing) as file,
-    ):
-        # The codecs for UTF-16 and UTF-32 write their own mark.
-        if dialect.byte_order_mark and dialect.encoding not in ("utf-16", "utf-32"):
-            file.write(encoder.encode("\ufeff"))
-        for piece in pieces:
-            file.write(encoder.encode(piece))
-
-
-def _packed(file: IO[bytes], packing: str | None) -> AbstractContextManager[Any]:
-    if packing == "gzip":
-        # By default the header holds the scratch file's name, which archive programs unpack to.
-        return gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0)
-    return open_packed(packing, file, "wb") if packing else nullcontext(file)
-
-
-def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    return frame.iter_slices(max(1, _CELLS_PER_BATCH // frame.width))
-
-
-def _csv(frame: pl.DataFrame, dialect: Dialect, is_first: bool) -> Iterator[str]:
-    """Quotes are always double: every program reads those."""
-    if dialect.sep_line and is_first:
-        yield f"sep={dialect.delimiter}{dialect.line_end}"
-    plain = [
-        column.dt.to_string("iso") if column.dtype == pl.Duration else column
-        for column in frame.get_columns()
-    ]
-    frame = pl.DataFrame(plain)
-    for at, batch in enumerate([frame.clear(), *_batches(frame)]):
-        yield batch.write_csv(
-            include_header=is_first and at == 0,
-            separator=dialect.delimiter if dialect.delimiter.isascii() else ",",
-            line_terminator=dialect.line_end,
-            # An empty field would vanish between spaces, or alone on its line.
-            null_value='""' if dialect.delimiter == " " or frame.width == 1 else "",
-        )
-
-
 def _sparse_columns(table: SparseTable, names: Sequence[str]) -> Any:
     """These columns as a sparse matrix, with zeros for any that the file does not mention."""
     from scipy.sparse import csc_matrix, hstack
 
-    position = {name: at for at, name in enumerate(table.names)}
+    position = {name: position for position, name in enumerate(table.names)}
     padded = hstack([table.matrix.tocsc(), csc_matrix((len(table), 1))], format="csc")
     return padded[:, [position.get(name, len(position)) for name in names]]
 
@@ -273,8 +154,9 @@ def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
     features = [name for name in names if name not in table.labels.columns]
     values = _sparse_columns(table, features).toarray(order="F")
     whole = np.abs(values).max(initial=0) < 2**53 and (values % 1 == 0).all()
-    values = values.astype(np.int64) if whole else values
-    columns = [pl.Series(name, values[:, at]) for at, name in enumerate(features)]
+    if whole:
+        values = values.astype(np.int64)
+    columns = [pl.Series(name, values[:, position]) for position, name in enumerate(features)]
     return pl.DataFrame([*columns, *table.labels.get_columns()])[names]
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import tempfile
 from decimal import Decimal
 from typing import IO, Any
 
@@ -10,7 +11,9 @@ import polars as pl
 from featsift.errors import InputError
 from featsift.tables.cells.text import unnamed
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
+_MOST_ROWS = 1_048_575
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
 _MOST_DIGITS = 15
 _REMEDY = "End the name in .csv or .parquet instead."
 
@@ -30,32 +33,32 @@ def check_sheet_size(n_rows: int, n_columns: int) -> None:
 
 
 def write_xlsx(frame: pl.DataFrame, file: IO[bytes]) -> None:
-    import tempfile
-
     import xlsxwriter
 
     check_sheet_size(*frame.shape)
     frame = pl.DataFrame({name: _storable(unnamed(column)) for name, column in frame.to_dict().items()})
     with tempfile.TemporaryDirectory() as scratch:
+        settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         try:
-            with xlsxwriter.Workbook(
-                file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-            ) as book:
-                sheet = book.add_worksheet()
-                sheet.freeze_panes(1, 0)
-                layouts = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
-                styles = {kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()}
-                for column, (name, dtype) in enumerate(frame.schema.items()):
-                    sheet.set_column(
-                        column, column, min(40, max(len(name) + 2, 19 if dtype.is_temporal() else 9))
-                    )
-                    _write_cell(sheet, 0, column, name, styles)
-                for row, values in enumerate(frame.iter_rows(), 1):
-                    for column, value in enumerate(values):
-                        if value is not None:
-                            _write_cell(sheet, row, column, value, styles)
+            with xlsxwriter.Workbook(file, settings) as book:
+                _write_sheet(book, frame)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise OSError(str(error)) from error
+
+
+def _write_sheet(book: Any, frame: pl.DataFrame) -> None:
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    layouts = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
+    styles = {kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()}
+    for column, (name, dtype) in enumerate(frame.schema.items()):
+        least_width = 19 if dtype.is_temporal() else 9
+        sheet.set_column(column, column, min(40, max(len(name) + 2, least_width)))
+        _write_cell(sheet, 0, column, name, styles)
+    for row, values in enumerate(frame.iter_rows(), 1):
+        for column, value in enumerate(values):
+            if value is not None:
+                _write_cell(sheet, row, column, value, styles)
 
 
 def _storable(column: pl.Series) -> pl.Series:
@@ -94,11 +97,16 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any,
         sheet.write_number(row, column, float(value))
     elif type(value) in styles:
         sheet.write_datetime(row, column, value, styles[type(value)])
-    elif len(text := str(value)) > _LONGEST_TEXT:
+    else:
+        _write_string(sheet, row, column, str(value))
+
+
+def _write_string(sheet: Any, row: int, column: int, text: str) -> None:
+    if len(text) > _LONGEST_TEXT:
         raise InputError(
             f"Row {row:,} has more text than a cell holds ({_LONGEST_TEXT:,} characters). {_REMEDY}"
         )
-    elif text.startswith("<r>") and text.endswith("</r>"):
+    if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own markup, unless it comes in pieces.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
