@@ -115,7 +115,7 @@ def test_shared_arrays_are_sent_once_and_freed_afterwards(client):
         assert list(sums) == [large[row].sum() + offset for row in range(40)]
         assert all(orders)
         assert os.getpid() not in processes
-    assert large.nbytes < runner.client.n_bytes_shared < 1.01 * large.nbytes
+    assert large.nbytes < runner.client.pieces.n_bytes_sent < 1.01 * large.nbytes
     large[0] = 0
     assert next(runner.map(look, [0], large, 0))[0] == 0
     del runner

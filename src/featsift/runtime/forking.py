@@ -20,7 +20,6 @@ Result = TypeVar("Result")
 PATIENCE_SECONDS = 1.0
 # Before a call that cannot be handed over is refused.
 LAST_PATIENCE_SECONDS = 10.0
-_FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 _IMPORTED_BY = os.getpid()
 
 
@@ -72,7 +71,8 @@ def _was_forked() -> bool:
     if sys.platform == "linux":
         with suppress(OSError):
             flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
-            return bool(int(flags) & _FORKED_WITHOUT_EXEC)
+            forked_without_exec = 0x40  # PF_FORKNOEXEC
+            return bool(int(flags) & forked_without_exec)
     return _runs_the_command_of_its_parent()
 
 

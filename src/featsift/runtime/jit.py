@@ -17,8 +17,6 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parents[1]
-_OWN_IMPORT = re.compile(rb"^from featsift\.([\w.]+) import", re.MULTILINE)
 _declaring = threading.Lock()
 
 # Every fast-math licence except "no NaN" and "no infinity", which break isnan.
@@ -40,7 +38,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return compiled
     with _declaring:
         # Numba reads this setting once, as a cache is made; other libraries must not see our value.
-        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        before = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = folder
         try:
             # `cache=True` does the same with Numba's own class. It raises where it can write nowhere.
             with suppress(RuntimeError):
@@ -81,12 +80,14 @@ def inner_kernel(function: Any = None, /, **options: Any) -> Any:
 @contextmanager
 def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
     """Call back once if a kernel has to be compiled, rather than loaded, inside the block."""
-    pending = [callback]
 
     class Listener(event.Listener):
+        has_called = False
+
         def on_start(self, _: object) -> None:
-            if pending:
-                pending.pop()()
+            if not self.has_called:
+                self.has_called = True
+                callback()
 
         def on_end(self, _: object) -> None:
             pass
@@ -114,8 +115,10 @@ def _cache_folder(source: Path) -> str:
 
 @cache
 def _read_source(file: Path) -> tuple[bytes, list[Path]]:
+    """A file's bytes, and the files of the featsift modules that it imports."""
     text = file.read_bytes()
-    modules = (_PACKAGE.joinpath(*name.decode().split(".")) for name in _OWN_IMPORT.findall(text))
-    return text, list(
-        dict.fromkeys(m / "__init__.py" if m.is_dir() else m.with_suffix(".py") for m in modules)
-    )
+    imported = []
+    for name in dict.fromkeys(re.findall(rb"^from featsift\.([\w.]+) import", text, re.MULTILINE)):
+        module = Path(__file__).parents[1].joinpath(*name.decode().split("."))
+        imported.append(module / "__init__.py" if module.is_dir() else module.with_suffix(".py"))
+    return text, imported

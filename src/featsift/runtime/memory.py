@@ -20,21 +20,30 @@ from featsift.errors import InputError
 
 Memory = int | str | None
 
-_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE).fullmatch
-_LEAST_BUDGET = 10**6
-
 
 def memory_budget(memory: Memory) -> int:
     """In bytes, from a count or from text such as "2GB" or "512MiB". None is half of what may be used."""
     if memory is None:
         return usable_memory() // 2
-    size = float(memory) if isinstance(memory, Real) else 0.0
-    if isinstance(memory, str) and (found := _SIZE(memory)):
-        power = "kmgt".index(found[2].lower()) + 1 if found[2] else 0
-        size = float(found[1]) * (1024 if found[3] else 1000) ** power
-    if not _LEAST_BUDGET <= size < np.inf:
+    size = 0.0
+    if isinstance(memory, str):
+        size = _parse_size(memory)
+    elif isinstance(memory, Real):
+        size = float(memory)
+    if not 10**6 <= size < np.inf:
         raise InputError(f"The memory is {memory!r}; give a size from 1MB up, such as 500MB or 2GB.")
     return int(size)
+
+
+def _parse_size(text: str) -> float:
+    """In bytes, or 0 if the text is not a size."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i)?)?b?", text.strip().lower())
+    if not found:
+        return 0.0
+    number, prefix, is_binary = found.groups()
+    power = "kmgt".index(prefix) + 1 if prefix else 0
+    base = 1024 if is_binary else 1000
+    return float(number) * base**power
 
 
 def usable_memory(root: Path = Path("/")) -> int:
@@ -49,17 +58,24 @@ def usable_memory(root: Path = Path("/")) -> int:
 
 def _container_limits(root: Path) -> list[int]:
     """Of this process's control groups and of all that enclose them, in either version."""
-    limits, lines = [], []
-    with suppress(OSError):
+    try:
         lines = (root / "proc/self/cgroup").read_text().splitlines()
-    for _, controllers, place in (line.split(":", 2) for line in lines):
-        if controllers and "memory" not in controllers.split(","):
+    except OSError:
+        return []
+    limits = []
+    for line in lines:
+        _, controllers, place = line.split(":", 2)
+        if not controllers:
+            top, file_name = root / "sys/fs/cgroup", "memory.max"
+        elif "memory" in controllers.split(","):
+            top, file_name = root / "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+        else:
             continue
-        top, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
-        group = Path(place.lstrip("/"))
-        for folder in (group, *group.parents):
+        innermost = Path(place.lstrip("/"))
+        for folder in (innermost, *innermost.parents):
+            # The file may be absent, or say "max".
             with suppress(OSError, ValueError):
-                limits.append(int((root / "sys/fs/cgroup" / top / folder / name).read_text()))
+                limits.append(int((top / folder / file_name).read_text()))
     return limits
 
 
@@ -71,13 +87,16 @@ class ScratchBytes:
     """
 
     def __init__(self, capacity: int, on_disk: bool) -> None:
-        self.on_disk, self.size, self.token = on_disk, 0, os.urandom(16).hex()
+        self.on_disk = on_disk
+        self.size = 0
+        self.token = os.urandom(16).hex()  # its name on Dask workers
         self._appending = threading.Lock()
         if not on_disk:
             self._bytes = np.empty(capacity, np.uint8)
             return
         try:
-            if (free := shutil.disk_usage(tempfile.gettempdir()).free) < capacity:
+            free = shutil.disk_usage(tempfile.gettempdir()).free
+            if free < capacity:
                 raise _no_scratch(f"{capacity / 1e6:,.0f} MB are needed, and {free / 1e6:,.0f} MB are free")
             self._file = tempfile.TemporaryFile(buffering=0, prefix="featsift-")  # noqa: SIM115
         except OSError as error:
@@ -86,18 +105,23 @@ class ScratchBytes:
 
     def append(self, content: Any) -> slice:
         """From bytes or a C-ordered array. Returns where it went."""
-        rest = np.frombuffer(content, np.uint8)
+        added = np.frombuffer(content, np.uint8)
         with self._appending:
-            span = slice(self.size, self.size + len(rest))
-            if not self.on_disk:
-                self._bytes[span] = rest
-            try:
-                while self.on_disk and len(rest):
-                    rest = rest[self._file.write(rest.data) :]
-            except OSError as error:
-                raise _no_scratch(error.strerror or error) from error
+            span = slice(self.size, self.size + len(added))
+            if self.on_disk:
+                self._write(added)
+            else:
+                self._bytes[span] = added
             self.size = span.stop
         return span
+
+    def _write(self, rest: np.ndarray) -> None:
+        try:
+            # An unbuffered write may take only a part.
+            while len(rest):
+                rest = rest[self._file.write(rest.data) :]
+        except OSError as error:
+            raise _no_scratch(error.strerror or error) from error
 
     def view(self, span: slice = slice(None), writeable: bool = False) -> np.ndarray:
         """Not a copy, and never to be written to. Mapped pages count as used memory until it is dropped."""

@@ -1,17 +1,16 @@
 """One ordered map over tasks. Results never depend on how many workers there are."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
 from featsift.errors import InputError
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.dask.client import DaskRun
 from featsift.runtime.memory import Memory, memory_budget
 from featsift.runtime.progress import Progress, ProgressCallback, progress_callback
 
@@ -23,7 +22,7 @@ class Runner:
     """Where tasks run. `Runner()` runs them in the calling thread, as a task's own subtasks should."""
 
     n_threads: int = 1
-    client: Any = None  # a `DaskRun`
+    client: DaskRun | None = None
     report: ProgressCallback | None = None
     memory: int | None = None  # in bytes
 
@@ -33,12 +32,10 @@ class Runner:
     ) -> "Runner":
         """From the options that every public function takes."""
         budget = None if memory is None else memory_budget(memory)
-        local = cls(thread_count(n_jobs), None, progress_callback(progress), budget)
-        if client is None:
-            return local
-        from featsift.runtime.dask.client import DaskRun
-
-        return replace(local, client=client if isinstance(client, DaskRun) else DaskRun(client))
+        n_threads = thread_count(n_jobs)
+        if client is not None and not isinstance(client, DaskRun):
+            client = DaskRun(client, reducers={Runner: _reduce_for_worker})
+        return cls(n_threads, client, progress_callback(progress), budget)
 
     @property
     def budget(self) -> int:
@@ -47,7 +44,7 @@ class Runner:
 
     @property
     def local(self) -> "Runner":
-        """The same threads without the cluster, for work that is cheaper than sending it."""
+        """The same threads without Dask, for work that is cheaper than sending it."""
         return replace(self, client=None)
 
     def map(
@@ -76,10 +73,15 @@ class Runner:
     ) -> Iterator[Result]:
         if self.client is not None and len(items):
             yield from self.client.map(task, items, shared)
-            return
-        if self.n_threads == 1 or len(items) == 1:
-            yield from (task(item, *shared) for item in items)
-            return
+        elif self.n_threads == 1 or len(items) == 1:
+            for item in items:
+                yield task(item, *shared)
+        else:
+            yield from self._results_of_threads(task, items, shared)
+
+    def _results_of_threads(
+        self, task: Callable[..., Result], items: Sequence[Any], shared: tuple[Any, ...]
+    ) -> Iterator[Result]:
         # A pool per call: one that outlived the call would be dead in a forked child.
         pool = ThreadPoolExecutor(self.n_threads, "featsift")
         pending: deque[Future[Result]] = deque()
@@ -92,6 +94,11 @@ class Runner:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _reduce_for_worker(runner: Runner) -> tuple[Any, ...]:
+    """How a runner is pickled for a Dask worker, where a task's own subtasks run in its thread."""
+    return Runner, (1, None, None, runner.memory)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -113,33 +120,3 @@ def thread_count(n_jobs: int | None) -> int:
 def spans(count: int, size: int) -> list[slice]:
     """Cut `range(count)` into tasks of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
-
-
-class _BlasLimit:
-    lock = threading.Lock()
-    holders = 0
-    limiter: Any = None
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Our threads supply the parallelism; BLAS threads would fight them and change the rounding."""
-    with _BlasLimit.lock:
-        if _BlasLimit.holders == 0:
-            _BlasLimit.limiter = _thread_pools().limit(limits=1, user_api="blas")
-        _BlasLimit.holders += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.holders -= 1
-            if _BlasLimit.holders == 0:
-                _BlasLimit.limiter.restore_original_limits()
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  Kernels use SciPy's BLAS, which must be loaded to be found.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

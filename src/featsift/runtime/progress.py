@@ -12,10 +12,6 @@ from typing import NamedTuple
 ProgressCallback = Callable[[str, int, int], None]
 Progress = bool | ProgressCallback | None
 
-_SECONDS_BETWEEN_FRAMES = 0.1
-_BAR_CELLS = 20
-_STEPS_TO_SETTLE = 8
-
 
 def progress_callback(progress: Progress) -> ProgressCallback | None:
     if callable(progress):
@@ -34,9 +30,12 @@ class _Stage(NamedTuple):
         if not done:
             return self
         # The first step may include compiling. It counts until enough others have evened out their bursts.
-        has_settled = done >= max(_STEPS_TO_SETTLE, total / 10)
-        since_done, since = self.first_step if self.first_step and has_settled else (0, self.started)
-        end = now + (now - since) / max(done - since_done, 1) * (total - done)
+        if self.first_step and done >= max(8, total / 10):
+            done_before, since = self.first_step
+        else:
+            done_before, since = 0, self.started
+        seconds_per_step = (now - since) / max(done - done_before, 1)
+        end = now + seconds_per_step * (total - done)
         return _Stage(done, total, self.started, self.first_step or (done, now), end)
 
 
@@ -93,7 +92,7 @@ class ProgressBar:
 
     def _tick(self) -> None:
         while True:
-            time.sleep(_SECONDS_BETWEEN_FRAMES)
+            time.sleep(0.1)
             with self._lock:
                 if not self._stages:
                     self._ticking = False
@@ -104,10 +103,10 @@ class ProgressBar:
         now = time.monotonic()
         if now < self._shown_from:
             return
-        stages = list(self._stages.items())
         # The outermost stage that has steps knows the most about the time left.
-        name, stage = next((item for item in stages if item[1].total > 1), stages[-1])
-        line = _describe(name, stage, now).ljust(self._drawn_width)
+        with_steps = [name for name, stage in self._stages.items() if stage.total > 1]
+        name = with_steps[0] if with_steps else list(self._stages)[-1]
+        line = _describe(name, self._stages[name], now).ljust(self._drawn_width)
         line = line[: shutil.get_terminal_size().columns - 1]
         self._drawn_width = len(line)
         print(f"\r{line}", end="", file=sys.stderr, flush=True)
@@ -123,7 +122,9 @@ def _describe(name: str, stage: _Stage, now: float) -> str:
     if stage.total == 1:
         return f"{title}... {_clock(now - stage.started)}"
     share = stage.done / stage.total
-    bar = f"{title} [{'#' * int(share * _BAR_CELLS):.<{_BAR_CELLS}}] {share:4.0%}"
+    width = 20
+    cells = ("#" * int(share * width)).ljust(width, ".")
+    bar = f"{title} [{cells}] {share:4.0%}"
     if stage.end is None or now > stage.end + 1:
         return f"{bar}  {_clock(now - stage.started)} so far"
     return f"{bar}  {_clock(max(1, stage.end - now))} left"

@@ -12,9 +12,10 @@ RandomState = int | np.random.Generator | np.random.RandomState | None
 
 def as_seed(random_state: RandomState) -> int:
     """A whole number that repeats the run. None draws a fresh one."""
-    if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
-        source = np.random.default_rng() if random_state is None else random_state
-        return int.from_bytes(source.bytes(4), "little")
+    if random_state is None:
+        random_state = np.random.default_rng()
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(4), "little")
     if not isinstance(random_state, Integral) or random_state < 0:
         raise InputError(f"The seed is {random_state!r}; give a whole number from 0 up.")
     return int(random_state)
@@ -42,6 +43,7 @@ def draw_below(state: np.ndarray, bound: int) -> int:
 
 @kernel(_nrt=False)
 def shuffle(state: np.ndarray, values: np.ndarray) -> None:
+    """In place, by Fisher and Yates's method."""
     for last in range(len(values) - 1, 0, -1):
         other = draw_below(state, last + 1)
         values[last], values[other] = values[other], values[last]

@@ -36,7 +36,9 @@ def _unsendable(reason: object) -> UnsendableError:
     )
 
 
-class _Worker:
+class _Subprocess:
+    """A new Python process that runs `serve`."""
+
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
         # multiprocessing would refuse: a pool's workers may not have children.
@@ -59,7 +61,7 @@ class _Worker:
 
 
 # By the process that started them, since a further fork inherits this too.
-_idle_workers: dict[int, list[_Worker]] = {}
+_idle_workers: dict[int, list[_Subprocess]] = {}
 
 
 def call_in_subprocess(function: Callable[..., Any], arguments: tuple, options: dict[str, Any]) -> Any:
@@ -81,14 +83,19 @@ def call_in_subprocess(function: Callable[..., Any], arguments: tuple, options: 
     if kind == "error":
         raise result
     if function.__name__ == "fit":
-        estimator, parameters = arguments[0], result.get_params(deep=False)
-        for name in vars(estimator).keys() - vars(result).keys():
-            delattr(estimator, name)
-        vars(estimator).update(
-            {name: value for name, value in vars(result).items() if name not in parameters}
-        )
-        return estimator
+        _copy_fitted_attributes(result, arguments[0])
+        return arguments[0]
     return result
+
+
+def _copy_fitted_attributes(fitted: Any, estimator: Any) -> None:
+    """The parameters are left alone, so that they stay the caller's own objects."""
+    parameters = fitted.get_params(deep=False)
+    for name in vars(estimator).keys() - vars(fitted).keys():
+        delattr(estimator, name)
+    for name, value in vars(fitted).items():
+        if name not in parameters:
+            vars(estimator)[name] = value
 
 
 def _ask_a_worker(question: bytes, progress: Any) -> tuple[str, Any]:
@@ -96,7 +103,7 @@ def _ask_a_worker(question: bytes, progress: Any) -> tuple[str, Any]:
     try:
         worker = idle.pop()
     except IndexError:
-        worker = _Worker()
+        worker = _Subprocess()
     try:
         answer = worker.ask(question, progress)
     except BaseException as error:

@@ -1,14 +1,16 @@
 """A forest that is kept, to predict with."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.binning.bins import Binned, Bins
+from featsift.dataset.binning.bins import Bins
 from featsift.dataset.binning.codes import MISSING, Codes
 from featsift.dataset.resampling.bags import BagPlan, draw_bag
+from featsift.dataset.targets.base import TargetScale
 from featsift.models.trees.format import FEATURE, LEAF, LEFT, RULE, SUBSET, THRESHOLD, Trees
 from featsift.models.trees.gini import add_plain_gini
 from featsift.models.trees.grower.grower import grow_tree
@@ -17,10 +19,6 @@ from featsift.models.trees.routing.walk import sum_leaves
 from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.runtime.parallel import Runner, spans
 from featsift.runtime.randomness import generator, kernel_states
-
-PREDICT_ROWS = 16_384
-# Rows times trees in a task: enough work to hide the cost of starting it.
-TASK_ROW_TREES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Forest:
     states: np.ndarray  # from which each tree's bag was drawn
 
     def encode(self, values: Any, runner: Runner) -> Codes:
-        """The codes of a matrix of features, such as `Dataset.values`."""
+        """The codes of a matrix of features, dense or sparse."""
         return self.bins.encode(values, runner)
 
     def out_of_bag_rows(self, tree: int) -> np.ndarray:
@@ -60,82 +58,105 @@ class Forest:
         if not is_wide or self.bins.n_levels.any():
             return self.encode(values, runner)
         tested = self.trees.nodes[:, FEATURE]
-        used, codes = np.unique(tested[tested != LEAF]), np.empty(values.shape[::-1], np.uint8)
+        used = np.unique(tested[tested != LEAF])
+        codes = np.empty(values.shape[::-1], np.uint8)
         if len(used):
             codes[used] = self.bins.keep_features(used).encode(values.take(used, axis=1), runner)
         return codes
 
     def predict_codes(self, codes: Codes, n_rows: int, runner: Runner) -> np.ndarray:
-        size = min(PREDICT_ROWS, max(512, -(-n_rows // runner.n_threads)))
-        totals = np.concatenate(list(runner.local.map(_sum_span, spans(n_rows, size), self.trees, codes)))
-        return self.as_predictions(totals / len(self.trees.roots))
+        """As `predict`, from the result of `encode`."""
+        rows_per_task = min(16_384, max(512, ceil(n_rows / runner.n_threads)))
+        parts = runner.local.map(_sum_span, spans(n_rows, rows_per_task), self.trees, codes)
+        return self._as_predictions(np.concatenate(list(parts)) / len(self.trees.roots))
 
     def predict_out_of_bag(self, codes: Codes, runner: Runner) -> np.ndarray:
         """For the training rows, each by the trees that did not see it; NaN where there are none."""
         parts = runner.local.map(_sum_out_of_bag, spans(len(self.states), 16), self, codes)
         totals = sum(parts, np.zeros(1))
         with np.errstate(invalid="ignore"):
-            return self.as_predictions(totals[:, :-1] / totals[:, -1:])
+            return self._as_predictions(totals[:, :-1] / totals[:, -1:])
 
-    def as_predictions(self, means: np.ndarray) -> np.ndarray:
+    def _as_predictions(self, means: np.ndarray) -> np.ndarray:
         if self.n_classes == 0:
             return means[:, 0]
-        return np.hstack([1 - means, means])[:, : self.n_classes] if self.n_classes <= 2 else means
+        if self.n_classes == 1:
+            return 1 - means
+        if self.n_classes == 2:
+            return np.hstack([1 - means, means])
+        return means
 
 
 def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Runner) -> Forest:
-    binned: Binned = dataset.binned(runner)
-    n_classes = len(dataset.target.classes)
-    target, (centre, scale) = dataset.target.standardised()
-    training = make_training(binned, target.values, n_classes, dataset.weights)
+    """Grow all trees on the dataset, and keep them."""
+    binned = dataset.binned(runner)
+    target, target_scale = dataset.target.standardised()
+    training = make_training(binned, target.values, target.n_classes, dataset.weights)
     pools = make_pools(dataset.column_of_feature)
     limits = settings.limits(dataset.n_rows, len(dataset.columns))
-    plan, share = dataset.rows.bag_plan if settings.bootstrap else None, settings.bag_share(dataset.n_rows)
+    plan = dataset.rows.bag_plan if settings.bootstrap else None
+    bag_share = settings.bag_share(dataset.n_rows)
     states = kernel_states(generator(seed, "forest"), settings.n_estimators)
-    per_task = max(1, min(TASK_ROW_TREES // dataset.n_rows + 1, len(states) // 8))
-    tasks = [states[span] for span in spans(len(states), per_task)]
+
+    # A task of 20,000 rows times trees hides the cost of starting it, and eight tasks keep threads busy.
+    trees_per_task = max(1, min(20_000 // dataset.n_rows + 1, len(states) // 8))
+    tasks = [states[span] for span in spans(len(states), trees_per_task)]
     grown: list[Trees] = []
     gini = np.zeros(len(training.n_bins))
-    for trees, decreases in runner.map(
-        _grow_trees, tasks, training, pools, limits, plan, share, stage="Growing trees"
-    ):
-        grown += trees
-        gini += decreases
-    joined = _joined(grown)
-    if not n_classes:
-        np.add(np.multiply(joined.values, scale, out=joined.values), centre, out=joined.values)
-    return Forest(joined, binned.bins, n_classes, gini, plan, share, states)
+    results = runner.map(_grow_trees, tasks, training, pools, limits, plan, bag_share, stage="Growing trees")
+    for task_trees, task_gini in results:
+        grown += task_trees
+        gini += task_gini
+
+    trees = _joined(grown)
+    if target_scale != TargetScale():
+        # In place, as the values of a large forest fill much memory.
+        np.multiply(trees.values, target_scale.scale, out=trees.values)
+        np.add(trees.values, target_scale.centre, out=trees.values)
+    return Forest(trees, binned.bins, target.n_classes, gini, plan, bag_share, states)
 
 
 def _grow_trees(
     states: np.ndarray, training: Training, pools: Pools, limits: Limits, plan: BagPlan | None, share: float
 ) -> tuple[list[Trees], np.ndarray]:
+    """A tree for each state, and each feature's summed fall in impurity."""
     work = allocate(training, pools, limits)
-    tree, trees, gini = work.tree, [], np.zeros(len(training.n_bins))
+    trees = []
+    gini = np.zeros(len(training.n_bins))
     for state in states.copy():
         if plan is None:
             work.times_drawn[:] = 1
         else:
             draw_bag(plan, share, state, work.times_drawn)
         n_nodes, n_words = grow_tree(training, limits, work, state)
-        add_plain_gini(tree, n_nodes, work.node_weights, gini)
-        nodes, subsets, values = tree.nodes[:n_nodes], tree.subsets[:n_words], tree.values[:n_nodes]
-        trees.append(tree._replace(nodes=nodes.copy(), subsets=subsets.copy(), values=values.copy()))
+        add_plain_gini(work.tree, n_nodes, work.node_weights, gini)
+        tree = work.tree._replace(
+            nodes=work.tree.nodes[:n_nodes].copy(),
+            subsets=work.tree.subsets[:n_words].copy(),
+            values=work.tree.values[:n_nodes].copy(),
+        )
+        trees.append(tree)
     return trees, gini
 
 
 def _joined(trees: list[Trees]) -> Trees:
-    roots, n_nodes, n_words = [], 0, 0
+    """Lay single trees end to end, shifting their references to nodes and subsets in place."""
+    roots = []
+    n_nodes = n_words = 0
     for tree in trees:
         roots.append(n_nodes)
         tree.nodes[:, LEFT] += n_nodes
         if len(tree.subsets):
-            tree.nodes[(tree.nodes[:, RULE] >= SUBSET) & (tree.nodes[:, FEATURE] != LEAF), THRESHOLD] += (
-                n_words
-            )
-        n_nodes, n_words = n_nodes + len(tree.nodes), n_words + len(tree.subsets)
-    nodes, subsets, values = (np.concatenate([tree[field] for tree in trees]) for field in range(3))
-    return Trees(nodes, subsets, values, np.array(roots, np.int32), MISSING)
+            tree.nodes[tree.nodes[:, RULE] >= SUBSET, THRESHOLD] += n_words
+        n_nodes += len(tree.nodes)
+        n_words += len(tree.subsets)
+    return Trees(
+        nodes=np.concatenate([tree.nodes for tree in trees]),
+        subsets=np.concatenate([tree.subsets for tree in trees]),
+        values=np.concatenate([tree.values for tree in trees]),
+        roots=np.array(roots, np.int32),
+        missing_code=MISSING,
+    )
 
 
 def _sum_span(span: slice, trees: Trees, codes: Codes) -> np.ndarray:

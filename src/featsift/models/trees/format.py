@@ -7,7 +7,7 @@ a `SparseCodes`; read either through `code_at`.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
+from numba import int64, types
 from numba.extending import overload
 
 from featsift.dataset.binning.codes import Codes, SparseCodes
@@ -29,6 +29,8 @@ WIDE_SUBSET = 3
 
 
 class Trees(NamedTuple):
+    """Any number of trees, whose nodes lie one after another."""
+
     nodes: np.ndarray  # int32 (nodes, 4)
     subsets: np.ndarray  # uint64 words; a level whose bit is set goes left
     values: np.ndarray  # float64 (nodes, outputs)
@@ -37,6 +39,7 @@ class Trees(NamedTuple):
 
 
 def code_at(codes: Codes, feature: int, row: int) -> int:
+    """`codes[feature, row]`, for dense or sparse codes."""
     raise NotImplementedError("only for use inside kernels")
 
 
@@ -49,10 +52,14 @@ def _code_at(codes: Any, feature: Any, row: Any) -> Any:
 
 @inner_kernel
 def _sparse_code_at(codes: SparseCodes, feature: int, row: int) -> int:
-    low, count = codes.starts[feature], codes.starts[feature + 1] - codes.starts[feature]
+    """A binary search among the feature's listed rows, with no branch on the data."""
+    low = codes.starts[feature]
+    count = codes.starts[feature + 1] - low
     while count > 1:
         half = count >> 1
-        low += half & ((np.int64(codes.rows[np.uint64(low + half)]) - np.int64(row) - 1) >> 63)
+        # All ones if the middle entry is at or before the row, otherwise 0.
+        mask = (np.int64(codes.rows[np.uint64(low + half)]) - np.int64(row) - 1) >> 63
+        low += half & mask
         count -= half
     return codes.codes[low] if count and codes.rows[low] == row else codes.zero_codes[feature]
 
@@ -62,13 +69,30 @@ def child_of(
     nodes: np.ndarray, subsets: np.ndarray, missing_code: int, node: int, codes: Codes, row: int
 ) -> int:
     """The child of a split node that a row goes to."""
-    at = np.uint64(node)
-    code = np.int64(code_at(codes, nodes[at, FEATURE], row))
-    rule, threshold = nodes[at, RULE], nodes[at, THRESHOLD]
+    index = np.uint64(node)
+    code = np.int64(code_at(codes, nodes[index, FEATURE], row))
+    rule, threshold = nodes[index, RULE], nodes[index, THRESHOLD]
     if rule < SUBSET:
         goes_left = (code <= threshold) | ((code == missing_code) & (rule == MISSING_GO_LEFT))
     else:
         if rule >= WIDE_SUBSET:
             code += np.int64(code_at(codes, rule - WIDE_SUBSET, row)) << 8
-        goes_left = (subsets[np.uint64(threshold + (code >> 6))] >> np.uint64(code & 63)) & np.uint64(1) != 0
-    return nodes[at, LEFT] + 1 - np.int64(goes_left)
+        word = subsets[np.uint64(threshold + (code >> 6))]
+        goes_left = (word >> np.uint64(code & 63)) & np.uint64(1) != 0
+    return nodes[index, LEFT] + 1 - np.int64(goes_left)
+
+
+@inner_kernel
+def push_range(stack: np.ndarray, n_stacked: int, node: int, start: int, end: int, depth: int) -> int:
+    """Put a node and its range of rows on the stack of a depth-first pass. Returns the stack's new size."""
+    stack[n_stacked, 0] = node
+    stack[n_stacked, 1] = start
+    stack[n_stacked, 2] = end
+    stack[n_stacked, 3] = depth
+    return n_stacked + 1
+
+
+@inner_kernel
+def pop_range(stack: np.ndarray, top: int) -> tuple[int, int, int, int]:
+    """The node, start, end and depth that `push_range` stored."""
+    return int64(stack[top, 0]), int64(stack[top, 1]), int64(stack[top, 2]), int64(stack[top, 3])

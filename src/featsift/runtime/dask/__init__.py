@@ -1,1 +1,1 @@
-"""Running tasks on a Dask cluster. Nothing here loads unless a client is given."""
+"""Running tasks on Dask workers. Dask itself is imported only when a client is given."""

@@ -1,6 +1,9 @@
 """Reaching a scheduler, and making sure that its workers can run our tasks."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 
 from featsift.errors import InputError
@@ -12,11 +15,13 @@ WORKER_SECONDS = 20
 
 
 def connect(client: Any) -> tuple[Any, bool]:
-    """A client from itself, an address or a cluster object, and whether it is ours to close."""
+    """A client from itself, an address or a `LocalCluster` or its like, and whether it is ours to close."""
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("A cluster needs Dask. Install featsift with its extra, featsift[dask].") from error
+        raise InputError(
+            "A scheduler needs Dask. Install featsift with its extra, featsift[dask]."
+        ) from error
     if isinstance(client, Client):
         if client.asynchronous or client.status != "running":
             raise InputError("The Dask client is closed or asynchronous; give one that is open and blocking.")
@@ -58,15 +63,40 @@ def _version_probe() -> Callable[[], str | None]:
     return installed
 
 
-def no_workers() -> InputError:
-    return InputError(
-        f"The Dask scheduler has had no worker for {WORKER_SECONDS} seconds. "
-        "Start some with `dask worker ADDRESS`."
-    )
+def wait_for_workers(client: Any) -> dict[str, int]:
+    """Each worker's number of threads, by its address. Dask itself would wait for ever for one to come."""
+    deadline = time.monotonic() + WORKER_SECONDS
+    while True:
+        threads_by_worker = client.nthreads()
+        if threads_by_worker:
+            return threads_by_worker
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"The Dask scheduler has had no worker for {WORKER_SECONDS} seconds. "
+                "Start some with `dask worker ADDRESS`."
+            )
+        time.sleep(0.2)
 
 
-def lost_cluster(error: BaseException) -> InputError:
-    return InputError(
-        f"The connection to the Dask cluster was lost ({type(error).__name__}). "
-        "Check that the scheduler is still running, and run again."
-    )
+@contextmanager
+def explained_failures(client: Any) -> Iterator[None]:
+    """Turn the loss of workers or of the scheduler into an `InputError` with a remedy."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise InputError(
+            "One task was under way each time that a worker died, most likely for want of memory. "
+            "Give the workers more memory, or fewer threads."
+        ) from error
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, CommClosedError | CancelledError) or client.status != "running":
+            raise InputError(
+                f"The connection to the Dask scheduler was lost ({type(error).__name__}). "
+                "Check that it is still running, and run again."
+            ) from error
+        raise

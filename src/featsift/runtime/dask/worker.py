@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
+from featsift.runtime.blas import single_threaded_blas
 from featsift.runtime.memory import ScratchBytes, memory_budget
-from featsift.runtime.parallel import single_threaded_blas
 
 # If the client dies without a word, its pieces go after this long. One that is only slow sends them again.
 IDLE_SECONDS = 600
 
 
-class Lacking(NamedTuple):
+class MissingPieces(NamedTuple):
     """A task's answer on a worker that is new, or that has lost what it was sent."""
 
     worker: str
@@ -33,6 +33,8 @@ class Parcel(NamedTuple):
 
 @dataclass
 class _Session:
+    """What one run keeps on one worker."""
+
     pieces: dict[str, ScratchBytes] = field(default_factory=dict)
     arriving: dict[str, ScratchBytes] = field(default_factory=dict)
     loaded: dict[str, Any] = field(default_factory=dict)
@@ -49,7 +51,7 @@ def receive(
     session: str, parcels: list[Parcel], carried: np.ndarray | str, unneeded: list[str], dask_worker: Any
 ) -> None:
     """`carried` holds the parcels' bytes one after another, or is their key among the worker's data."""
-    rest = dask_worker.data[carried] if isinstance(carried, str) else carried
+    content = dask_worker.data[carried] if isinstance(carried, str) else carried
     key = session, dask_worker.address
     if key not in _SESSIONS:
         _SESSIONS[key] = _Session()
@@ -59,18 +61,29 @@ def receive(
     for name in unneeded:
         own.pieces.pop(name, None)
         own.loaded.pop(name, None)
-    for name, span, size, was_on_disk in parcels:
-        start, (content, rest) = span.start, np.split(rest, [span.stop - span.start])
-        if start == 0:
-            room = min(memory_budget(None), (dask_worker.memory_manager.memory_limit or np.inf) / 2) / 2
-            used = sum(store.size for store in own.pieces.values() if not store.on_disk)
-            own.arriving[name] = ScratchBytes(
-                size, on_disk=was_on_disk or (size > 1 << 24 and used + size > room)
-            )
-        if (store := own.arriving.get(name)) is not None and store.size == start:
-            store.append(content)
-            if store.size == size:
-                own.pieces[name] = own.arriving.pop(name)
+    offset = 0
+    for parcel in parcels:
+        length = parcel.span.stop - parcel.span.start
+        if parcel.span.start == 0:
+            on_disk = parcel.on_disk or not _fits_in_memory(parcel.piece_size, own, dask_worker)
+            own.arriving[parcel.name] = ScratchBytes(parcel.piece_size, on_disk=on_disk)
+        store = own.arriving.get(parcel.name)
+        # A parcel may come twice, if its first delivery seemed to fail.
+        if store is not None and store.size == parcel.span.start:
+            store.append(content[offset : offset + length])
+            if store.size == parcel.piece_size:
+                own.pieces[parcel.name] = own.arriving.pop(parcel.name)
+        offset += length
+
+
+def _fits_in_memory(size: int, own: _Session, dask_worker: Any) -> bool:
+    """Small pieces always do. Large ones may fill a quarter of the worker's memory."""
+    if size <= 16 * 2**20:
+        return True
+    worker_limit = dask_worker.memory_manager.memory_limit or np.inf
+    room = min(memory_budget(None) / 2, worker_limit / 4)
+    used = sum(store.size for store in own.pieces.values() if not store.on_disk)
+    return used + size <= room
 
 
 def held_names(session: str, dask_worker: Any) -> list[str]:
@@ -88,7 +101,7 @@ def _expire(key: tuple[str, str], loop: Any) -> None:
         _SESSIONS.pop(key, None)
 
 
-def run_task(session: str, shared: str, needed: tuple[str, ...], item: bytes) -> bytes | Lacking:
+def run_task(session: str, shared: str, needed: tuple[str, ...], item: bytes) -> bytes | MissingPieces:
     """`shared` names the piece that holds the task and its shared arguments."""
     from distributed import get_worker
 
@@ -96,11 +109,14 @@ def run_task(session: str, shared: str, needed: tuple[str, ...], item: bytes) ->
     own = _SESSIONS.get((session, address))
     pieces = dict(own.pieces) if own else {}
     if own is None or not all(name in pieces for name in needed):
-        return Lacking(address)
-    own.last_used, _CURRENT.pieces = time.monotonic(), pieces
+        return MissingPieces(address)
+    own.last_used = time.monotonic()
+    # Unpickling calls `load_store` and `load_array`, which find the pieces here.
+    _CURRENT.pieces = pieces
     try:
         with own.loading:
-            if (loaded := own.loaded.get(shared)) is None:
+            loaded = own.loaded.get(shared)
+            if loaded is None:
                 loaded = own.loaded[shared] = pickle.loads(pieces[shared].view().data)
         argument = pickle.loads(item)
     finally:

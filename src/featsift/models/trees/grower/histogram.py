@@ -10,8 +10,8 @@ from numba.extending import overload
 from featsift.dataset.binning.codes import SparseCodes
 from featsift.models.trees.format import code_at
 from featsift.models.trees.grower.lanes import prefetch
-from featsift.models.trees.grower.node import Totals
-from featsift.models.trees.grower.workspace import N_CODES, NodeRows, Sums
+from featsift.models.trees.grower.node import NodeTotals
+from featsift.models.trees.grower.workspace import N_CODES, NodeRows, SplitBuffers
 from featsift.runtime.jit import inner_kernel
 
 
@@ -31,68 +31,77 @@ def _by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callab
 
 @inner_kernel
 def _fetch_dense(codes: np.ndarray, features: np.ndarray) -> None:
-    pass
+    """Dense codes need no help."""
 
 
 @inner_kernel
 def _fetch_sparse(codes: SparseCodes, features: np.ndarray) -> None:
     """Each candidate's few entries are far away, and asking for all at once hides the wait."""
-    for at in range(len(features)):
-        prefetch(codes.rows, codes.starts[features[at]])
+    for candidate in range(len(features)):
+        prefetch(codes.rows, codes.starts[features[candidate]])
 
 
 @inner_kernel
 def _list_dense(codes: np.ndarray, feature: int, rows: np.ndarray, start: int, node: NodeRows) -> int:
+    """Every row counts, and nothing needs listing."""
     return len(rows)
 
 
 @inner_kernel
 def _list_sparse(codes: SparseCodes, feature: int, rows: np.ndarray, start: int, node: NodeRows) -> int:
-    """Put the node's non-zero codes in `node.codes` and their positions in `node.listed`; count them."""
-    first, last, count = codes.starts[feature], codes.starts[feature + 1], 0
+    """Fill `node.nonzero_codes` and `node.nonzero_positions`, and return how many there are."""
+    first, last = codes.starts[feature], codes.starts[feature + 1]
+    count = 0
     if last - first > 16 * len(rows):
-        for at in range(len(rows)):
-            node.codes[count], node.listed[count] = code_at(codes, feature, rows[at]), at
-            count += node.codes[count] != codes.zero_codes[feature]
+        # For so few rows, a binary search each beats a pass over the feature.
+        for position in range(len(rows)):
+            node.nonzero_codes[count] = code_at(codes, feature, rows[position])
+            node.nonzero_positions[count] = position
+            count += node.nonzero_codes[count] != codes.zero_codes[feature]
         return count
     for entry in range(first, last):
-        at = node.slot_of_row[codes.rows[entry]] - start
-        if np.uint64(at) < np.uint64(len(rows)):
-            node.codes[count], node.listed[count] = codes.codes[entry], at
+        position = node.bag_position_of_row[codes.rows[entry]] - start
+        # Unsigned, so that one comparison tests both ends of the node's range.
+        if np.uint64(position) < np.uint64(len(rows)):
+            node.nonzero_codes[count] = codes.codes[entry]
+            node.nonzero_positions[count] = position
             count += 1
     return count
 
 
 @inner_kernel
 def _gather_dense(
-    codes: np.ndarray, feature: int, rows: np.ndarray, n_listed: int, node: NodeRows, out: np.ndarray
+    codes: np.ndarray, feature: int, rows: np.ndarray, n_nonzero: int, node: NodeRows, out: np.ndarray
 ) -> None:
+    """Copy the code of each of the node's rows to `out`."""
     column = codes[feature]
-    for at in range(len(rows)):
-        out[at] = column[rows[at]]
+    for position in range(len(rows)):
+        out[position] = column[rows[position]]
 
 
 @inner_kernel
 def _gather_sparse(
-    codes: SparseCodes, feature: int, rows: np.ndarray, n_listed: int, node: NodeRows, out: np.ndarray
+    codes: SparseCodes, feature: int, rows: np.ndarray, n_nonzero: int, node: NodeRows, out: np.ndarray
 ) -> None:
-    for at in range(len(rows)):
-        out[at] = codes.zero_codes[feature]
-    for entry in range(n_listed):
-        out[node.listed[entry]] = node.codes[entry]
+    """As `_gather_dense`, from what `_list_sparse` found."""
+    for position in range(len(rows)):
+        out[position] = codes.zero_codes[feature]
+    for entry in range(n_nonzero):
+        out[node.nonzero_positions[entry]] = node.nonzero_codes[entry]
 
 
 @inner_kernel
-def add_rows(column: np.ndarray, rows: np.ndarray, totals: Totals, node: NodeRows, sums: Sums) -> None:
-    """Add position `at` of the node to the bin `column[rows[at]]`."""
+def add_rows(
+    column: np.ndarray, rows: np.ndarray, totals: NodeTotals, node: NodeRows, buffers: SplitBuffers
+) -> None:
+    """Add each of the node's rows to the histogram, in the bin `column[row]`."""
     if totals.n_classes:
-        for at in range(len(rows)):
-            sums.by_class_and_code[np.uint32(node.classes[at] * N_CODES + column[rows[at]])] += node.packed[
-                at
-            ]
+        for position in range(len(rows)):
+            class_bin = np.uint32(node.classes[position] * N_CODES + column[rows[position]])
+            buffers.class_histograms[class_bin] += node.packed[position]
     else:
-        for at in range(len(rows)):
-            sums.by_code[column[rows[at]]] += node.packed[at]
+        for position in range(len(rows)):
+            buffers.histogram[column[rows[position]]] += node.packed[position]
 
 
 @inner_kernel
@@ -100,12 +109,13 @@ def _fill_dense(
     codes: np.ndarray,
     feature: int,
     rows: np.ndarray,
-    n_listed: int,
-    totals: Totals,
+    n_nonzero: int,
+    totals: NodeTotals,
     node: NodeRows,
-    sums: Sums,
+    buffers: SplitBuffers,
 ) -> None:
-    add_rows(codes[feature], rows, totals, node, sums)
+    """Build the node's histogram of one feature."""
+    add_rows(codes[feature], rows, totals, node, buffers)
 
 
 @inner_kernel
@@ -113,41 +123,42 @@ def _fill_sparse(
     codes: SparseCodes,
     feature: int,
     rows: np.ndarray,
-    n_listed: int,
-    totals: Totals,
+    n_nonzero: int,
+    totals: NodeTotals,
     node: NodeRows,
-    sums: Sums,
+    buffers: SplitBuffers,
 ) -> None:
-    """Everything starts in the bin of zero, and the listed rows move out."""
+    """Everything starts in the bin of zero, and the non-zero rows move out."""
     zero = codes.zero_codes[feature]
     if totals.n_classes == 0:
-        sums.by_code[zero] = totals.packed
-    for number in range(totals.n_classes):
-        sums.by_class_and_code[number * N_CODES + zero] = sums.total_by_class[number]
-    for entry in range(n_listed):
-        at, code = node.listed[entry], node.codes[entry]
+        buffers.histogram[zero] = totals.packed
+    for index in range(totals.n_classes):
+        buffers.class_histograms[index * N_CODES + zero] = buffers.total_by_class[index]
+    for entry in range(n_nonzero):
+        position, code = node.nonzero_positions[entry], node.nonzero_codes[entry]
         if totals.n_classes:
-            sums.by_class_and_code[node.classes[at] * N_CODES + code] += node.packed[at]
-            sums.by_class_and_code[node.classes[at] * N_CODES + zero] -= node.packed[at]
+            buffers.class_histograms[node.classes[position] * N_CODES + code] += node.packed[position]
+            buffers.class_histograms[node.classes[position] * N_CODES + zero] -= node.packed[position]
         else:
-            sums.by_code[code] += node.packed[at]
-            sums.by_code[zero] -= node.packed[at]
+            buffers.histogram[code] += node.packed[position]
+            buffers.histogram[zero] -= node.packed[position]
 
 
 @inner_kernel
-def _ignore_slots(codes: np.ndarray, rows: np.ndarray, start: int, node: NodeRows) -> None:
-    pass
+def _record_dense(codes: np.ndarray, rows: np.ndarray, start: int, node: NodeRows) -> None:
+    """Dense codes are read by row, and need no positions."""
 
 
 @inner_kernel
-def _note_slots(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows) -> None:
-    for at in range(len(rows)):
-        node.slot_of_row[rows[at]] = start + at
+def _record_sparse(codes: SparseCodes, rows: np.ndarray, start: int, node: NodeRows) -> None:
+    """Note where rows now are in the bag, which tells `_list_sparse` whether a node has them."""
+    for position in range(len(rows)):
+        node.bag_position_of_row[rows[position]] = start + position
 
 
 prefetch_codes = _by_storage(_fetch_dense, _fetch_sparse)
-# `list_codes` comes before the next two, which take the count that it returns.
-list_codes = _by_storage(_list_dense, _list_sparse)
+# `list_nonzero` comes before the next two, which take the count that it returns.
+list_nonzero = _by_storage(_list_dense, _list_sparse)
 gather_codes = _by_storage(_gather_dense, _gather_sparse)
 fill_histogram = _by_storage(_fill_dense, _fill_sparse)
-note_slots = _by_storage(_ignore_slots, _note_slots)
+record_bag_positions = _by_storage(_record_dense, _record_sparse)

@@ -51,6 +51,8 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes
 
 
 def _define(symbol: Any, for_ints: Callable[..., Any], for_floats: Any, result: _Lanes | None = None) -> None:
+    """Give a Python operator a meaning for lanes."""
+
     @type_callable(symbol)
     def typed(_: Any) -> Any:
         return lambda left, right: (result or left) if isinstance(left, _Lanes) else None
@@ -63,9 +65,13 @@ def _define(symbol: Any, for_ints: Callable[..., Any], for_floats: Any, result: 
 
 
 def _define_comparison(symbol: Any, sign: str) -> None:
-    _define(
-        symbol, lambda b, x, y: b.icmp_signed(sign, x, y), lambda b, x, y: b.fcmp_ordered(sign, x, y), _FLAGS
-    )
+    def for_ints(builder: Any, left: Any, right: Any) -> Any:
+        return builder.icmp_signed(sign, left, right)
+
+    def for_floats(builder: Any, left: Any, right: Any) -> Any:
+        return builder.fcmp_ordered(sign, left, right)
+
+    _define(symbol, for_ints, for_floats, _FLAGS)
 
 
 _define(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
@@ -85,16 +91,19 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     """The same number in every lane."""
     lanes = _FLOATS if isinstance(number, types.Float) else _INTS
-    return lanes(number), lambda context, builder, _, values: _as_lanes(
-        context, builder, values[0], number, lanes
-    )
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, values[0], number, lanes)
+
+    return lanes(number), emit
 
 
 @intrinsic
 def lane_numbers(_: Any) -> Any:
+    """0 to 15."""
     return _INTS(), lambda *_: _constant(range(LANES))
 
 
@@ -152,6 +161,8 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
+    """As `np.where`; `otherwise` may be a number."""
+
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(values[0], values[1], _as_lanes(context, builder, values[2], otherwise, chosen))
 
@@ -160,9 +171,12 @@ def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def as_floats(_: Any, ints: Any) -> Any:
-    return _FLOATS(ints), lambda context, builder, _, values: builder.sitofp(
-        values[0], context.get_value_type(_FLOATS)
-    )
+    """Each lane as a float32."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(_FLOATS))
+
+    return _FLOATS(ints), emit
 
 
 @intrinsic
@@ -180,10 +194,13 @@ def running_sum(_: Any, ints: Any) -> Any:
 
 
 @intrinsic
-def spread_last(_: Any, ints: Any) -> Any:
-    return _INTS(ints), lambda _c, builder, _s, values: builder.shuffle_vector(
-        values[0], values[0], _constant([LANES - 1] * LANES)
-    )
+def broadcast_last(_: Any, ints: Any) -> Any:
+    """The last lane's number in every lane."""
+
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.shuffle_vector(values[0], values[0], _constant([LANES - 1] * LANES))
+
+    return _INTS(ints), emit
 
 
 @intrinsic

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32
 
-from featsift.models.trees.grower.workspace import NodeRows, Sums
+from featsift.models.trees.grower.workspace import NodeRows, SplitBuffers
 from featsift.runtime.jit import REORDER_SUMS, inner_kernel
+from featsift.runtime.randomness import draw_below
 
 FULL_SCALE = float(2**30)
 LOW_HALF = 0xFFFFFFFF
@@ -18,92 +19,123 @@ LOW_HALF = 0xFFFFFFFF
 MAX_COUNTED_ROWS = 4095
 
 
-class Totals(NamedTuple):
-    """A split is allowed if `least <= left weight & count_mask <= most`, and both sides weigh enough."""
+class NodeSummary(NamedTuple):
+    weight: float
+    mean: float
+    deviation: float  # a bound on the summed absolute deviation, which is 0 only in a pure node
+    n_classes: int  # present in the node; 0 where the tree has one output
+    # With several outputs, the indicator of this class stands in for the target. Otherwise -1.
+    indicated_class: float
+
+
+class NodeTotals(NamedTuple):
+    """Sums of the packed rows, and what a split must leave on each side."""
 
     packed: int
     weight: int
     mean: float  # of the centred targets, which rounding keeps from being exactly 0
-    count_mask: int
-    least: int
-    most: int
-    least_weight: int
-    n_classes: int  # 0 where one number describes the target
+    size_mask: int  # a side's size is `weight & size_mask`
+    min_left_size: int
+    max_left_size: int
+    min_leaf_weight: int
+    n_classes: int  # 0 where one number describes the target, as it does two classes
 
 
 @inner_kernel(fastmath=REORDER_SUMS)
-def describe_numbers(weights: np.ndarray, targets: np.ndarray) -> tuple[float, float, float]:
-    """Total weight, mean, and a bound on the summed absolute deviation that is 0 only if all are equal."""
-    first, weight, shift, spread = targets[0], 0.0, 0.0, 0.0
-    for at in range(len(weights)):
-        deviation = weights[at] * (targets[at] - first)
-        weight += weights[at]
-        shift += deviation
-        spread += abs(deviation)
-    return weight, first + shift / weight, 2 * spread
+def describe_numbers(weights: np.ndarray, targets: np.ndarray) -> NodeSummary:
+    """Summarise a node of one output. Targets are measured from the first, so equal ones give exactly 0."""
+    first = targets[0]
+    weight = shift = deviation = 0.0
+    for position in range(len(weights)):
+        difference = weights[position] * (targets[position] - first)
+        weight += weights[position]
+        shift += difference
+        deviation += abs(difference)
+    return NodeSummary(weight, first + shift / weight, 2 * deviation, int64(0), -1.0)
 
 
 @inner_kernel
 def describe_classes(
-    weights: np.ndarray, targets: np.ndarray, shares: np.ndarray, node: NodeRows, sums: Sums
-) -> tuple[float, int]:
-    """Fill each class's share, and number the classes present. Returns total weight and their count."""
+    weights: np.ndarray,
+    targets: np.ndarray,
+    shares: np.ndarray,
+    state: np.ndarray,
+    node: NodeRows,
+    buffers: SplitBuffers,
+) -> NodeSummary:
+    """Summarise a node of several outputs: fill in each class's share, and number the classes present."""
     for label in range(len(shares)):
         shares[label] = 0
     weight = 0.0
-    for at in range(len(weights)):
-        shares[uint32(targets[at])] += weights[at]
-        weight += weights[at]
+    for position in range(len(weights)):
+        shares[uint32(targets[position])] += weights[position]
+        weight += weights[position]
     n_present = 0
     for label in range(len(shares)):
-        sums.number_of_class[label] = n_present
+        buffers.class_index[label] = n_present
         n_present += shares[label] > 0
         shares[label] /= weight
-    for at in range(len(weights)):
-        node.classes[at] = sums.number_of_class[uint32(targets[at])]
-    return weight, n_present
+    for position in range(len(weights)):
+        node.classes[position] = buffers.class_index[uint32(targets[position])]
+    # One class's indicator is exact where two are present; with more, it only orders a category's levels.
+    indicated_class = targets[draw_below(state, len(targets))]
+    deviation = weight if n_present > 1 else 0.0
+    return NodeSummary(weight, shares[int64(indicated_class)], deviation, n_present, indicated_class)
 
 
 @inner_kernel
 def pack_rows(
     weights: np.ndarray,
     targets: np.ndarray,
-    weight: float,
-    mean: float,
-    spread: float,
-    one_class: float,
+    summary: NodeSummary,
     min_samples_leaf: int,
-    min_weight: float,
-    packed: np.ndarray,
-) -> Totals:
-    """Where `one_class` is not negative, the target is whether a row has that class."""
-    n_rows, count_bits = len(weights), 0
+    min_leaf_weight: float,
+    node: NodeRows,
+    buffers: SplitBuffers,
+) -> NodeTotals:
+    """Fill `node.packed`, and with three or more classes `buffers.total_by_class`."""
+    n_rows = len(weights)
+    count_bits = 0
     if min_samples_leaf > 1 and n_rows <= MAX_COUNTED_ROWS:
         while n_rows >> count_bits:
             count_bits += 1
-    weight_scale, target_scale = FULL_SCALE / (1 << count_bits) / weight, FULL_SCALE / spread
+    one_row = 1 if count_bits else 0
+    weight_scale = FULL_SCALE / (1 << count_bits) / summary.weight
+    target_scale = FULL_SCALE / summary.deviation
     total = 0
-    for at in range(n_rows):
-        target = targets[at] if one_class < 0 else np.float64(targets[at] == one_class)
-        low = int64(np.int32(weights[at] * weight_scale + 0.5))
-        low = ((low + (low == 0)) << count_bits) + (count_bits > 0)
-        packed[at] = (int64(np.int32(weights[at] * (target - mean) * target_scale)) << 32) + low
-        total += packed[at]
-    low = total & LOW_HALF
+    for position in range(n_rows):
+        target = targets[position]
+        if summary.indicated_class >= 0:
+            target = np.float64(target == summary.indicated_class)
+        low = int64(np.int32(weights[position] * weight_scale + 0.5))
+        low += low == 0  # no row is rounded away
+        high = int64(np.int32(weights[position] * (target - summary.mean) * target_scale))
+        node.packed[position] = (high << 32) + (low << count_bits) + one_row
+        total += node.packed[position]
+
+    n_classes = summary.n_classes if summary.n_classes > 2 else 0
+    if n_classes:
+        for index in range(n_classes):
+            buffers.total_by_class[index] = 0
+        for position in range(n_rows):
+            buffers.total_by_class[uint32(node.classes[position])] += node.packed[position] & LOW_HALF
+
+    weight = total & LOW_HALF
     if count_bits:
-        mask, least, size = (1 << count_bits) - 1, min_samples_leaf, n_rows
+        size_mask = (1 << count_bits) - 1
+        size = n_rows
+        min_size = min_samples_leaf
     else:
-        mask, least, size = -1, (min_samples_leaf - 1) * low // n_rows + 1, low
-    return Totals(
-        total, low, (total >> 32) / low, mask, least, size - least, int64(min_weight / weight * low), 0
+        size_mask = -1
+        size = weight
+        min_size = (min_samples_leaf - 1) * weight // n_rows + 1
+    return NodeTotals(
+        packed=total,
+        weight=weight,
+        mean=(total >> 32) / weight,
+        size_mask=size_mask,
+        min_left_size=min_size,
+        max_left_size=size - min_size,
+        min_leaf_weight=int64(min_leaf_weight / summary.weight * weight),
+        n_classes=n_classes,
     )
-
-
-@inner_kernel
-def with_classes(totals: Totals, n_rows: int, n_classes: int, node: NodeRows, sums: Sums) -> Totals:
-    for number in range(n_classes):
-        sums.total_by_class[number] = 0
-    for at in range(n_rows):
-        sums.total_by_class[uint32(node.classes[at])] += node.packed[at] & LOW_HALF
-    packed, weight, mean, count_mask, least, most, least_weight, _ = totals
-    return Totals(packed, weight, mean, count_mask, least, most, least_weight, n_classes)

@@ -1,5 +1,6 @@
 """What the grower reads, and the memory that it reuses from tree to tree."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,12 @@ N_CODES = 256
 
 
 class Training(NamedTuple):
+    """The binned table and its target."""
+
     codes: Codes
     n_bins: np.ndarray  # int32, of each ordered feature
-    n_levels: np.ndarray  # int32, of each feature that is split by subsets, otherwise 0
-    high_byte: np.ndarray  # int32
+    n_levels: np.ndarray  # int32, of each categorical feature, otherwise 0
+    high_byte: np.ndarray  # int32: the row of `codes` that holds a level's second byte, or -1
     targets: np.ndarray  # float64: a number, or a class from 0
     weights: np.ndarray  # float64
     # Regression and two classes have one output, the mean target. More classes have a share each.
@@ -25,7 +28,9 @@ class Training(NamedTuple):
 
 
 class Limits(NamedTuple):
-    n_candidates: int
+    """`ForestSettings` for one table, with shares turned into counts."""
+
+    max_features: int
     max_depth: int
     min_samples_split: int
     min_samples_leaf: int
@@ -34,18 +39,22 @@ class Limits(NamedTuple):
 
 
 class Pools(NamedTuple):
-    """A candidate is drawn in two steps: a ticket, which names a pool, then one feature of that pool.
+    """A pool is a set of features that count as one towards `max_features`.
 
-    So a date's parts, or a cluster of near-copies, get the chances of a single column.
+    A node draws a pool, then one of its features. So a date's parts, or a cluster of near-copies, are tried
+    as often as a single column.
     """
 
-    tickets: np.ndarray  # int32; a pool may hold several
-    starts: np.ndarray  # int32
+    tickets: np.ndarray  # int32: the pools to draw from; one that is listed twice is twice as likely
+    starts: np.ndarray  # int32: where each pool begins in `features`
     features: np.ndarray  # int32
 
 
 class Bag(NamedTuple):
-    """The distinct rows in the bag. Nodes at even depths own a stretch of row 0, the others of row 1."""
+    """The distinct rows of a tree's bootstrap sample, in two copies.
+
+    A node owns a range of copy `depth % 2`, and its split partitions that range into the other copy.
+    """
 
     rows: np.ndarray  # uint32 (2, rows)
     weights: np.ndarray
@@ -53,84 +62,100 @@ class Bag(NamedTuple):
 
 
 class NodeRows(NamedTuple):
-    """About each row of the node that is being split, from position 0."""
+    """The rows of the node that is being split, by their position in it."""
 
     packed: np.ndarray  # int64: weight in the low half, weight x centred target in the high half
     classes: np.ndarray  # int32, numbered among the classes that the node has
-    codes: np.ndarray  # uint8: a sparse feature's listed codes
-    listed: np.ndarray  # uint32: their positions; or a category's levels
-    slot_of_row: np.ndarray  # int32: for sparse codes, where each row of the table is in the bag
+    levels: np.ndarray  # uint32, of the categorical feature that is being tried
+    nonzero_codes: np.ndarray  # uint8, of the sparse feature that is being tried
+    nonzero_positions: np.ndarray  # uint32, beside `nonzero_codes`
+    bag_position_of_row: np.ndarray  # int32, by row of the table; kept only for sparse codes
     positions: np.ndarray  # uint32: 0, 1, 2...
 
 
-class Sums(NamedTuple):
-    """Histograms and their kin. The first three are all zero between uses."""
+class SplitBuffers(NamedTuple):
+    """Memory for the split search. The three histograms are all zero between uses."""
 
-    by_code: np.ndarray  # int64 (codes)
-    by_class_and_code: np.ndarray  # int32 (classes * codes)
-    by_level: np.ndarray  # int64 (levels)
+    histogram: np.ndarray  # int64 (codes): sums of packed rows
+    class_histograms: np.ndarray  # int32 (classes * codes): sums of weights
+    level_histogram: np.ndarray  # int64 (levels): sums of packed rows
     left_by_class: np.ndarray  # int32 (classes * LANES)
     total_by_class: np.ndarray  # int32 (classes)
-    number_of_class: np.ndarray  # int32 (classes)
+    class_index: np.ndarray  # int32 (classes): each class's number among those that the node has
     levels_present: np.ndarray  # int32 (levels)
     level_means: np.ndarray  # float32, beside `levels_present`
     level_codes: np.ndarray  # int32, likewise
-    trust: np.ndarray  # float32 (LANES): the factor on each candidate's gain
     code_of_level: np.ndarray  # uint8 (levels)
-    code_lanes: np.ndarray  # int32 (SMALL_NODE, LANES): each row's code for LANES candidates
+    gain_factors: np.ndarray  # float32 (LANES), by candidate
+    small_node_codes: np.ndarray  # int32 (SMALL_NODE, LANES): each row's code for each candidate
     split_codes: np.ndarray  # uint8 (rows): each row's code for one candidate
 
 
 class Workspace(NamedTuple):
-    times_drawn: np.ndarray
+    times_drawn: np.ndarray  # int32, by row: the bootstrap sample
     bag: Bag
     node: NodeRows
-    sums: Sums
+    buffers: SplitBuffers
     pools: Pools
-    last_drawn: np.ndarray  # int64: the node for which each pool was last drawn; then a count of nodes
-    candidates: np.ndarray  # int32 (LANES)
-    pending: np.ndarray  # int32 (rows, 4): the node, start, end and depth of nodes still to grow
+    last_drawn: np.ndarray  # int64: the search in which each pool was last drawn; then a count of searches
+    candidates: np.ndarray  # int32 (LANES): the features that are being tried
+    stack: np.ndarray  # int32 (leaves, 4): the node, start, end and depth of nodes still to grow
     tree: Trees
     node_weights: np.ndarray
 
 
 def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
     """Sized for the largest possible tree; pages that are never touched cost nothing."""
-    n_rows, n_outputs = len(training.targets), training.n_outputs
-    n_leaves = min(max(1, n_rows // limits.min_samples_leaf) + 1, 2 ** min(limits.max_depth, 31))
+    n_rows = len(training.targets)
     n_levels = int(training.n_levels.max())
-    subsets = np.empty(n_leaves * -(-n_levels // 64) + 1, np.uint64)
-    nodes, values = np.empty((2 * n_leaves, 4), np.int32), np.empty((2 * n_leaves, n_outputs))
+    max_leaves = min(max(1, n_rows // limits.min_samples_leaf) + 1, 2 ** min(limits.max_depth, 31))
+    tree = Trees(
+        nodes=np.empty((2 * max_leaves, 4), np.int32),
+        subsets=np.empty(max_leaves * ceil(n_levels / 64) + 1, np.uint64),
+        values=np.empty((2 * max_leaves, training.n_outputs)),
+        roots=np.zeros(1, np.int32),
+        missing_code=MISSING,
+    )
     return Workspace(
-        np.empty(n_rows, np.int32),
-        Bag(np.empty((2, n_rows), np.uint32), np.empty((2, n_rows)), np.empty((2, n_rows))),
-        NodeRows(
-            np.empty(n_rows, np.int64),
-            np.empty(n_rows, np.int32),
-            np.empty(n_rows, np.uint8),
-            np.empty(n_rows, np.uint32),
-            np.empty(n_rows, np.int32),
-            np.arange(n_rows, dtype=np.uint32),
-        ),
-        Sums(
-            np.zeros(N_CODES, np.int64),
-            np.zeros(n_outputs * N_CODES, np.int32),
-            np.zeros(n_levels, np.int64),
-            np.zeros(n_outputs * LANES, np.int32),
-            np.zeros(n_outputs, np.int32),
-            np.zeros(n_outputs, np.int32),
-            np.zeros(n_levels + 1, np.int32),
-            np.zeros(n_levels + LANES, np.float32),
-            np.zeros(n_levels + LANES, np.int32),
-            np.ones(LANES, np.float32),
-            np.zeros(n_levels, np.uint8),
-            np.zeros((SMALL_NODE, LANES), np.int32),
-            np.empty(n_rows, np.uint8),
-        ),
-        pools._replace(tickets=pools.tickets.copy()),
-        np.zeros(len(pools.starts), np.int64),
-        np.zeros(LANES, np.int32),
-        np.empty((n_leaves + 1, 4), np.int32),
-        Trees(nodes, subsets, values, np.zeros(1, np.int32), MISSING),
-        np.empty(2 * n_leaves),
+        times_drawn=np.empty(n_rows, np.int32),
+        bag=Bag(np.empty((2, n_rows), np.uint32), np.empty((2, n_rows)), np.empty((2, n_rows))),
+        node=_allocate_node_rows(n_rows),
+        buffers=_allocate_buffers(n_rows, training.n_outputs, n_levels),
+        # Drawing shuffles the tickets in place.
+        pools=pools._replace(tickets=pools.tickets.copy()),
+        last_drawn=np.zeros(len(pools.starts), np.int64),
+        candidates=np.zeros(LANES, np.int32),
+        stack=np.empty((max_leaves + 1, 4), np.int32),
+        tree=tree,
+        node_weights=np.empty(2 * max_leaves),
+    )
+
+
+def _allocate_node_rows(n_rows: int) -> NodeRows:
+    return NodeRows(
+        packed=np.empty(n_rows, np.int64),
+        classes=np.empty(n_rows, np.int32),
+        levels=np.empty(n_rows, np.uint32),
+        nonzero_codes=np.empty(n_rows, np.uint8),
+        nonzero_positions=np.empty(n_rows, np.uint32),
+        bag_position_of_row=np.empty(n_rows, np.int32),
+        positions=np.arange(n_rows, dtype=np.uint32),
+    )
+
+
+def _allocate_buffers(n_rows: int, n_outputs: int, n_levels: int) -> SplitBuffers:
+    return SplitBuffers(
+        histogram=np.zeros(N_CODES, np.int64),
+        class_histograms=np.zeros(n_outputs * N_CODES, np.int32),
+        level_histogram=np.zeros(n_levels, np.int64),
+        left_by_class=np.zeros(n_outputs * LANES, np.int32),
+        total_by_class=np.zeros(n_outputs, np.int32),
+        class_index=np.zeros(n_outputs, np.int32),
+        levels_present=np.zeros(n_levels + 1, np.int32),
+        level_means=np.zeros(n_levels + LANES, np.float32),
+        level_codes=np.zeros(n_levels + LANES, np.int32),
+        code_of_level=np.zeros(n_levels, np.uint8),
+        gain_factors=np.ones(LANES, np.float32),
+        small_node_codes=np.zeros((SMALL_NODE, LANES), np.int32),
+        split_codes=np.empty(n_rows, np.uint8),
     )

@@ -1,1 +1,4 @@
-"""Sending rows through trees in the flat format."""
+"""Sending rows through trees in the flat format.
+
+`walk.py` finds leaves, also under one shuffle; `reroute.py` follows several shuffles at once.
+"""

@@ -10,17 +10,18 @@ LANES = 8
 
 
 @intrinsic
-def lanes_at_most(typing_context: Any, codes: Any, group: Any, limit: Any) -> Any:
-    """Bit i of the result says whether `codes[LANES * group + i] <= limit`. Codes are unsigned and flat."""
+def lanes_at_most(typing_context: Any, codes: Any, chunk: Any, limit: Any) -> Any:
+    """Bit i of the result says whether `codes[LANES * chunk + i] <= limit`. Codes are unsigned and flat."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(codes)(context, builder, arguments[0])
         vector = ir.VectorType(ir.IntType(codes.dtype.bitwidth), LANES)
         address = builder.gep(array.data, [builder.mul(arguments[1], arguments[1].type(LANES))])
         values = builder.load(builder.bitcast(address, vector.as_pointer()), align=1, typ=vector)
-        limits, narrow = ir.Constant(vector, None), builder.trunc(arguments[2], vector.element)
+        narrow_limit = builder.trunc(arguments[2], vector.element)
+        limits = ir.Constant(vector, None)
         for lane in range(LANES):
-            limits = builder.insert_element(limits, narrow, ir.IntType(32)(lane))
+            limits = builder.insert_element(limits, narrow_limit, ir.IntType(32)(lane))
         bits = builder.bitcast(builder.icmp_unsigned("<=", values, limits), ir.IntType(LANES))
         return builder.zext(bits, ir.IntType(64))
 

@@ -2,7 +2,7 @@
 
 A row walks each tree once. Where donors' values go the other way, a detour starts, which carries the
 set of those shuffles as bits. Below the fork they share every step, and part only at a node that tests
-the shuffled unit again.
+the shuffled feature group again.
 
 `add_leaf_changes` adds `new leaf - old leaf` to the totals, which is the least work but rounds otherwise
 than the model does. `add_leaves_in_order` adds every tree's leaf in turn, as the model itself would.
@@ -40,21 +40,21 @@ LANE = SLOT
 
 
 class Shuffled(NamedTuple):
-    """What is shuffled. A slot is a unit's position among those in hand."""
+    """What is shuffled. A slot is a feature group's position among those in hand."""
 
-    features: np.ndarray  # int32, the features of those units
+    features: np.ndarray  # int32, the features of those feature groups
     slot_of_feature: np.ndarray  # int32, -1 for a feature that keeps its values
     donors: np.ndarray  # uint32 (shuffles, ways, rows)
-    way_of_slot: np.ndarray  # int32
+    way_of_slot: np.ndarray  # int32: which of a shuffle's permutations (ways) the slot takes
 
 
 class _Work(NamedTuple):
     donor_codes: np.ndarray  # flat (1 + shuffled features, block rows, LANES); the first is a blank
-    start_of_feature: np.ndarray  # in `donor_codes`, counted in groups of LANES
+    start_of_feature: np.ndarray  # in `donor_codes`, counted in chunks of LANES
     departed: np.ndarray  # (1 + slots, block rows): the shuffles that have left the row's own path
-    leaves: np.ndarray
-    detours: np.ndarray
-    pending: np.ndarray
+    leaves: np.ndarray  # each row's own
+    detours: np.ndarray  # (detours, 4)
+    pending: np.ndarray  # the rows or detours that are not yet finished
 
 
 class _Moves(NamedTuple):
@@ -116,12 +116,12 @@ def _allocate(codes: Codes, shuffled: Shuffled, depth: int, n_slots: int, block:
     start_of_feature[shuffled.features] = block * np.arange(1, len(shuffled.features) + 1)
     most_detours = block * min(depth, n_slots * n_shuffles) * n_shuffles + block + 1
     return _Work(
-        np.zeros((len(shuffled.features) + 1) * block * LANES, code_type(codes)),
-        start_of_feature,
-        np.zeros((n_slots + 1, block), np.uint8),
-        np.empty(block, np.uint32),
-        np.empty((most_detours, 4), np.uint32),
-        np.empty(most_detours, np.uint32),
+        donor_codes=np.zeros((len(shuffled.features) + 1) * block * LANES, code_type(codes)),
+        start_of_feature=start_of_feature,
+        departed=np.zeros((n_slots + 1, block), np.uint8),
+        leaves=np.empty(block, np.uint32),
+        detours=np.empty((most_detours, 4), np.uint32),
+        pending=np.empty(most_detours, np.uint32),
     )
 
 
@@ -136,9 +136,9 @@ def gather_codes(
 ) -> None:
     """`out[:, i]` is `rows[i]`, with the codes of `donors[i]` in the features of `slots[i]`."""
     for feature in range(out.shape[0]):
-        for at in range(out.shape[1]):
-            row = donors[at] if slot_of_feature[feature] == slots[at] else rows[at]
-            out[feature, at] = code_at(codes, feature, row)
+        for index in range(out.shape[1]):
+            row = donors[index] if slot_of_feature[feature] == slots[index] else rows[index]
+            out[feature, index] = code_at(codes, feature, row)
 
 
 @kernel(_nrt=False)
@@ -153,6 +153,7 @@ def _reroute(
     totals: np.ndarray,
     touched: np.ndarray,
 ) -> None:
+    """The kernel of `add_leaf_changes`."""
     block = len(work.leaves)
     for offset in range(0, totals.shape[2], block):
         start = first_row + offset
@@ -175,9 +176,11 @@ def _reroute_in_order(
     moves: _Moves,
     totals: np.ndarray,
 ) -> None:
-    """`totals` is (rows, outputs, lanes)."""
-    block, n_slots = len(work.leaves), len(work.departed) - 1
-    places, as_total = moves.places, totals.dtype.type
+    """The kernel of `add_leaves_in_order`. `totals` is (rows, outputs, lanes)."""
+    block = len(work.leaves)
+    n_slots = len(work.departed) - 1
+    places = moves.places
+    as_total = totals.dtype.type
     for offset in range(0, len(totals), block):
         start = first_row + offset
         n_rows = block if offset + block < len(totals) else len(totals) - offset
@@ -204,6 +207,7 @@ def _reroute_in_order(
 
 @inner_kernel
 def _takes_row(skipped: np.ndarray, tree: int, row: int) -> bool:
+    """Whether the tree's bit for the row is clear in `skipped`."""
     return len(skipped) == 0 or (skipped[tree, row >> 3] >> (row & 7)) & 1 == 0
 
 
@@ -219,10 +223,12 @@ def _walk_tree(
     work: _Work,
 ) -> int:
     """Find the own leaves of a block's rows and the leaves of their detours. Returns how many detours."""
-    root, count = trees.roots[tree], 0
+    root = trees.roots[tree]
+    count = 0
     has_splits = trees.nodes[root, FEATURE] != LEAF
     for position in range(n_rows):
-        work.leaves[position], work.pending[count] = root, position
+        work.leaves[position] = root
+        work.pending[count] = position
         count += has_splits & _takes_row(skipped, tree, start + position)
     n_detours = _find_forks(trees, codes, shuffled, start, count, work)
     return _follow_detours(trees, codes, shuffled, start, n_detours, work)
@@ -231,27 +237,31 @@ def _walk_tree(
 @inner_kernel
 def _list_moves(count: int, n_slots: int, work: _Work, places: np.ndarray) -> int:
     """A move for each shuffle of each detour, in rounds as in `_add_changes`. Returns how many."""
-    detours, pending, n_moves = work.detours, work.pending, 0
-    for at in range(count):
-        pending[at] = at
+    detours, pending = work.detours, work.pending
+    n_moves = 0
+    for index in range(count):
+        pending[index] = index
     while count:
-        kept = 0
-        for at in range(count):
-            detour, move = pending[at], np.uint64(n_moves + at)
+        n_kept = 0
+        for index in range(count):
+            detour = pending[index]
+            move = np.uint64(n_moves + index)
             shuffles = detours[detour, SHUFFLES]
-            places[move, POSITION], places[move, NODE] = detours[detour, POSITION], detours[detour, NODE]
+            places[move, POSITION] = detours[detour, POSITION]
+            places[move, NODE] = detours[detour, NODE]
             places[move, LANE] = trailing_zeros(shuffles) * n_slots + detours[detour, SLOT]
-            shuffles &= shuffles - np.uint32(1)
+            shuffles &= shuffles - np.uint32(1)  # clears the lowest bit
             detours[detour, SHUFFLES] = shuffles
-            pending[np.uint64(kept)] = detour
-            kept += shuffles != 0
+            pending[np.uint64(n_kept)] = detour
+            n_kept += shuffles != 0
         n_moves += count
-        count = kept
+        count = n_kept
     return n_moves
 
 
 @inner_kernel
 def _load_donors(codes: Codes, shuffled: Shuffled, start: int, n_rows: int, work: _Work) -> None:
+    """Lay the codes of each row's donors side by side, so that one instruction compares them all."""
     for feature in shuffled.features:
         way = np.uint32(shuffled.way_of_slot[shuffled.slot_of_feature[feature]])
         for shuffle in range(len(shuffled.donors)):
@@ -265,19 +275,38 @@ def _load_donors(codes: Codes, shuffled: Shuffled, start: int, n_rows: int, work
 def _donors_going_left(
     trees: Trees, codes: Codes, shuffled: Shuffled, node: int, start: int, position: int, work: _Work
 ) -> int:
+    """A bit for each shuffle: whether the row's donor goes left at this node."""
     nodes = trees.nodes
     feature, rule = np.uint32(nodes[node, FEATURE]), nodes[node, RULE]
     if rule < SUBSET:
-        group = work.start_of_feature[feature] + position
-        present = lanes_at_most(work.donor_codes, group, trees.missing_code - 1)
-        threshold = nodes[node, THRESHOLD]  # -1 where only missing values go left
-        return (lanes_at_most(work.donor_codes, group, threshold) & ~(threshold >> 31)) | (~present & -rule)
-    going_left, slot = 0, shuffled.slot_of_feature[feature]
-    for shuffle in range(len(shuffled.donors) if slot >= 0 else 0):
+        chunk = work.start_of_feature[feature] + position
+        threshold = nodes[node, THRESHOLD]
+        below = lanes_at_most(work.donor_codes, chunk, threshold)
+        missing = ~lanes_at_most(work.donor_codes, chunk, trees.missing_code - 1)
+        # Masks of all ones or all zeros, in place of branches. A threshold of -1 has no code below it.
+        has_threshold = ~(threshold >> 31)
+        missing_go_to_left = -rule
+        return (below & has_threshold) | (missing & missing_go_to_left)
+    slot = shuffled.slot_of_feature[feature]
+    if slot < 0:
+        return 0
+    going_left = 0
+    for shuffle in range(len(shuffled.donors)):
         donor = shuffled.donors[shuffle, shuffled.way_of_slot[slot], start + position]
         child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, donor)
         going_left |= (child == nodes[node, LEFT]) << shuffle
     return going_left
+
+
+@inner_kernel
+def _write_detour(
+    detours: np.ndarray, detour: int, position: int, slot: int, node: int, shuffles: int
+) -> None:
+    """Set the four fields of a detour."""
+    detours[np.uint64(detour), POSITION] = position
+    detours[np.uint64(detour), SLOT] = slot
+    detours[np.uint64(detour), NODE] = node
+    detours[np.uint64(detour), SHUFFLES] = shuffles
 
 
 @inner_kernel
@@ -287,25 +316,26 @@ def _find_forks(trees: Trees, codes: Codes, shuffled: Shuffled, start: int, coun
     every_shuffle = (1 << len(shuffled.donors)) - 1
     n_detours = 0
     while count:
-        kept = 0
-        for at in range(count):
-            position = pending[at]
+        n_kept = 0
+        for index in range(count):
+            position = pending[index]
             node = work.leaves[position]
             child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, start + position)
             went_right = child - nodes[node, LEFT]
             slot = shuffled.slot_of_feature[np.uint32(nodes[node, FEATURE])]
             going_left = _donors_going_left(trees, codes, shuffled, node, start, position, work)
             departed = work.departed[np.uint64(slot + 1), position]
-            departing = (going_left ^ (went_right - 1)) & ~departed & every_shuffle & ~(slot >> 31)
+            going_the_other_way = going_left ^ (went_right - 1)
+            is_shuffled = ~(slot >> 31)  # all ones, or 0 for slot -1
+            departing = going_the_other_way & ~departed & every_shuffle & is_shuffled
             work.departed[np.uint64(slot + 1), position] = departed | departing
-            new = np.uint64(n_detours)
-            detours[new, POSITION], detours[new, SLOT] = position, slot
-            detours[new, NODE], detours[new, SHUFFLES] = child + 1 - 2 * went_right, departing
+            sibling = child + 1 - 2 * went_right
+            _write_detour(detours, n_detours, position, slot, sibling, departing)
             n_detours += departing != 0
             work.leaves[position] = child
-            pending[np.uint64(kept)] = position
-            kept += nodes[np.uint64(child), FEATURE] != LEAF
-        count = kept
+            pending[np.uint64(n_kept)] = position
+            n_kept += nodes[np.uint64(child), FEATURE] != LEAF
+        count = n_kept
     return n_detours
 
 
@@ -321,9 +351,10 @@ def _follow_detours(
             work.departed[detours[new, SLOT] + np.uint32(1), detours[new, POSITION]] = 0
             pending[np.uint64(count)] = new
             count += nodes[detours[new, NODE], FEATURE] != LEAF
-        n_started, kept = n_detours, 0
-        for at in range(count):
-            detour = pending[at]
+        n_started = n_detours
+        n_kept = 0
+        for index in range(count):
+            detour = pending[index]
             position, node = detours[detour, POSITION], detours[detour, NODE]
             if shuffled.slot_of_feature[np.uint32(nodes[node, FEATURE])] != detours[detour, SLOT]:
                 child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, start + position)
@@ -332,15 +363,13 @@ def _follow_detours(
                 left = shuffles & _donors_going_left(trees, codes, shuffled, node, start, position, work)
                 parting = (left != 0) & (left != shuffles)
                 child = nodes[node, LEFT] + (left == 0)
-                added = np.uint64(n_detours)
-                detours[added, POSITION], detours[added, SLOT] = position, detours[detour, SLOT]
-                detours[added, NODE], detours[added, SHUFFLES] = child + 1, shuffles ^ left
+                _write_detour(detours, n_detours, position, detours[detour, SLOT], child + 1, shuffles ^ left)
                 n_detours += parting
                 detours[detour, SHUFFLES] = left if parting else shuffles
             detours[detour, NODE] = child
-            pending[np.uint64(kept)] = detour
-            kept += nodes[np.uint64(child), FEATURE] != LEAF
-        count = kept
+            pending[np.uint64(n_kept)] = detour
+            n_kept += nodes[np.uint64(child), FEATURE] != LEAF
+        count = n_kept
     return n_detours
 
 
@@ -354,27 +383,32 @@ def _add_changes(
     totals: np.ndarray,
     touched: np.ndarray,
 ) -> None:
-    """Each round serves one shuffle of every detour; a loop over a detour's bits would be mispredicted."""
+    """Add each detour's change of leaf to the totals of its shuffles.
+
+    Each round serves one shuffle of every detour; a loop over a detour's bits would be mispredicted.
+    """
     detours, pending = work.detours, work.pending
-    for at in range(count):
-        pending[at] = at
+    for index in range(count):
+        pending[index] = index
     while count:
-        kept = 0
-        for at in range(count):
-            detour = pending[at]
+        n_kept = 0
+        for index in range(count):
+            detour = pending[index]
             position, slot = detours[detour, POSITION], detours[detour, SLOT]
-            shuffles, new, own = detours[detour, SHUFFLES], detours[detour, NODE], work.leaves[position]
-            shuffle, row = trailing_zeros(shuffles), np.uint64(offset + position)
+            new_leaf, own_leaf = detours[detour, NODE], work.leaves[position]
+            shuffles = detours[detour, SHUFFLES]
+            shuffle = trailing_zeros(shuffles)
+            row = np.uint64(offset + position)
             touched[shuffle, slot, row] = True
             output = np.uint64(0)
             while True:  # not a range, for which LLVM sets up vectors that one or two outputs never fill
-                change = values[new, output] - values[own, output]
+                change = values[new_leaf, output] - values[own_leaf, output]
                 totals[shuffle, slot, row, np.uint64(first_output) + output] += change
                 output += np.uint64(1)
                 if output == values.shape[1]:
                     break
-            shuffles &= shuffles - np.uint32(1)
+            shuffles &= shuffles - np.uint32(1)  # clears the lowest bit
             detours[detour, SHUFFLES] = shuffles
-            pending[np.uint64(kept)] = detour
-            kept += shuffles != 0
-        count = kept
+            pending[np.uint64(n_kept)] = detour
+            n_kept += shuffles != 0
+        count = n_kept
