@@ -97,7 +97,13 @@ def random_file(rng):
     return gzip.compress(content) if rng.random() < 0.2 else content, names, list(zip(*expected, strict=True))
 
 
-@pytest.mark.parametrize("seed", range(10))
+def seeds(first):
+    """Ten seeds, of which all but three are left to CI."""
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(first + 3, first + 10)]
+    return [*range(first, first + 3), *slow]
+
+
+@pytest.mark.parametrize("seed", seeds(0))
 def test_random_tables_read_back_equal(read, tmp_path, seed):
     for case in range(20):
         rng = random.Random(seed * 1000 + case)
@@ -109,7 +115,7 @@ def test_random_tables_read_back_equal(read, tmp_path, seed):
         assert read_file(out).table.rows() == rows, (case, out.suffix)
 
 
-@pytest.mark.parametrize("seed", range(20, 30))
+@pytest.mark.parametrize("seed", seeds(20))
 def test_damaged_files_give_a_table_or_an_input_error(read, tmp_path, seed):
     others = [
         b"1 1:0.5 3:2\n0 2:1 # c\n1 4:1\n",
