@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, validate_data
 
 from featsift.errors import InputError
@@ -27,7 +28,10 @@ def checked_table(estimator: BaseEstimator, X: Any, reset: bool, least_rows: int
     return table
 
 
-def accept_raw_tables(tags: Any) -> Any:
-    tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+def accept_raw_tables(tags: Tags) -> Tags:
+    """Tell scikit-learn that gaps, sparse matrices and text are welcome, and that a target is needed."""
+    tags.input_tags.allow_nan = True
+    tags.input_tags.sparse = True
+    tags.input_tags.string = True
     tags.target_tags.required = True
     return tags

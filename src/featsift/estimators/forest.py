@@ -1,11 +1,12 @@
 """Our random forest behind scikit-learn's estimator interface."""
 
-from dataclasses import fields
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
@@ -21,7 +22,8 @@ from featsift.dataset.preparing import (
     row_values,
 )
 from featsift.dataset.targets import Classes, Numbers
-from featsift.dataset.values import as_values
+from featsift.dataset.values import Values, as_values
+from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
 from featsift.models.trees.forest import fit_forest
@@ -31,69 +33,97 @@ from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import RandomState, as_seed
 from featsift.tables.containers import Table
 
+_TABLE = """X : table, array or sparse matrix
+    A pandas or polars table, or an array. Text, dates and gaps need no preparation."""
+
+_NEW_ROWS = """X : table, array or sparse matrix
+    Rows with the columns that the forest was fitted on."""
+
+_TREE_PARAMETERS = """n_estimators : int, default=100
+    The number of trees.
+max_depth : int, optional
+    The greatest depth of a tree. By default there is no limit.
+min_samples_split : int or float, default=2
+    The fewest rows that a node needs to be split. A float is a share of the rows.
+min_samples_leaf : int or float, default=1
+    The fewest rows in a leaf. A float is a share of the rows.
+min_weight_fraction_leaf : float, default=0.0
+    The least share of the total weight in a leaf, up to 0.5."""
+
+_BAG_PARAMETERS = """bootstrap : bool, default=True
+    Whether each tree sees a bootstrap sample of the rows, rather than all of them.
+max_samples : int or float, optional
+    The draws in a bootstrap sample. A float is a share of the rows; by default, as many as there are rows.
+oob_score : bool or callable, default=False
+    Whether to score each row by the trees that did not see it. A function of `(y_true, y_pred)` replaces
+    the metric of `score`."""
+
+_RANDOM_STATE = """random_state : int, Generator, RandomState or None, default=None
+    The seed. None draws a fresh one."""
+
+_ATTRIBUTES = """feature_importances_ : ndarray of shape (n_features_in_,)
+    Each column's share of the fall in impurity (plain Gini importance).
+n_features_in_ : int
+    The number of columns seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if `X` had any."""
+
 
 class _Forest(BaseEstimator):
-    def __init__(
-        self,
-        n_estimators: int,
-        max_depth: int | None,
-        min_samples_split: int | float,
-        min_samples_leaf: int | float,
-        min_weight_fraction_leaf: float,
-        max_features: MaxFeatures,
-        bootstrap: bool,
-        max_samples: int | float | None,
-        oob_score: Any,
-        n_jobs: int | None,
-        random_state: RandomState,
-    ):
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    """What the classifier and the regressor share. Each sets the parameters in its own `__init__`."""
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         return accept_raw_tables(super().__sklearn_tags__())
 
     @survives_fork
+    @shared_parameters(X=_TABLE)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None) -> Self:
-        """With `groups` or `time`, bags hold whole groups or blocks of time, so `oob_score_` is honest."""
-        given = self.get_params()
-        settings = ForestSettings(
-            **{field.name: given[field.name] for field in fields(ForestSettings) if field.name in given}
-        )
-        if self.oob_score and not self.bootstrap:
-            raise InputError("oob_score needs bootstrap=True, or no row is out of bag.")
+        """Grow the forest.
+
+        Parameters
+        ----------
+        $X
+        y : array-like of shape (n_rows,)
+            The target.
+        sample_weight : array-like of shape (n_rows,), optional
+            A number from 0 up for each row. Their scale does not matter, and rows of weight 0 are left out.
+        groups : array-like of shape (n_rows,), optional
+            The subject of each row. Bags then hold whole subjects, so that `oob_score_` does not leak.
+        time : array-like of shape (n_rows,), optional
+            The time of each row. Bags then hold whole blocks of time.
+
+        Returns
+        -------
+        self
+            The fitted forest.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import featsift as fs
+        >>> X = pd.DataFrame({"shop": ["north", "south"] * 20})
+        >>> forest = fs.ForestRegressor(random_state=0).fit(X, [1.0, 5.0] * 20)
+        >>> forest.feature_importances_.tolist()
+        [1.0]
+        """
+        settings = self._settings()
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table = checked_table(self, X, reset=True)
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_alignment(table, y, len(labels), "target")
         target = self._encode_target(labels)
-        weights = self._weights(
-            labels,
-            None if sample_weight is None else checked_weights(row_values(table, sample_weight, "weight")),
-        )
+        weights = None
+        if sample_weight is not None:
+            weights = checked_weights(row_values(table, sample_weight, "weight"))
+        weights = self._with_class_weights(labels, weights)
+
         self.columns_ = learn_columns(table, range(len(table.names)))
-        values = self._values(table)
-        related = [
-            None if ids is None else row_values(table, ids, role)
-            for ids, role in ((groups, "group"), (time, "time"))
-        ]
-        dataset = Dataset(
-            columns=self.columns_,
-            values=as_values(values),
-            target=target,
-            weights=weights,
-            rows=related_rows(len(labels), None, *related),
-        )
+        values = self._encode(table)
+        group_ids = None if groups is None else row_values(table, groups, "group")
+        times = None if time is None else row_values(table, time, "time")
+        rows = related_rows(len(labels), None, group_ids, times)
+        dataset = Dataset(columns=self.columns_, values=values, target=target, weights=weights, rows=rows)
         if weights is not None and not weights.all():
             dataset = dataset.take(np.flatnonzero(weights))
         dataset.weights = normalised_weights(dataset.weights)
@@ -105,55 +135,118 @@ class _Forest(BaseEstimator):
         gini = np.bincount(dataset.column_of_feature, self.forest_.gini)
         self.feature_importances_ = gini / gini.sum() if gini.any() else gini
         if self.oob_score:
-            self._score_out_of_bag(dataset, values, labels, weights, runner)
+            self._score_out_of_bag(self._predict_out_of_bag(dataset, values, runner), labels, weights)
         return self
 
-    def _score_out_of_bag(
-        self, dataset: Dataset, values: Any, labels: np.ndarray, weights: Any, runner: Runner
-    ) -> None:
-        predictions = self.forest_.predict_out_of_bag(dataset.binned().codes, runner)
-        if dataset.input_rows is not None:
-            weightless = np.flatnonzero(weights == 0)
-            others = self.forest_.predict(as_values(values).take(weightless).matrix, runner)
-            predictions = np.concatenate([predictions, others])[
-                np.argsort(np.concatenate([dataset.input_rows, weightless]))
-            ]
-        scored = ~np.isnan(predictions.reshape(len(labels), -1)[:, 0])
-        if not scored.any():
-            raise InputError("No row was out of bag; give more rows or more trees.")
-        score, predicted = self._keep_out_of_bag(predictions)
-        if callable(self.oob_score):
-            self.oob_score_ = self.oob_score(labels[scored], predicted[scored])
-        else:
-            self.oob_score_ = score(
-                labels[scored], predicted[scored], sample_weight=None if weights is None else weights[scored]
-            )
+    def _settings(self) -> ForestSettings:
+        settings = ForestSettings(
+            n_estimators=self.n_estimators,
+            max_features=self.max_features,
+            max_depth=self.max_depth,
+            min_samples_split=self.min_samples_split,
+            min_samples_leaf=self.min_samples_leaf,
+            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
+            bootstrap=self.bootstrap,
+            max_samples=self.max_samples,
+        )
+        if self.oob_score and not self.bootstrap:
+            raise InputError("oob_score needs bootstrap=True, or no row is out of bag.")
+        return settings
 
-    def _values(self, table: Table) -> Any:
-        return encode_columns(table, range(len(table.names)), self.columns_)
+    def _predict_out_of_bag(self, dataset: Dataset, values: Values, runner: Runner) -> np.ndarray:
+        """For every row of X. One of weight 0 was in no bag, so the whole forest predicts it."""
+        of_training_rows = self.forest_.predict_out_of_bag(dataset.binned().codes, runner)
+        if dataset.input_rows is None:
+            return of_training_rows
+        n_rows = values.shape[0]
+        left_out = np.delete(np.arange(n_rows), dataset.input_rows)
+        predictions = np.empty((n_rows, *of_training_rows.shape[1:]))
+        predictions[dataset.input_rows] = of_training_rows
+        predictions[left_out] = self.forest_.predict(values.take(left_out).matrix, runner)
+        return predictions
+
+    def _score_out_of_bag(
+        self, predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+    ) -> None:
+        is_scored = ~np.isnan(predictions.reshape(len(labels), -1)[:, 0])
+        if not is_scored.any():
+            raise InputError("No row was out of bag; give more rows or more trees.")
+        predicted = self._keep_out_of_bag(predictions)[is_scored]
+        if callable(self.oob_score):
+            self.oob_score_ = self.oob_score(labels[is_scored], predicted)
+        else:
+            scored_weights = None if weights is None else weights[is_scored]
+            self.oob_score_ = self._default_score(labels[is_scored], predicted, scored_weights)
+
+    def _encode(self, table: Table) -> Values:
+        return as_values(encode_columns(table, range(len(table.names)), self.columns_))
 
     @survives_fork
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "forest_")
-        return self.forest_.predict(
-            self._values(checked_table(self, X, reset=False)), Runner.create(self.n_jobs)
-        )
+        values = self._encode(checked_table(self, X, reset=False))
+        return self.forest_.predict(values.matrix, Runner.create(self.n_jobs))
 
-    def _weights(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+    def _with_class_weights(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
         return weights
 
     def _encode_target(self, labels: np.ndarray) -> Target:
         raise NotImplementedError
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+        """Store them under scikit-learn's name for them, and return them as `predict` would."""
+        raise NotImplementedError
+
+    def _default_score(self, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
         raise NotImplementedError
 
 
+_document_forest = shared_parameters(
+    tree_parameters=_TREE_PARAMETERS,
+    bag_parameters=_BAG_PARAMETERS,
+    random_state=_RANDOM_STATE,
+    attributes=_ATTRIBUTES,
+)
+
+
+@_document_forest
 class ForestClassifier(ClassifierMixin, _Forest):
     """A random forest for classes, on raw tables: text, dates and missing values need no preparation.
 
     Parameters have the meanings of scikit-learn's `RandomForestClassifier`, but `n_jobs=None` uses every
-    core. `class_weight` is None, "balanced" or a dict.
+    core.
+
+    Parameters
+    ----------
+    $tree_parameters
+    max_features : {"sqrt", "log2"}, int, float or None, default="sqrt"
+        The columns tried at each split. A float is a share of them, and None is all.
+    $bag_parameters
+    class_weight : "balanced" or dict, optional
+        A factor on the weight of each class's rows. "balanced" gives every class the same total weight.
+    $n_jobs
+    $random_state
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes_,)
+        The labels, sorted.
+    n_classes_ : int
+        Their number.
+    $attributes
+    oob_score_ : float
+        The out-of-bag accuracy. Only with `oob_score`.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes_)
+        The out-of-bag probabilities, NaN for a row that every tree saw. Only with `oob_score`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import featsift as fs
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = fs.ForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> forest.oob_score_ > 0.9
+    True
     """
 
     def __init__(
@@ -167,27 +260,91 @@ class ForestClassifier(ClassifierMixin, _Forest):
         max_features: MaxFeatures = "sqrt",
         bootstrap: bool = True,
         max_samples: int | float | None = None,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         class_weight: str | dict[Any, float] | None = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
     ):
-        super().__init__(
-            n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf,
-            max_features, bootstrap, max_samples, oob_score, n_jobs, random_state,
-        )  # fmt: skip
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
         self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
+    @shared_parameters(X=_NEW_ROWS)
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> forest = fs.ForestClassifier(random_state=0).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> forest.predict([[1], [0]]).tolist()
+        ['yes', 'no']
+        """
+        most_probable = self._predictions(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    @shared_parameters(X=_NEW_ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict each class's probability: its share of the row's leaf, averaged over the trees.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes_)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> forest = fs.ForestClassifier(random_state=0).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> forest.predict_proba([[1]]).tolist()
+        [[0.0, 1.0]]
+        """
         return self._predictions(X)
 
+    @shared_parameters(X=_NEW_ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Predict the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes_)
+            In the order of `classes_`, with `-inf` for a probability of 0.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> forest = fs.ForestClassifier(random_state=0).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> forest.predict_log_proba([[1]]).tolist()
+        [[-inf, 0.0]]
+        """
         with np.errstate(divide="ignore"):
             return np.log(self._predictions(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self._predictions(X).argmax(axis=1)
-        return self.classes_[best]
 
     def _encode_target(self, labels: np.ndarray) -> Target:
         check_classification_targets(labels)
@@ -195,27 +352,58 @@ class ForestClassifier(ClassifierMixin, _Forest):
         self.n_classes_ = len(self.classes_)
         return Classes("y", codes.astype(np.int32), tuple(map(str, self.classes_)))
 
-    def _weights(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+    def _with_class_weights(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
         if self.class_weight is None:
             return weights
-        weights = np.ones(len(labels)) if weights is None else weights
+        if weights is None:
+            weights = np.ones(len(labels))
         if self.class_weight == "balanced":
             codes = np.searchsorted(self.classes_, labels)
-            totals = np.bincount(codes, weights)
-            return weights / np.where(totals > 0, totals, 1)[codes]
+            class_totals = np.bincount(codes, weights)
+            return weights / np.where(class_totals > 0, class_totals, 1)[codes]
         if not isinstance(self.class_weight, dict):
             raise InputError(f"class_weight is {self.class_weight!r}; give None, 'balanced' or a dict.")
         return checked_weights(weights * compute_sample_weight(self.class_weight, labels))
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
         self.oob_decision_function_ = predictions
-        return accuracy_score, self.classes_[predictions.argmax(axis=1)]
+        return self.classes_[predictions.argmax(axis=1)]
+
+    def _default_score(self, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
+        return float(accuracy_score(labels, predicted, sample_weight=weights))
 
 
+@_document_forest
 class ForestRegressor(RegressorMixin, _Forest):
     """A random forest for numbers, on raw tables: text, dates and missing values need no preparation.
 
     Parameters have the meanings of scikit-learn's `RandomForestRegressor`, but `n_jobs=None` uses every core.
+
+    Parameters
+    ----------
+    $tree_parameters
+    max_features : {"sqrt", "log2"}, int, float or None, default=1.0
+        The columns tried at each split. A float is a share of them, and None is all.
+    $bag_parameters
+    $n_jobs
+    $random_state
+
+    Attributes
+    ----------
+    $attributes
+    oob_score_ : float
+        The out-of-bag R2. Only with `oob_score`.
+    oob_prediction_ : ndarray of shape (n_rows,)
+        The out-of-bag predictions, NaN for a row that every tree saw. Only with `oob_score`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> import featsift as fs
+    >>> X, y = make_friedman1(500, random_state=0)
+    >>> forest = fs.ForestRegressor(oob_score=True, random_state=0).fit(X, y)
+    >>> forest.oob_score_ > 0.75
+    True
     """
 
     def __init__(
@@ -229,29 +417,54 @@ class ForestRegressor(RegressorMixin, _Forest):
         max_features: MaxFeatures = 1.0,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: RandomState = None,
     ):
-        super().__init__(
-            n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf,
-            max_features, bootstrap, max_samples, oob_score, n_jobs, random_state,
-        )  # fmt: skip
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
+    @shared_parameters(X=_NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the mean target of each row's leaf, averaged over the trees.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predictions.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> forest = fs.ForestRegressor(random_state=0).fit([[0], [1]] * 20, [1.0, 5.0] * 20)
+        >>> forest.predict([[1], [0]]).tolist()
+        [5.0, 1.0]
+        """
         return self._predictions(X)
 
     def _encode_target(self, labels: np.ndarray) -> Target:
-        return Numbers.from_numbers(
-            check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y"), "y"
-        )
+        numbers = check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y")
+        return Numbers.from_numbers(numbers, "y")
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
         self.oob_prediction_ = predictions
-        return _r2, predictions
+        return predictions
 
-
-def _r2(labels: np.ndarray, predicted: np.ndarray, sample_weight: Any) -> float:
-    numbers = labels.astype(np.float64)
-    scale = safe_scale(numbers)
-    return float(r2_score(numbers / scale, predicted / scale, sample_weight=sample_weight))
+    def _default_score(self, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
+        # Scaled, as the squares of a huge or tiny target would overflow or vanish.
+        numbers = labels.astype(np.float64)
+        scale = safe_scale(numbers)
+        return float(r2_score(numbers / scale, predicted / scale, sample_weight=weights))
