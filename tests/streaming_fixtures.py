@@ -1,3 +1,5 @@
+from math import ceil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -60,8 +62,8 @@ def as_folder(tmp_path):
     def write(frame, form="parquet", n_files=3, name="table", **options):
         folder = tmp_path / name
         folder.mkdir()
-        for at, part in enumerate(frame.iter_slices(-(-frame.height // n_files))):
-            getattr(part, f"write_{form}")(folder / f"part-{at}.{form}", **options)
+        for number, part in enumerate(frame.iter_slices(ceil(frame.height / n_files))):
+            getattr(part, f"write_{form}")(folder / f"part-{number}.{form}", **options)
         return folder
 
     return write

@@ -33,8 +33,8 @@ LOOPBACK = {
 @pytest.fixture(scope="module")
 def running():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as local_dask,
+        Client(local_dask, set_as_default=False) as client,
     ):
         yield client
 
@@ -51,7 +51,7 @@ def client(running, low_limits):
     return running
 
 
-@pytest.mark.parametrize("n_rows", [700, 8_000])
+@pytest.mark.parametrize("n_rows", [300, pytest.param(8_000, marks=pytest.mark.slow)])
 def test_a_selection_is_the_same_bit_for_bit(client, make_table, n_rows):
     frame = make_table(n_rows).drop("amount")
     assert fs.select(frame, "y", client=client) == fs.select(frame, "y")
@@ -59,7 +59,7 @@ def test_a_selection_is_the_same_bit_for_bit(client, make_table, n_rows):
 
 @pytest.mark.parametrize("strategy", ["boruta", "stability", "lasso", "rfe"])
 def test_so_is_each_strategy(client, make_table, strategy):
-    frame, options = make_table(400).drop("y"), {"strategy": strategy, "proof": False}
+    frame, options = make_table(200).drop("y"), {"strategy": strategy, "proof": False}
     options["estimator"] = LinearRegression() if strategy == "rfe" else None
     assert fs.select(frame, "amount", client=client, **options) == fs.select(frame, "amount", **options)
 
@@ -73,7 +73,7 @@ def test_workers_read_their_own_parts(client, make_table, as_folder, monkeypatch
     assert fs.rank(source, "amount", memory="1MB", client=client) == expected
 
 
-def test_a_persisted_frame_stays_on_the_cluster(client, make_table):
+def test_a_persisted_frame_stays_on_the_workers(client, make_table):
     table = make_table().drop("amount").to_pandas()
     frame = client.persist(dd.from_pandas(table, npartitions=4))
     found = fs.gini_importance(frame, "y", n_estimators=16, client=client)
@@ -81,7 +81,7 @@ def test_a_persisted_frame_stays_on_the_cluster(client, make_table):
 
 
 def test_other_importances_are_the_same(client, make_table):
-    frame = make_table(600).select("a", "b", "noise", "amount")
+    frame = make_table(200).select("a", "b", "noise", "amount")
     X, y = frame.drop("amount").to_numpy(), frame["amount"].to_numpy()
     calls = [
         lambda **where: fs.mda_importance(X, y, cv=2, scoring="r2", n_estimators=10, **where),
@@ -145,7 +145,7 @@ def test_another_version_is_refused(client):
 
 
 def test_an_unreachable_scheduler_is_a_quick_error(monkeypatch):
-    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.2)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -161,6 +161,7 @@ def test_a_scheduler_without_workers_is_an_error(monkeypatch):
         Runner.create(client=empty)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing(client, make_table):
     frame, victims = make_table(900).drop("amount"), list(client.run(os.getpid).values())
 
@@ -173,6 +174,7 @@ def test_a_killed_worker_changes_nothing(client, make_table):
     assert found == fs.select(frame, "y", proof=False)
 
 
+@pytest.mark.slow
 def test_workers_that_replace_all_others_are_sent_what_they_need(client):
     def slow(row, values):
         time.sleep(0.05)

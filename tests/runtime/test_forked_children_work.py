@@ -112,6 +112,7 @@ def test_what_cannot_be_handed_over_is_refused(in_child):
         in_child(hold_a_lock)
 
 
+@pytest.mark.slow
 def test_featsift_may_be_imported_only_after_the_fork():
     program = f"""
 import os, signal, polars

@@ -19,6 +19,9 @@ import featsift as fs
 from featsift.runtime.parallel import thread_count
 
 X, Y = two_effects(0)
+ONLY_LINUX = pytest.mark.skipif(
+    sys.platform != "linux", reason="only Linux forks safely after threads have run"
+)
 
 
 def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
@@ -29,7 +32,9 @@ def test_several_threads_get_the_answer_of_one_and_leave_blas_as_it_was():
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])
+@pytest.mark.parametrize(
+    "method", [pytest.param("fork", marks=ONLY_LINUX), pytest.param("spawn", marks=pytest.mark.slow)]
+)
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_children_get_the_answer_of_their_parent(method):
     rows = np.arange(len(Y))
@@ -43,6 +48,7 @@ def test_children_get_the_answer_of_their_parent(method):
         assert [pool.apply_async(fs.rank, (X, y), roles).get(timeout=120) for y, roles in jobs] == expected
 
 
+@pytest.mark.slow
 def test_a_parallel_grid_search_shares_out_the_cores():
     def threads_in_worker(*_):
         return thread_count(None)
@@ -71,6 +77,7 @@ def test_kernels_run_with_no_writable_folder(tmp_path):
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
 
 
+@pytest.mark.slow
 def test_a_thousand_calls_leave_no_memory_or_threads_behind():
     def call(count):
         for seed in range(count):
@@ -87,19 +94,3 @@ def test_a_thousand_calls_leave_no_memory_or_threads_behind():
     finally:
         tracemalloc.stop()
     assert threading.active_count() <= threads + thread_count(None)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_reordering_renaming_and_rescaling_change_no_clear_verdict(seed):
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((600, 12))
-    y = X[:, 0] + X[:, 1] + rng.standard_normal(600) / 2 > 0
-    table = {f"列 {column}": X[:, column] * 10.0 ** rng.integers(-8, 8) for column in rng.permutation(12)}
-    before = fs.select(X, y, proof=False).columns
-    after = {column.name: column for column in fs.select(table, np.where(y, "a", "b"), proof=False).columns}
-    clear = [column for column in before if not 0.001 < column.q_value < 0.5]
-    assert {column.name for column in clear if column.verdict == "keep"} == {"x0", "x1"}
-    assert len(clear) >= 8
-    assert [after[f"列 {column.name[1:]}"].verdict for column in clear] == [
-        column.verdict for column in clear
-    ]

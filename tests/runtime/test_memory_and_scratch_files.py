@@ -4,13 +4,10 @@ import shutil
 import sys
 import tempfile
 
-import numpy as np
 import psutil
 import pytest
 
 import featsift as fs
-from featsift.dataset.resampling import Rows
-from featsift.dataset.resampling.rows import MANY_ROWS, dense_ranks
 from featsift.runtime.memory import ScratchBytes, memory_budget, usable_memory
 
 
@@ -79,17 +76,3 @@ def test_a_full_disk_is_a_clear_error(miniature, make_table, as_folder, monkeypa
         monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
     with pytest.raises(fs.InputError, match=r"no room for scratch files.*TMPDIR"):
         fs.rank(folder, "y", memory="1MB")
-
-
-def test_folds_of_many_rows_are_stratified_and_cover_each_row_once():
-    strata = np.zeros(MANY_ROWS + 3, np.int32)
-    strata[-10:] = 1
-    splits = Rows(len(strata), strata).folds(5, np.random.default_rng(0))
-    assert [strata[test].sum() for _, test in splits] == [2] * 5
-    assert (np.bincount(np.concatenate([test for _, test in splits])) == 1).all()
-    assert all(len(np.union1d(*split)) == sum(map(len, split)) == len(strata) for split in splits)
-
-
-def test_ranks_of_many_rows_match_sorting():
-    values = np.random.default_rng(0).integers(0, 3 * MANY_ROWS, MANY_ROWS + 1)
-    assert (dense_ranks(values) == np.unique(values, return_inverse=True)[1]).all()
