@@ -129,30 +129,28 @@ def find_moves(
     has the values that row `donors[position]` of `donor_codes` has in that feature group. Each is listed
     once. Features of feature group -1 keep their values. The rows' own leaves are written to `leaves`.
     """
-    nodes = trees.nodes
     walking = np.empty(BLOCK_ROWS, np.uint32)
     count = _start_block(trees, root, start, len(rows), leaves, walking)
     moves = np.empty((8 * BLOCK_ROWS, 3), np.uint32)
     n_moves = int64(0)
-    # Walk the rows to their own leaves, noting each fork: a node where the donor's value goes the other way.
     while count:
         if n_moves + count > len(moves):
             larger = np.empty((2 * len(moves), 3), np.uint32)
             _copy_moves(moves, n_moves, larger)
             moves = larger
-        n_kept = 0
-        for index in range(count):
-            position = walking[index]
-            node = leaves[position]
-            feature_group = feature_group_of_feature[np.uint32(nodes[np.uint32(node), FEATURE])]
-            child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, rows[position])
-            other = child_of(nodes, trees.subsets, trees.missing_code, node, donor_codes, donors[position])
-            _write_move(moves, n_moves, position, feature_group, other)
-            n_moves += (other != child) & (feature_group >= 0)
-            leaves[position] = child
-            walking[np.uint64(n_kept)] = position
-            n_kept += nodes[np.uint64(child), FEATURE] != LEAF
-        count = n_kept
+        count, n_moves = _step_noting_forks(
+            trees,
+            codes,
+            donor_codes,
+            rows,
+            donors,
+            feature_group_of_feature,
+            leaves,
+            walking,
+            count,
+            moves,
+            n_moves,
+        )
     scratch = np.empty(n_moves + 3 * BLOCK_ROWS, np.uint32)
     n_moves = _keep_first_forks(moves, n_moves, start, scratch)
     _finish_moves(trees, codes, donor_codes, rows, donors, feature_group_of_feature, moves, n_moves, scratch)
@@ -201,6 +199,40 @@ def _step(
         walking[np.uint64(n_kept)] = position
         n_kept += nodes[np.uint64(child), FEATURE] != LEAF
     return n_kept
+
+
+@inner_kernel
+def _step_noting_forks(
+    trees: Trees,
+    codes: Codes,
+    donor_codes: Codes,
+    rows: np.ndarray,
+    donors: np.ndarray,
+    feature_group_of_feature: np.ndarray,
+    leaves: np.ndarray,
+    walking: np.ndarray,
+    count: int,
+    moves: np.ndarray,
+    n_moves: int,
+) -> tuple[int, int]:
+    """As `_step`, adding a move for each fork: a node where the donor's value goes the other way.
+
+    Written inside `find_moves`, which allocates, this loop would count references and be much slower.
+    """
+    nodes = trees.nodes
+    n_kept = 0
+    for index in range(count):
+        position = walking[index]
+        node = leaves[position]
+        feature_group = feature_group_of_feature[np.uint32(nodes[np.uint32(node), FEATURE])]
+        child = child_of(nodes, trees.subsets, trees.missing_code, node, codes, rows[position])
+        other = child_of(nodes, trees.subsets, trees.missing_code, node, donor_codes, donors[position])
+        _write_move(moves, n_moves, position, feature_group, other)
+        n_moves += (other != child) & (feature_group >= 0)
+        leaves[position] = child
+        walking[np.uint64(n_kept)] = position
+        n_kept += nodes[np.uint64(child), FEATURE] != LEAF
+    return n_kept, n_moves
 
 
 @inner_kernel
