@@ -20,7 +20,7 @@ _MODULE_OF = {
     "lasso_path": "importance.lasso.api",
     "load_result": "results",
     "mda_importance": "importance.mda.api",
-    "permutation_importance": "importance.permutation",
+    "permutation_importance": "importance.permutation.api",
     "rank": "importance.ranking",
     "read_table": "tables.reading",
     "scan_table": "tables.streaming.opening",
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from featsift.importance.lasso.api import lasso_importance as lasso_importance
     from featsift.importance.lasso.api import lasso_path as lasso_path
     from featsift.importance.mda.api import mda_importance as mda_importance
-    from featsift.importance.permutation import permutation_importance as permutation_importance
+    from featsift.importance.permutation.api import permutation_importance as permutation_importance
     from featsift.importance.ranking import rank as rank
     from featsift.results import Importance as Importance
     from featsift.results import Ranking as Ranking

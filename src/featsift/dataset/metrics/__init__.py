@@ -17,13 +17,23 @@ from featsift.errors import InputError, quoted
 Scoring = str | Callable[..., Any]
 
 
-def _by_area(area: int, by_size: bool = False) -> OfAllRows:
-    mean = partial(probabilities.mean_area, area=area, by_size=by_size)
-    return OfAllRows("ranks", mean, partial(probabilities.class_areas, area=area), tolerates_rounding=True)
-
-
 # Without an average, these are about the second of two classes.
 OF_POSITIVE_CLASS = ("precision", "recall", "f1", "jaccard")
+
+
+def _with_each_average(name: str, class_scores: Callable[[np.ndarray], np.ndarray]) -> dict[str, Metric]:
+    metrics: dict[str, Metric] = {}
+    for average in ("binary", "macro", "micro", "weighted"):
+        key = name if average == "binary" else f"{name}_{average}"
+        metrics[key] = FromCounts(partial(labels.averaged, class_scores, average), class_scores)
+    return metrics
+
+
+def _area_under(curve: int, by_size: bool = False) -> OfAllRows:
+    mean_area = partial(probabilities.mean_area, curve=curve, by_size=by_size)
+    class_areas = partial(probabilities.class_areas, curve=curve)
+    return OfAllRows("ranks", mean_area, class_areas, tolerates_rounding=True)
+
 
 METRICS: dict[str, Metric] = {
     "r2": RowMean("values", regression.squared_errors, regression.r2),
@@ -37,21 +47,18 @@ METRICS: dict[str, Metric] = {
     "neg_max_error": OfAllRows("values", regression.neg_max_error, tolerates_rounding=True),
     "explained_variance": OfAllRows("values", regression.explained_variance, tolerates_rounding=True),
     "accuracy": RowMean("labels", labels.mistakes, labels.accuracy),
-    "balanced_accuracy": FromCounts(labels.balanced_accuracy, partial(labels.overlaps, kind="recall")),
+    "balanced_accuracy": FromCounts(labels.balanced_accuracy, labels.recalls),
     "matthews_corrcoef": FromCounts(labels.matthews),
-    **{
-        f"{kind}_{average}".rstrip("_"): FromCounts(
-            partial(labels.overlap, kind=kind, average=average), partial(labels.overlaps, kind=kind)
-        )
-        for kind in OF_POSITIVE_CLASS
-        for average in ("", "macro", "micro", "weighted")
-    },
+    **_with_each_average("precision", labels.precisions),
+    **_with_each_average("recall", labels.recalls),
+    **_with_each_average("f1", labels.f1_scores),
+    **_with_each_average("jaccard", labels.jaccard_scores),
     "neg_log_loss": RowMean("probabilities", probabilities.log_losses),
     "neg_brier_score": RowMean("probabilities", probabilities.brier_losses),
-    "roc_auc": _by_area(probabilities.ROC),
-    "roc_auc_ovr": _by_area(probabilities.ROC),
-    "roc_auc_ovr_weighted": _by_area(probabilities.ROC, by_size=True),
-    "average_precision": _by_area(probabilities.PRECISION_RECALL),
+    "roc_auc": _area_under(probabilities.ROC),
+    "roc_auc_ovr": _area_under(probabilities.ROC),
+    "roc_auc_ovr_weighted": _area_under(probabilities.ROC, by_size=True),
+    "average_precision": _area_under(probabilities.PRECISION_RECALL),
 }
 
 
@@ -65,8 +72,9 @@ def check_scoring(scoring: Scoring, n_classes: int | None) -> None:
     if metric is None:
         from sklearn.metrics import get_scorer_names
 
-        if scoring not in (known := get_scorer_names()):
-            nearest = get_close_matches(scoring, known, 3, 0.5) or ["accuracy", "roc_auc", "r2"]
+        known = get_scorer_names()
+        if scoring not in known:
+            nearest = get_close_matches(scoring, known, n=3, cutoff=0.5) or ["accuracy", "roc_auc", "r2"]
             raise InputError(f"There is no scorer named {scoring!r}. Try {quoted(nearest, 'or')}.")
     elif metric.needs == "values" and n_classes:
         raise InputError(f"{scoring!r} scores numbers, but the target holds classes. Try 'accuracy'.")

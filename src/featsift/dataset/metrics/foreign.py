@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from featsift.errors import InputError
 
 
-class _Regressor(RegressorMixin, BaseEstimator):
+class _ReplayedRegressor(RegressorMixin, BaseEstimator):
     def __init__(self, answers: dict[str, np.ndarray]) -> None:
         self.answers = answers
 
@@ -19,9 +19,10 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return self.answers["predict"]
 
 
-class _Classifier(ClassifierMixin, BaseEstimator):
+class _ReplayedClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, answers: dict[str, np.ndarray], classes: np.ndarray) -> None:
-        self.answers, self.classes_ = answers, classes
+        self.answers = answers
+        self.classes_ = classes
 
     def predict(self, X: object) -> np.ndarray:
         return self.classes_[self.answers["predict"]]
@@ -48,7 +49,7 @@ def apply_scorer(
 
     A classifier's answers are in the form that our metrics take, and `y` holds the labels themselves.
     """
-    model = _Regressor(answers) if classes is None else _Classifier(answers, classes)
+    model = _ReplayedRegressor(answers) if classes is None else _ReplayedClassifier(answers, classes)
     return call_scorer(scorer, model, np.empty((len(y), 0)), y, weights)
 
 
@@ -59,6 +60,7 @@ def call_scorer(scorer: Callable[..., Any], model: Any, X: Any, y: Any, weights:
 def score_through_scikit_learn(
     scoring: Any, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None, classes: Any
 ) -> float:
+    """As `score_predictions`, for a scorer that is none of our metrics."""
     answers = {"predict": predictions}
     if classes is not None:
         answers = {"predict": predictions.argmax(axis=1), "predict_proba": predictions}

@@ -15,9 +15,11 @@ Weights = np.ndarray | None
 Needs = Literal["values", "labels", "probabilities", "ranks"]
 Compute = Callable[[np.ndarray, np.ndarray, Weights], np.ndarray]  # (y, predicted, weights)
 
-# The four counts of a class: the weight of the rows rightly given it, of all that were given it, of those
-# that have it, and the number of rows of any weight that have it or were given it.
-HITS, CLAIMED, ACTUAL, SEEN = range(4)
+# The four counts of a class.
+TRUE_POSITIVES = 0  # the weight of the rows that were rightly given it
+PREDICTED = 1  # of all that were given it
+ACTUAL = 2  # of all that have it
+N_ROWS = 3  # the number of rows, of any weight, that have it or were given it
 
 
 def row_mean(values: np.ndarray, weights: Weights) -> np.ndarray:
@@ -39,14 +41,15 @@ def negated(mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:
 
 @dataclass(frozen=True)
 class RowMean:
-    """`finish(mean, y, weights)` of the mean of `losses(y, predicted, safe_scale(y))`."""
+    """A function of the mean of the rows' losses."""
 
     needs: Needs
-    losses: Callable[[np.ndarray, np.ndarray, float], np.ndarray]
-    finish: Compute = negated
+    losses: Callable[[np.ndarray, np.ndarray, float], np.ndarray]  # (y, predicted, safe_scale(y))
+    score_of_mean: Compute = negated  # (mean, y, weights)
 
     def compute(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
-        return self.finish(row_mean(self.losses(y, predicted, safe_scale(y)), weights), y, weights)
+        losses = self.losses(y, predicted, safe_scale(y))
+        return self.score_of_mean(row_mean(losses, weights), y, weights)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ class FromCounts:
     needs: Needs = "labels"
 
     def compute(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
-        return self.score(class_counts(y, predicted, weights, max(y.max(), predicted.max(), 1) + 1))
+        n_classes = max(y.max(), predicted.max(), 1) + 1
+        return self.score(class_counts(y, predicted, weights, n_classes))
 
 
 @dataclass(frozen=True)
@@ -76,20 +80,22 @@ Metric = RowMean | FromCounts | OfAllRows
 
 
 def class_counts(y: np.ndarray, predicted: np.ndarray, weights: Weights, n_classes: int) -> np.ndarray:
-    """(..., classes, 4)."""
+    """(..., classes, 4): the four counts of each class, for each set of predictions."""
     sets = predicted.reshape(-1, len(y))
+    # One `bincount` serves all sets: a row's cell is its set, its predicted class, and whether that is right.
     cells = sets + n_classes * np.arange(len(sets))[:, None]
     cells *= 2
     cells += sets == y
 
-    def totals(weights: Weights) -> np.ndarray:
-        found = np.bincount(cells.ravel(), weights, 2 * n_classes * len(sets))
-        return found.reshape(*predicted.shape[:-1], n_classes, 2)
+    def wrong_and_right(weights: Weights) -> np.ndarray:
+        totals = np.bincount(cells.ravel(), weights, 2 * n_classes * len(sets))
+        return totals.reshape(*predicted.shape[:-1], n_classes, 2)
 
-    numbers = totals(None)
-    weighed = numbers if weights is None else totals(np.tile(weights, len(sets)))
-    counts = np.empty((*numbers.shape[:-1], 4))
-    counts[..., HITS], counts[..., CLAIMED] = weighed[..., 1], weighed[..., 0] + weighed[..., 1]
+    unweighted = wrong_and_right(None)
+    weighted = unweighted if weights is None else wrong_and_right(np.tile(weights, len(sets)))
+    counts = np.empty((*unweighted.shape[:-1], 4))
+    counts[..., TRUE_POSITIVES] = weighted[..., 1]
+    counts[..., PREDICTED] = weighted[..., 0] + weighted[..., 1]
     counts[..., ACTUAL] = np.bincount(y, weights, n_classes)
-    counts[..., SEEN] = numbers[..., 0] + np.bincount(y, None, n_classes)
+    counts[..., N_ROWS] = unweighted[..., 0] + np.bincount(y, minlength=n_classes)
     return counts

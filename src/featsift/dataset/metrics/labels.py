@@ -1,8 +1,10 @@
 """Scores of predicted classes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from featsift.dataset.metrics.kinds import ACTUAL, CLAIMED, HITS, SEEN, Weights
+from featsift.dataset.metrics.kinds import ACTUAL, N_ROWS, PREDICTED, TRUE_POSITIVES, Weights
 
 
 def mistakes(y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
@@ -14,37 +16,50 @@ def accuracy(mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:
 
 
 def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
-    return overlaps(counts, "recall").sum(axis=-1) / np.count_nonzero(counts[..., ACTUAL], axis=-1)
+    return recalls(counts).sum(axis=-1) / np.count_nonzero(counts[..., ACTUAL], axis=-1)
 
 
 def matthews(counts: np.ndarray) -> np.ndarray:
-    hits, claimed, actual = counts[..., HITS], counts[..., CLAIMED], counts[..., ACTUAL]
-    spreads = [side.sum(axis=-1) ** 2 - (side**2).sum(axis=-1) for side in (claimed, actual)]
-    covariance = hits.sum(axis=-1) * actual.sum(axis=-1) - (claimed * actual).sum(axis=-1)
-    return _ratio(covariance, np.sqrt(np.maximum(spreads[0] * spreads[1], 0)))
+    predicted = counts[..., PREDICTED]
+    actual = counts[..., ACTUAL]
+    correct = counts[..., TRUE_POSITIVES].sum(axis=-1)
+    covariance = correct * actual.sum(axis=-1) - (predicted * actual).sum(axis=-1)
+    predicted_variance = predicted.sum(axis=-1) ** 2 - (predicted**2).sum(axis=-1)
+    actual_variance = actual.sum(axis=-1) ** 2 - (actual**2).sum(axis=-1)
+    return _ratio(covariance, np.sqrt(np.maximum(predicted_variance * actual_variance, 0)))
 
 
-def overlaps(counts: np.ndarray, kind: str) -> np.ndarray:
-    """The precision, recall, F1 or Jaccard index of each class."""
-    hits, claimed, actual = counts[..., HITS], counts[..., CLAIMED], counts[..., ACTUAL]
-    wholes = {
-        "precision": claimed,
-        "recall": actual,
-        "f1": (claimed + actual) / 2,
-        "jaccard": claimed + actual - hits,
-    }
-    return _ratio(hits, wholes[kind])
+def precisions(counts: np.ndarray) -> np.ndarray:
+    return _ratio(counts[..., TRUE_POSITIVES], counts[..., PREDICTED])
 
 
-def overlap(counts: np.ndarray, kind: str, average: str) -> np.ndarray:
-    """With no average, that of class 1."""
+def recalls(counts: np.ndarray) -> np.ndarray:
+    return _ratio(counts[..., TRUE_POSITIVES], counts[..., ACTUAL])
+
+
+def f1_scores(counts: np.ndarray) -> np.ndarray:
+    return _ratio(counts[..., TRUE_POSITIVES], (counts[..., PREDICTED] + counts[..., ACTUAL]) / 2)
+
+
+def jaccard_scores(counts: np.ndarray) -> np.ndarray:
+    union = counts[..., PREDICTED] + counts[..., ACTUAL] - counts[..., TRUE_POSITIVES]
+    return _ratio(counts[..., TRUE_POSITIVES], union)
+
+
+def averaged(
+    class_scores: Callable[[np.ndarray], np.ndarray], average: str, counts: np.ndarray
+) -> np.ndarray:
+    """One score from those of the classes, by scikit-learn's `average`."""
     if average == "micro":
-        return overlaps(counts.sum(axis=-2), kind)
-    scores = overlaps(counts, kind)
-    if not average:
+        return class_scores(counts.sum(axis=-2))
+    scores = class_scores(counts)
+    if average == "binary":
         return scores[..., 1]
-    shares = counts[..., ACTUAL] if average == "weighted" else counts[..., SEEN] > 0
-    return (scores * shares).sum(axis=-1) / shares.sum(axis=-1)
+    if average == "weighted":
+        class_weights = counts[..., ACTUAL]
+    else:
+        class_weights = np.where(counts[..., N_ROWS] > 0, 1, 0)
+    return (scores * class_weights).sum(axis=-1) / class_weights.sum(axis=-1)
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -34,8 +34,8 @@ def neg_absolute_error(mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.
 
 def r2(mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:
     """For a constant target, 1 if it is hit exactly and otherwise 0."""
-    spread = row_mean(squared_errors(y, row_mean(y, weights), safe_scale(y)), weights)
-    return 1 - mean / spread if spread else np.asarray(mean == 0, float)
+    variance = row_mean(squared_errors(y, row_mean(y, weights), safe_scale(y)), weights)
+    return 1 - mean / variance if variance else np.asarray(mean == 0, float)
 
 
 def explained_variance(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> np.ndarray:
@@ -49,10 +49,13 @@ def neg_median_error(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> 
     if weights is None:
         return -np.median(errors, axis=-1)
     order = np.argsort(errors, axis=-1)
-    errors, running = np.take_along_axis(errors, order, -1), np.cumsum(weights[order], axis=-1)
-    half = running[..., -1:] / 2
+    errors = np.take_along_axis(errors, order, -1)
+    cumulative_weights = np.cumsum(weights[order], axis=-1)
+    half = cumulative_weights[..., -1:] / 2
     # The two differ only where half of the weight falls exactly between two errors.
-    middle = np.stack([(running >= half).argmax(-1), (running > half).argmax(-1)], axis=-1)
+    middle = np.stack(
+        [(cumulative_weights >= half).argmax(-1), (cumulative_weights > half).argmax(-1)], axis=-1
+    )
     return -np.take_along_axis(errors, middle, -1).mean(axis=-1)
 
 

@@ -1,15 +1,7 @@
-"""Permutation importance for a fitted model of any library."""
+"""Permutation importance for a fitted model of any library.
 
-from typing import TYPE_CHECKING, Any
+`api.py` is the entry point. For each shuffle, an engine gives the model's predictions and an accumulator
+turns them into a score; `measuring.py` holds that loop, and `summary.py` makes importances of its scores.
 
-if TYPE_CHECKING:
-    from featsift.importance.permutation.api import permutation_importance as permutation_importance
-
-
-def __getattr__(name: str) -> Any:
-    # The function needs scikit-learn; the rest of this package also serves runs that never import it.
-    if name != "permutation_importance":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from featsift.importance.permutation.api import permutation_importance
-
-    return permutation_importance
+A shuffle is an array of donors: for each row, the row whose values of the shuffled feature group it takes.
+"""

@@ -10,13 +10,13 @@ from featsift.dataset import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Rows
 from featsift.errors import InputError
+from featsift.importance.permutation.model_input import as_model_input
 from featsift.importance.permutation.scorers import Outcome
-from featsift.importance.permutation.tables import as_model_input
 from featsift.tables.containers import Table, as_series, as_table, pandas_index
 from featsift.tables.naming import column_name, column_names, names_a_column
 
 
-class Inputs:
+class PermutationInputs:
     """The user's table, and the part of it that the model takes. Positions count in the former."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
@@ -24,13 +24,13 @@ class Inputs:
         self.given_names = self.given.names
         self.role_of_name: dict[str, str] = {}  # of the columns that the model does not get
         fitted_names = getattr(estimator, "feature_names_in_", ())
-        for role, values in ("target", y), ("weight", sample_weight):
+        for role, values in {"target": y, "weight": sample_weight}.items():
             if names_a_column(values):
                 name = column_name(values, self.given_names, role)
                 if name not in fitted_names:
                     self.role_of_name[name] = role
-        kept = [at for at, name in enumerate(self.given_names) if name not in self.role_of_name]
-        self.names = [self.given_names[at] for at in kept]
+        kept = [position for position, name in enumerate(self.given_names) if name not in self.role_of_name]
+        self.names = [self.given_names[position] for position in kept]
         self.table = as_model_input(self.given.select(kept)) if self.role_of_name else self.given
         self.outcome = Outcome(self._one_for_each_row(y, "y", "target"), self._weights(sample_weight))
 
@@ -70,43 +70,49 @@ class Inputs:
         time = None if time is None else row_values(self._view, time, "time")
         return related_rows(self.given.n_rows, None, groups, time)
 
-    def units(self, feature_groups: FeatureGroupsLike | None) -> FeatureGroups:
-        return FeatureGroups.create(
-            self.names, feature_groups, lambda group: self._scored(group, "group member")
-        )
+    def feature_groups(self, given: FeatureGroupsLike | None) -> FeatureGroups:
+        return FeatureGroups.create(self.names, given, self._members)
 
-    def wanted_units(self, columns: Any, units: FeatureGroups) -> np.ndarray:
+    def wanted_feature_groups(self, columns: Any, feature_groups: FeatureGroups) -> np.ndarray:
         """`columns` holds names, positions or the names of feature groups, or is a mask."""
         if columns is None:
-            return np.arange(len(units.names))
-        is_several = isinstance(columns, Iterable) and not isinstance(columns, str)
-        columns = list(columns) if is_several else [columns]
-        if columns and all(isinstance(column, bool | np.bool_) for column in columns):
-            if len(columns) != len(self.given_names):
-                raise InputError(
-                    f"X has {len(self.given_names):,} columns but the mask in columns has {len(columns):,}; "
-                    "give True or False for each."
-                )
-            columns = [name for name, chosen in zip(self.given_names, columns, strict=True) if chosen]
-        if not columns:
-            raise InputError("columns is empty; name the columns to score, or leave it out to score all.")
-        unit_of = {name: unit for unit, name in enumerate(units.names)}
-        unit_of.update(zip(self.names, units.of_column.tolist(), strict=True))
-        group_names = sorted(set(units.names) - set(self.names))
+            return np.arange(len(feature_groups.names))
+        number_of_name = {name: number for number, name in enumerate(feature_groups.names)}
+        number_of_name.update(zip(self.names, feature_groups.of_column.tolist(), strict=True))
+        feature_group_names = sorted(set(feature_groups.names) - set(self.names))
         wanted = set()
-        for column in columns:
+        for column in self._as_list(columns):
             name = str(column)
-            if name not in unit_of:
-                known = self.given_names + (group_names if isinstance(column, str) else [])
+            if name not in number_of_name:
+                known = self.given_names
+                if isinstance(column, str):
+                    known = known + feature_group_names
                 name = column_name(column, known, "column to score")
                 self._refuse_other_role(name, "column to score")
-            wanted.add(unit_of[name])
+            wanted.add(number_of_name[name])
+        if not wanted:
+            raise InputError("columns is empty; name the columns to score, or leave it out to score all.")
         return np.array(sorted(wanted))
 
-    def _scored(self, wanted: Any, role: str) -> list[str]:
-        names = column_names(wanted, self.given_names, role)
+    def _as_list(self, columns: Any) -> list[Any]:
+        if isinstance(columns, Iterable) and not isinstance(columns, str):
+            columns = list(columns)
+        else:
+            columns = [columns]
+        is_mask = columns and all(isinstance(column, bool | np.bool_) for column in columns)
+        if not is_mask:
+            return columns
+        if len(columns) != len(self.given_names):
+            raise InputError(
+                f"X has {len(self.given_names):,} columns but the mask in columns has {len(columns):,}; "
+                "give True or False for each."
+            )
+        return [name for name, is_chosen in zip(self.given_names, columns, strict=True) if is_chosen]
+
+    def _members(self, feature_group: Any) -> list[str]:
+        names = column_names(feature_group, self.given_names, "group member")
         for name in names:
-            self._refuse_other_role(name, role)
+            self._refuse_other_role(name, "group member")
         return names
 
     def _refuse_other_role(self, name: str, role: str) -> None:

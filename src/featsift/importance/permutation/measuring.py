@@ -1,143 +1,123 @@
-"""The one loop behind every permutation importance: shuffle, predict, tally, in tiles of bounded size."""
+"""The one loop behind every permutation importance: shuffle, predict, score, in tiles of bounded size."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from featsift.importance.permutation.accumulators import Accumulator
+from featsift.importance.permutation.engines.base import MEGABYTE, Engine, Tile, Tiling
+from featsift.importance.permutation.predictions import Request
 from featsift.importance.permutation.shuffles import Shuffles
-from featsift.importance.permutation.tallies import Request, Tally
 from featsift.runtime.parallel import Runner, spans
 
-MEGABYTE = 2**20
 
-Predictions = Mapping[Request, np.ndarray]
-
-
-class Tile(NamedTuple):
-    units: np.ndarray
-    rows: slice
-
-
-class Plan(NamedTuple):
-    """How an engine wants its work cut up."""
-
-    n_repeats: int  # at a time
-    unit_blocks: list[np.ndarray]  # units that cannot change a prediction are left out
-    row_blocks: list[slice]
-
-
-class Engine(ABC):
-    """Predicts the rows of one table with one unit's values taken from donor rows."""
-
-    path: str
-    n_feature_groups: int
-    n_rows: int
-    n_bytes: int  # of the input, by which working memory is bounded
-
-    @abstractmethod
-    def baseline(self, requests: Sequence[Request]) -> Predictions:
-        """For the table as it is."""
-
-    @abstractmethod
-    def plan(self, n_repeats: int, by_blocks: bool, runner: Runner) -> Plan:
-        """For up to `n_repeats` at a time. Rows may be cut into blocks only if `by_blocks`."""
-
-    @abstractmethod
-    def predict(
-        self, units: np.ndarray, rows: slice, donors: np.ndarray, requests: Sequence[Request], exactly: bool
-    ) -> Iterator[tuple[int, slice, Predictions]]:
-        """Yield (repeat, a part of `units`, their predictions) until all are done.
-
-        `donors` is uint32 (repeats, ways, all rows), with one way in all or one for each unit. With
-        `exactly`, predictions must be rounded just as the model's own are.
-        """
-
-    def map(self, runner: Runner, task: Any, tiles: Sequence[Tile], *shared: Any) -> Iterable[Any]:
-        return runner.map(task, tiles, *shared)
-
-
-class Scores(NamedTuple):
+class ShuffleScores(NamedTuple):
     """The last axis holds the overall score, then that of each class if they were asked for."""
 
     before: np.ndarray
-    after: np.ndarray  # (units, repeats, ...)
-    errors: np.ndarray | None  # (units, repeats): standard errors over rows of the overall change
+    after: np.ndarray  # (feature groups, repeats, ...)
+    errors: np.ndarray | None  # (feature groups, repeats): standard errors over rows of the overall change
 
 
 def measure(
-    engine: Engine, tallies: Mapping[str, Tally], shuffles: Shuffles, runner: Runner
-) -> dict[str, Scores]:
-    """Only a few repeats' donors are held at a time."""
-    requests, n_repeats = list(dict.fromkeys(tally.request for tally in tallies.values())), shuffles.n_repeats
-    most_repeats = max(engine.n_bytes // 4, 4 * MEGABYTE) // (4 * shuffles.n_ways * engine.n_rows)
-    by_blocks = all(tally.by_blocks for tally in tallies.values())
-    plan = engine.plan(min(n_repeats, max(1, most_repeats)), by_blocks, runner)
-    baseline = engine.baseline(requests)
-    # Summed over the same blocks as the shuffles are, so that no change gives exactly zero.
-    unchanged = {
-        name: sum(tally.add(baseline[tally.request][None, rows], rows)[0] for rows in plan.row_blocks)
-        for name, tally in tallies.items()
-    }
-    after: dict[str, list[np.ndarray]] = {name: [] for name in tallies}
-    errors: dict[str, list[Any]] = {name: [] for name in tallies}
-    tiles = [Tile(units, rows) for units in plan.unit_blocks for rows in plan.row_blocks]
-    rounds = spans(n_repeats, plan.n_repeats)
-    with counting(runner, "Shuffling", len(rounds) * len(tiles)) as advance:
-        for repeats in rounds:
-            donors = np.empty((repeats.stop - repeats.start, shuffles.n_ways, engine.n_rows), np.uint32)
-            for repeat in range(len(donors)):
-                donors[repeat] = next(shuffles.draws)
-            totals = {
-                name: np.tile(sums, (engine.n_feature_groups, len(donors), 1))
-                for name, sums in unchanged.items()
-            }
-            found = engine.map(runner, _tally_tile, tiles, engine, tallies, requests, donors)
-            for tile, sums in zip(tiles, found, strict=True):
+    engine: Engine, accumulators: Mapping[str, Accumulator], shuffles: Shuffles, runner: Runner
+) -> dict[str, ShuffleScores]:
+    """Each accumulator's scores. The repeats run in batches, so that only a few shuffles are held at once."""
+    tiling = _tiling(engine, accumulators, shuffles, runner)
+    tiles = tiling.tiles()
+    unshuffled = _unshuffled_sums(engine, accumulators, tiling)
+    batches = spans(shuffles.n_repeats, tiling.n_repeats)
+    scored: dict[str, list[ShuffleScores]] = {name: [] for name in accumulators}
+
+    with counting(runner, "Shuffling", len(batches) * len(tiles)) as advance:
+        for batch in batches:
+            donors = shuffles.next_donors(batch.stop - batch.start, engine.n_rows)
+            # A feature group that is in no tile keeps the sums of the unshuffled table.
+            shape = (engine.n_feature_groups, len(donors), 1)
+            totals = {name: np.tile(sums, shape) for name, sums in unshuffled.items()}
+            tile_sums = engine.map(runner, _sum_tile, tiles, engine, accumulators, donors)
+            for tile, sums in zip(tiles, tile_sums, strict=True):
                 for name, total in totals.items():
-                    total[tile.units] = sums[name] + (total[tile.units] if tile.rows.start else 0)
+                    if tile.rows.start == 0:
+                        total[tile.feature_groups] = sums[name]
+                    else:
+                        total[tile.feature_groups] += sums[name]
                 advance()
-            for name, tally in tallies.items():
-                after[name].append(tally.scores(totals[name]))
-                errors[name].append(tally.errors(totals[name]))
-    return {
-        name: Scores(
-            tally.scores(np.asarray(unchanged[name])),
-            np.concatenate(after[name], axis=1),
-            None if errors[name][0] is None else np.concatenate(errors[name], axis=1),
-        )
-        for name, tally in tallies.items()
-    }
+            for name, accumulator in accumulators.items():
+                scored[name].append(_scores(accumulator, unshuffled[name], totals[name]))
+    return {name: _join_repeats(parts) for name, parts in scored.items()}
+
+
+def _tiling(
+    engine: Engine, accumulators: Mapping[str, Accumulator], shuffles: Shuffles, runner: Runner
+) -> Tiling:
+    donor_budget = max(engine.n_bytes // 4, 4 * MEGABYTE)
+    bytes_per_repeat = 4 * shuffles.n_permutations * engine.n_rows
+    n_repeats = min(shuffles.n_repeats, max(1, donor_budget // bytes_per_repeat))
+    may_cut_rows = all(accumulator.takes_blocks for accumulator in accumulators.values())
+    return engine.tiling(n_repeats, may_cut_rows, runner)
+
+
+def _requests(accumulators: Mapping[str, Accumulator]) -> list[Request]:
+    return list(dict.fromkeys(accumulator.request for accumulator in accumulators.values()))
+
+
+def _unshuffled_sums(
+    engine: Engine, accumulators: Mapping[str, Accumulator], tiling: Tiling
+) -> dict[str, np.ndarray]:
+    """Added over the same blocks as the shuffles are, so that no change gives exactly zero."""
+    baseline = engine.baseline(_requests(accumulators))
+    totals = {}
+    for name, accumulator in accumulators.items():
+        predicted = baseline[accumulator.request]
+        block_sums = [accumulator.sums(predicted[None, rows], rows)[0] for rows in tiling.row_blocks]
+        totals[name] = np.asarray(sum(block_sums))
+    return totals
+
+
+def _sum_tile(
+    tile: Tile, engine: Engine, accumulators: Mapping[str, Accumulator], donors: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each accumulator's (slots, repeats, sums)."""
+    tile_sums: dict[str, np.ndarray] = {}
+    exactly = any(accumulator.needs_exact_predictions for accumulator in accumulators.values())
+    for repeat, slots, predictions in engine.predict(tile, donors, _requests(accumulators), exactly):
+        for name, accumulator in accumulators.items():
+            sums = accumulator.sums(predictions[accumulator.request], tile.rows)
+            if name not in tile_sums:
+                tile_sums[name] = np.empty((len(tile.feature_groups), len(donors), sums.shape[1]))
+            tile_sums[name][slots, repeat] = sums
+    return tile_sums
+
+
+def _scores(accumulator: Accumulator, unshuffled: np.ndarray, shuffled: np.ndarray) -> ShuffleScores:
+    return ShuffleScores(
+        accumulator.scores(unshuffled), accumulator.scores(shuffled), accumulator.errors(shuffled)
+    )
+
+
+def _join_repeats(batches: list[ShuffleScores]) -> ShuffleScores:
+    after = np.concatenate([batch.after for batch in batches], axis=1)
+    errors = [batch.errors for batch in batches if batch.errors is not None]
+    return ShuffleScores(batches[0].before, after, np.concatenate(errors, axis=1) if errors else None)
 
 
 @contextmanager
 def counting(runner: Runner, stage: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives a function to call after each of a stage's steps."""
-    report, done = runner.report or (lambda *_: None), count(1)
+    """Report a stage's progress. Gives a function to call after each of its steps."""
+    report = runner.report or (lambda stage, done, total: None)
+    done = 0
 
     def advance() -> None:
-        if (step := next(done)) < total:
-            report(stage, step, total)
+        nonlocal done
+        done += 1
+        if done < total:
+            report(stage, done, total)
 
     report(stage, 0, total)
     try:
         yield advance
     finally:
         report(stage, total, total)
-
-
-def _tally_tile(
-    tile: Tile, engine: Engine, tallies: Mapping[str, Tally], requests: Sequence[Request], donors: np.ndarray
-) -> dict[str, np.ndarray]:
-    sums: dict[str, np.ndarray] = {}
-    exactly = any(tally.needs_exact_predictions for tally in tallies.values())
-    for repeat, part, predictions in engine.predict(tile.units, tile.rows, donors, requests, exactly):
-        for name, tally in tallies.items():
-            found = tally.add(predictions[tally.request], tile.rows)
-            if name not in sums:
-                sums[name] = np.empty((len(tile.units), len(donors), found.shape[1]))
-            sums[name][part, repeat] = found
-    return sums

@@ -6,12 +6,18 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Target
 from featsift.dataset.metrics import METRICS, Scoring
-from featsift.dataset.metrics.kinds import Metric, OfAllRows
+from featsift.dataset.metrics.kinds import Needs
+from featsift.importance.permutation.accumulators import (
+    Accumulator,
+    AllRowsAccumulator,
+    Truth,
+    make_accumulator,
+)
+from featsift.importance.permutation.engines.trees import TreeEngine
 from featsift.importance.permutation.measuring import measure
+from featsift.importance.permutation.predictions import Request
 from featsift.importance.permutation.shuffles import conditional_shuffles, related_shuffles
 from featsift.importance.permutation.summary import Fold
-from featsift.importance.permutation.tallies import Request, Truth, make_tally
-from featsift.importance.permutation.tree_engine import TreeEngine
 from featsift.models.imported.bags import forest_bags, rows_out_of_bag
 from featsift.models.imported.own_forest import forest_model
 from featsift.models.trees.forest import Forest
@@ -42,8 +48,16 @@ def score_forest_shuffles(
 
     n_feature_groups = len(feature_groups.names)
     if conditional:
-        wanted = np.arange(n_feature_groups)
-        shuffles = conditional_shuffles(test, feature_groups, wanted, n_repeats, as_seed(rng), runner)
+        shuffles = conditional_shuffles(
+            test.columns,
+            test.values,
+            test.rows,
+            feature_group_of_column=feature_groups.of_column,
+            wanted=np.arange(n_feature_groups),
+            n_repeats=n_repeats,
+            seed=as_seed(rng),
+            runner=runner,
+        )
     else:
         shuffles = related_shuffles(test.rows, n_repeats, rng)
 
@@ -57,27 +71,31 @@ def score_forest_shuffles(
         runner=runner,
         in_bag=bags,
     )
-    metric = _metric(scoring, test.target)
-    method = "predict" if metric.needs in ("values", "labels") else "predict_proba"
-    request = Request(method, metric.needs)
-    truth = Truth(test.target.values, test.weights, test.target.n_classes)
-    tally = make_tally(str(scoring), metric, request, truth, engine.baseline([request])[request])
-    scores = measure(engine, {"": tally}, shuffles, runner)[""]
+    scores = measure(engine, {"": _accumulator(scoring, test, engine)}, shuffles, runner)[""]
     if not np.isfinite(scores.after).all():
         return None
     return Fold(scores, test.rows, train.n_rows)
 
 
-def _metric(scoring: Scoring, target: Target) -> Metric:
-    if isinstance(scoring, str) and scoring in METRICS:
-        return METRICS[scoring]
-    return OfAllRows("probabilities" if target.n_classes else "values", partial(_score_each, scoring, target))
+def _accumulator(scoring: Scoring, test: Dataset, engine: TreeEngine) -> Accumulator:
+    if not (isinstance(scoring, str) and scoring in METRICS):
+        request = _request("probabilities" if test.target.n_classes else "values")
+        return AllRowsAccumulator(
+            request, partial(_score_sets, scoring, test.target, test.weights), tolerates_rounding=False
+        )
+    metric = METRICS[scoring]
+    request = _request(metric.needs)
+    truth = Truth(test.target.values, test.weights, test.target.n_classes)
+    return make_accumulator(scoring, metric, request, truth, engine.baseline([request])[request])
 
 
-def _score_each(
-    scoring: Scoring, target: Target, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None
+def _request(needs: Needs) -> Request:
+    return Request("predict" if needs in ("values", "labels") else "predict_proba", needs)
+
+
+def _score_sets(
+    scoring: Scoring, target: Target, weights: np.ndarray | None, predicted: np.ndarray
 ) -> np.ndarray:
-    """The score of each set of predictions. `y` is the target's own values."""
     if target.n_classes == 2 and predicted.shape[-1] == 1:
         predicted = np.concatenate([1 - predicted, predicted], axis=-1)
     return np.array([target.score(scoring, predictions, weights) for predictions in predicted])

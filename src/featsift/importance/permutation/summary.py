@@ -9,13 +9,13 @@ from featsift.dataset.resampling import Rows, Split
 from featsift.dataset.resampling.buckets import t_quantile
 from featsift.errors import InputError
 from featsift.importance.estimate import Estimate
-from featsift.importance.permutation.measuring import Scores
+from featsift.importance.permutation.measuring import ShuffleScores
 
 
 class Fold(NamedTuple):
     """One score on one set of rows."""
 
-    scores: Scores
+    scores: ShuffleScores
     rows: Rows  # those that were shuffled
     n_training_rows: int = 0
     whole_table_score: float | None = None  # if only a sample of the rows was shuffled

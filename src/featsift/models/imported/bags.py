@@ -12,35 +12,36 @@ from featsift.models.trees.forest import Forest
 from featsift.models.trees.format import FEATURE, LEAF
 from featsift.models.trees.routing.walk import find_leaves
 
-CHECKED_TREES = 3
-
 
 def forest_bags(forest: Forest, n_rows: int, training_rows: np.ndarray | None = None) -> np.ndarray:
     """Packed bits (trees, rows), low bits first: set unless the row is out of the tree's bag."""
     rows = np.arange(n_rows) if training_rows is None else training_rows
-    return _packed(
-        (np.delete(rows, forest.out_of_bag_rows(tree)) for tree in range(len(forest.states))), n_rows
-    )
+    n_trees = len(forest.trees.roots)
+    return _packed((np.delete(rows, forest.out_of_bag_rows(tree)) for tree in range(n_trees)), n_rows)
 
 
 def read_bags(estimator: Any, model: TreeModel, codes: Codes, n_rows: int) -> np.ndarray:
     """As `forest_bags`, for any fitted forest, once the table has proved to be the one it was fitted on."""
-    if not hasattr(estimator, "bootstrap") or not (
-        estimator.bootstrap or hasattr(estimator, "estimators_features_")
-    ):
+    is_bagging = hasattr(estimator, "estimators_features_")  # which may also draw without replacement
+    if not (getattr(estimator, "bootstrap", False) or is_bagging):
         raise no_bags(estimator)
-    if hasattr(estimator, "forest_"):
-        rows = estimator.training_rows_
-        fits = estimator.forest_.plan.blocks.shape[1] == n_rows if rows is None else rows.max() < n_rows
-        bags = forest_bags(estimator.forest_, n_rows, rows) if fits else None
-    else:
-        bags = _packed(estimator.estimators_samples_, n_rows) if estimator._n_samples == n_rows else None
+    bags = _recorded_bags(estimator, n_rows)
     if bags is None or not _bags_fill_the_leaves(estimator, model, codes, bags):
         raise InputError(
             "Out-of-bag scores need the very rows that the forest was fitted on, in the same order, "
             "and X holds others; pass the training table."
         )
     return bags
+
+
+def _recorded_bags(estimator: Any, n_rows: int) -> np.ndarray | None:
+    """None if it was fitted on another number of rows."""
+    is_ours = hasattr(estimator, "forest_")
+    if not is_ours:
+        return _packed(estimator.estimators_samples_, n_rows) if estimator._n_samples == n_rows else None
+    rows = estimator.training_rows_
+    fits = estimator.forest_.plan.blocks.shape[1] == n_rows if rows is None else rows.max() < n_rows
+    return forest_bags(estimator.forest_, n_rows, rows) if fits else None
 
 
 def rows_out_of_bag(bags: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +63,7 @@ def no_bags(estimator: Any, reason: str = "") -> InputError:
 
 
 def unpacked(bits: np.ndarray, n_rows: int) -> np.ndarray:
+    """For each row, whether it is in one tree's bag."""
     return np.unpackbits(bits, count=n_rows, bitorder="little").view(bool)
 
 
@@ -73,20 +75,18 @@ def _packed(bags: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
 
 def _bags_fill_the_leaves(estimator: Any, model: TreeModel, codes: Codes, bags: np.ndarray) -> bool:
     """A bag's rows must reach every leaf, and in the numbers that scikit-learn recorded."""
-    trees = model.trees
-    ends = [*trees.roots[1:], len(trees.nodes)]
-    for tree in range(min(CHECKED_TREES, len(bags))):
+    for tree in range(min(3, len(bags))):  # a few trees are proof enough
         rows = np.flatnonzero(np.unpackbits(bags[tree], bitorder="little")).astype(np.uint32)
-        root, leaves = int(trees.roots[tree]), np.empty(len(rows), np.int32)
-        find_leaves(trees, root, codes, rows, leaves)
-        counts = np.bincount(leaves - root, minlength=ends[tree] - root)
-        counts = counts[trees.nodes[root : ends[tree], FEATURE] == LEAF]
-        if not counts.all():
+        nodes = model.nodes_of(tree)
+        leaves = np.empty(len(rows), np.int32)
+        find_leaves(model.trees, nodes.start, codes, rows, leaves)
+        is_leaf = model.trees.nodes[nodes, FEATURE] == LEAF
+        leaf_sizes = np.bincount(leaves - nodes.start, minlength=len(is_leaf))[is_leaf]
+        if not leaf_sizes.all():
             return False
         if hasattr(estimator, "estimators_"):
             recorded = estimator.estimators_[tree].tree_
-            if not np.array_equal(
-                np.sort(counts), np.sort(recorded.n_node_samples[recorded.children_left < 0])
-            ):
+            recorded_sizes = recorded.n_node_samples[recorded.children_left < 0]
+            if not np.array_equal(np.sort(leaf_sizes), np.sort(recorded_sizes)):
                 return False
     return True

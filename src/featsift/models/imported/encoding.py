@@ -13,7 +13,6 @@ from featsift.models.imported.models import Unsupported
 from featsift.runtime.jit import kernel
 from featsift.runtime.parallel import spans
 
-BLOCK_CELLS = 2**18
 # Sparse input gets dense codes, which are faster to read, while they take no more than this.
 DENSE_CODE_BYTES = 2**23
 
@@ -39,22 +38,31 @@ def as_numbers(X: Any, dtype: Any = np.float64, levels: Mapping[int, Sequence[An
     if isinstance(X, np.ndarray):
         return np.asarray(X, dtype)
     if hasattr(X, "iloc"):
-        X = X.copy(deep=False)
-        for position, known in (levels or {}).items():
-            found = X.iloc[:, position].cat.set_categories(known).cat.codes.to_numpy()
-            X.isetitem(position, np.where(found < 0, np.nan, found))
-        plain = all(isinstance(kind, np.dtype) for kind in set(X.dtypes))
-        return (X if plain else X.astype(np.float64)).to_numpy(dtype)
+        return _pandas_numbers(X, dtype, levels or {})
+    return _frame_numbers(X, dtype, levels or {})
+
+
+def _pandas_numbers(X: Any, dtype: Any, levels: Mapping[int, Sequence[Any]]) -> np.ndarray:
+    X = X.copy(deep=False)
+    for position, known in levels.items():
+        codes = X.iloc[:, position].cat.set_categories(known).cat.codes.to_numpy()
+        X.isetitem(position, np.where(codes < 0, np.nan, codes))
+    if not all(isinstance(kind, np.dtype) for kind in set(X.dtypes)):
+        X = X.astype(np.float64)  # turns pandas' own missing value into NaN
+    return X.to_numpy(dtype)
+
+
+def _frame_numbers(X: Any, dtype: Any, levels: Mapping[int, Sequence[Any]]) -> np.ndarray:
     frame = nw.from_native(X, eager_only=True)
     columns = list(frame.iter_columns())
-    for position, known in (levels or {}).items():
+    for position, known in levels.items():
         text = columns[position].cast(nw.String)
         columns[position] = text.replace_strict(list(known), range(len(known)), default=None)
     return np.array([column.cast(nw.Float64).to_numpy() for column in columns], dtype).T
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class ThresholdEncoder:
     """A number's code is the count of its feature's cuts below it, so `code <= i` means `x <= cuts[i]`.
 
     A categorical feature's cuts are the levels that some split names; their codes count from 1, any other
@@ -82,7 +90,9 @@ class Encoder:
             return self._encode_sparse(sparse.csc_array(self.read(X))[:, self.columns])
         n_rows, n_columns = X.shape
         codes = np.empty((len(self.columns), n_rows), self.dtype)
-        for rows in spans(n_rows, max(BLOCK_CELLS // n_columns, n_rows // 32, 1)):
+        # In blocks, since reading may copy the table.
+        block_rows = max(2**18 // n_columns, n_rows // 32, 1)
+        for rows in spans(n_rows, block_rows):
             block = self.read(X.iloc[rows] if hasattr(X, "iloc") else X[rows]).T[self.columns]
             starts = np.arange(len(block) + 1) * block.shape[1]
             codes[:, rows] = self._encode(block.ravel(), starts).reshape(block.shape)
@@ -92,12 +102,12 @@ class Encoder:
         matrix.sum_duplicates()
         n_rows, n_features = matrix.shape
         starts = matrix.indptr.astype(np.int64)
-        listed = self._encode(matrix.data, starts)
+        stored = self._encode(matrix.data, starts)
         absent = self._encode(np.full(n_features, self.absent_value), np.arange(n_features + 1))
-        if n_rows * n_features * listed.itemsize > max(DENSE_CODE_BYTES, matrix.data.nbytes):
-            return SparseCodes(starts, matrix.indices.astype(np.uint32), listed, absent)
+        if n_rows * n_features * stored.itemsize > max(DENSE_CODE_BYTES, matrix.data.nbytes):
+            return SparseCodes(starts, matrix.indices.astype(np.uint32), stored, absent)
         codes = np.repeat(absent[:, None], n_rows, axis=1)
-        codes[np.repeat(np.arange(n_features), np.diff(starts)), matrix.indices] = listed
+        codes[np.repeat(np.arange(n_features), np.diff(starts)), matrix.indices] = stored
         return codes
 
     def _encode(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -126,27 +136,35 @@ def _rank_values(
     missing_code: int,
     codes: np.ndarray,
 ) -> None:
-    lows = np.empty(256, np.uint32)
+    """Write the code of each value. Those of a feature lie from `starts[feature]` to the next start."""
+    positions = np.empty(256, np.uint32)  # in `cuts`, for a block of values
     for feature in range(len(starts) - 1):
-        first, n_cuts = cut_starts[feature], cut_starts[feature + 1] - cut_starts[feature]
-        for start in range(starts[feature], starts[feature + 1], len(lows)):
-            count = len(lows) if start + len(lows) < starts[feature + 1] else starts[feature + 1] - start
-            for at in range(count):
-                lows[at] = first
-            # Binary searches in step, with no branch to mispredict. A level is a value's whole part.
-            size, is_level = n_cuts, is_categorical[feature]
+        first_cut = cut_starts[feature]
+        n_cuts = cut_starts[feature + 1] - first_cut
+        is_level = is_categorical[feature]  # a level is a value's whole part
+        end = starts[feature + 1]
+        for start in range(starts[feature], end, len(positions)):
+            count = len(positions) if start + len(positions) < end else end - start
+            for offset in range(count):
+                positions[offset] = first_cut
+            # The binary searches run in step, and multiply where a branch would be mispredicted.
+            size = n_cuts
             while size > 1:
                 half = size >> 1
-                for at in range(count):
-                    value = values[np.uint64(start + at)]
-                    cut = cuts[np.uint64(lows[at] + half - 1)]
-                    lows[at] += half * (cut < (np.trunc(value) if is_level else value))
+                for offset in range(count):
+                    value = values[np.uint64(start + offset)]
+                    cut = cuts[np.uint64(positions[offset] + half - 1)]
+                    positions[offset] += half * (cut < (np.trunc(value) if is_level else value))
                 size -= half
-            for at in range(count):
-                value, low = values[np.uint64(start + at)], lows[at]
+            for offset in range(count):
+                value = values[np.uint64(start + offset)]
+                position = positions[offset]
                 if is_level:
-                    code, gap = low - first + 1 if n_cuts and cuts[low] == np.trunc(value) else 0, n_cuts + 1
+                    is_named = n_cuts > 0 and cuts[position] == np.trunc(value)
+                    code = position - first_cut + 1 if is_named else 0
+                    code_if_missing = n_cuts + 1
                 else:
-                    code, gap = low - first + (cuts[low] < value), missing_code
+                    code = position - first_cut + (cuts[position] < value)
+                    code_if_missing = missing_code
                 is_missing = (value != value) | (value == missing_values[feature])
-                codes[np.uint64(start + at)] = gap if is_missing else code
+                codes[np.uint64(start + offset)] = code_if_missing if is_missing else code

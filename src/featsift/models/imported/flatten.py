@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featsift.models.imported.encoding import Encoder
+from featsift.models.imported.encoding import ThresholdEncoder
 from featsift.models.imported.models import Link, TreeModel, Unsupported
 from featsift.models.trees.format import FEATURE, LEAF, LEFT, RULE, SUBSET, THRESHOLD, Trees
 
@@ -19,7 +19,7 @@ class SourceTree(NamedTuple):
     threshold: np.ndarray  # values up to this go left
     missing_go_left: np.ndarray
     values: np.ndarray  # (nodes, outputs)
-    levels_going_left: dict[int, np.ndarray] | None = None  # for the nodes that split on categories
+    levels_going_left: dict[int, np.ndarray]  # for the nodes that split on categories
 
 
 def tree_model(
@@ -41,52 +41,44 @@ def tree_model(
     """
     if not sources:
         raise Unsupported("it has no trees")
-    sizes = np.array([len(source.left) for source in sources])
-    firsts = np.cumsum(sizes) - sizes
-    left, right, column, threshold, missing_go_left, values = (
-        np.concatenate([source[field] for source in sources]) for field in range(6)
-    )
-    splits = np.flatnonzero(left >= 0)
-    tree_of_split = np.searchsorted(firsts, splits, "right") - 1
-    # A tree's root is followed by the pair of children of each of its splits in turn.
-    roots = 2 * np.searchsorted(splits, firsts) + np.arange(len(sources))
-    new_left = 2 * np.arange(len(splits)) + tree_of_split + 1
-    source_of = np.empty(2 * len(splits) + len(sources), np.int64)
-    source_of[roots] = firsts
-    source_of[new_left] = left[splits] + firsts[tree_of_split]
-    source_of[new_left + 1] = right[splits] + firsts[tree_of_split]
+    joined, source_roots = _join(sources)
+    splits = np.flatnonzero(joined.left >= 0)
+    layout = _lay_out(joined, splits, source_roots)
 
-    is_used = np.bincount(column[splits], minlength=1) > 0
-    columns, features = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[column[splits]]
+    is_used = np.bincount(joined.column[splits], minlength=1) > 0
+    columns = np.flatnonzero(is_used)
+    feature_of_column = np.cumsum(is_used) - 1
+    features = feature_of_column[joined.column[splits]]
     level_sets = {
-        int(np.searchsorted(splits, first + node)): levels
-        for first, source in zip(firsts, sources, strict=True)
-        for node, levels in (source.levels_going_left or {}).items()
+        int(np.searchsorted(splits, node)): levels for node, levels in joined.levels_going_left.items()
     }
     is_categorical = np.zeros(len(columns), bool)
     is_categorical[features[list(level_sets)]] = True
     if is_categorical[features].sum() != len(level_sets):
         raise Unsupported("it splits a column both as numbers and as categories")
-    cuts, cut_starts, ranks = _rank_cuts(features, threshold[splits], level_sets, is_categorical)
+    cuts, cut_starts, ranks = _rank_cuts(features, joined.threshold[splits], level_sets, is_categorical)
 
-    fields = np.empty((len(splits), 4), np.int32)
-    fields[:, FEATURE], fields[:, THRESHOLD], fields[:, LEFT] = features, ranks, new_left
-    fields[:, RULE] = missing_go_left[splits]
-    subsets = _write_subsets(fields, level_sets, cuts, cut_starts)
-    nodes = np.zeros((len(left), 4), np.int32)
-    nodes[:, FEATURE], nodes[splits] = LEAF, fields
+    split_nodes = np.empty((len(splits), 4), np.int32)
+    split_nodes[:, FEATURE] = features
+    split_nodes[:, THRESHOLD] = ranks
+    split_nodes[:, LEFT] = layout.left_of_split
+    split_nodes[:, RULE] = joined.missing_go_left[splits]
+    subsets = _write_subsets(split_nodes, level_sets, cuts, cut_starts)
+    nodes = np.zeros((len(joined.left), 4), np.int32)
+    nodes[:, FEATURE] = LEAF
+    nodes[splits] = split_nodes
+    nodes = nodes.take(layout.source_of_node, axis=0)
+    values = joined.values.take(layout.source_of_node, axis=0).astype(np.float64, copy=False)
 
-    missing_values = np.broadcast_to(missing_value, np.shape(missing_value) or is_used.shape)[columns]
-    encoder = Encoder(
-        read, columns, cuts, cut_starts, is_categorical, missing_values.astype(float), absent_value
-    )
-    values = values.take(source_of, axis=0).astype(np.float64, copy=False)
+    if isinstance(missing_value, np.ndarray):
+        missing_values = missing_value[columns]
+    else:
+        missing_values = np.full(len(columns), missing_value)
+    encoder = ThresholdEncoder(read, columns, cuts, cut_starts, is_categorical, missing_values, absent_value)
     if first_output is None:
         first_output = np.arange(len(sources)) * values.shape[1] % len(start)
     return TreeModel(
-        trees=Trees(
-            nodes.take(source_of, axis=0), subsets, values, roots.astype(np.int32), encoder.missing_code
-        ),
+        trees=Trees(nodes, subsets, values, layout.roots, encoder.missing_code),
         encode=encoder,
         column_of_feature=columns if input_columns is None else input_columns[columns],
         start=start,
@@ -96,6 +88,47 @@ def tree_model(
     )
 
 
+def _join(sources: Sequence[SourceTree]) -> tuple[SourceTree, np.ndarray]:
+    """All trees end to end, and where each starts. Children still count from their own tree's root."""
+    sizes = np.array([len(source.left) for source in sources])
+    roots = np.cumsum(sizes) - sizes
+    levels_going_left = {}
+    for root, source in zip(roots, sources, strict=True):
+        for node, levels in source.levels_going_left.items():
+            levels_going_left[root + node] = levels
+    joined = SourceTree(
+        left=np.concatenate([source.left for source in sources]),
+        right=np.concatenate([source.right for source in sources]),
+        column=np.concatenate([source.column for source in sources]),
+        threshold=np.concatenate([source.threshold for source in sources]),
+        missing_go_left=np.concatenate([source.missing_go_left for source in sources]),
+        values=np.concatenate([source.values for source in sources]),
+        levels_going_left=levels_going_left,
+    )
+    return joined, roots
+
+
+class _NodeOrder(NamedTuple):
+    """Where the nodes go in the flat format, in which a right child follows its sibling."""
+
+    source_of_node: np.ndarray
+    roots: np.ndarray
+    left_of_split: np.ndarray
+
+
+def _lay_out(joined: SourceTree, splits: np.ndarray, source_roots: np.ndarray) -> _NodeOrder:
+    """A tree's root is followed by the pair of children of each of its splits in turn."""
+    n_trees = len(source_roots)
+    tree_of_split = np.searchsorted(source_roots, splits, "right") - 1
+    roots = 2 * np.searchsorted(splits, source_roots) + np.arange(n_trees)
+    left = 2 * np.arange(len(splits)) + tree_of_split + 1
+    source_of_node = np.empty(2 * len(splits) + n_trees, np.int64)
+    source_of_node[roots] = source_roots
+    source_of_node[left] = joined.left[splits] + source_roots[tree_of_split]
+    source_of_node[left + 1] = joined.right[splits] + source_roots[tree_of_split]
+    return _NodeOrder(source_of_node, roots.astype(np.int32), left)
+
+
 def _rank_cuts(
     features: np.ndarray,
     thresholds: np.ndarray,
@@ -103,38 +136,44 @@ def _rank_cuts(
     is_categorical: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each feature's distinct cuts in order, where each feature's start, and each split's rank in them."""
+    n_features = len(is_categorical)
     numeric = np.flatnonzero(~is_categorical[features])
-    owners = np.concatenate(
-        [features[numeric], *(np.full(len(s), features[at]) for at, s in level_sets.items())]
-    )
+    level_features = [np.full(len(levels), features[split]) for split, levels in level_sets.items()]
+    feature_of_cut = np.concatenate([features[numeric], *level_features])
     cuts = np.concatenate([thresholds[numeric], *level_sets.values()], dtype=np.float64)
+
+    # By feature, then by value. Stable sorts of two-byte keys are radix sorts, which beat `lexsort`.
     order = np.argsort(cuts)
-    # Stable sorts of two-byte keys are radix sorts.
-    order = order[np.argsort(owners[order].astype(np.min_scalar_type(len(is_categorical))), kind="stable")]
-    owners, cuts = owners[order], cuts[order]
+    order = order[np.argsort(feature_of_cut[order].astype(np.min_scalar_type(n_features)), kind="stable")]
+    feature_of_cut = feature_of_cut[order]
+    cuts = cuts[order]
+
     is_new = np.ones(len(cuts), bool)
-    is_new[1:] = (cuts[1:] != cuts[:-1]) | (owners[1:] != owners[:-1])
-    cut_starts = np.searchsorted(owners[is_new], np.arange(len(is_categorical) + 1))
+    is_new[1:] = (cuts[1:] != cuts[:-1]) | (feature_of_cut[1:] != feature_of_cut[:-1])
+    cut_starts = np.searchsorted(feature_of_cut[is_new], np.arange(n_features + 1))
     rank_of_cut = np.empty(len(cuts), np.int32)
-    rank_of_cut[order] = np.cumsum(is_new) - 1 - cut_starts[owners]
+    rank_of_cut[order] = np.cumsum(is_new) - 1 - cut_starts[feature_of_cut]
     ranks = np.zeros(len(features), np.int32)
     ranks[numeric] = rank_of_cut[: len(numeric)]
     return cuts[is_new], cut_starts, ranks
 
 
 def _write_subsets(
-    fields: np.ndarray, level_sets: dict[int, np.ndarray], cuts: np.ndarray, cut_starts: np.ndarray
+    split_nodes: np.ndarray, level_sets: dict[int, np.ndarray], cuts: np.ndarray, cut_starts: np.ndarray
 ) -> np.ndarray:
-    """Turn the categorical splits among `fields` into subset rules, and return their bits."""
-    words, n_words = [np.zeros(1, np.uint64)], 1
+    """Turn the categorical splits into subset rules, and return their bits."""
+    words = [np.zeros(1, np.uint64)]
+    n_words = 1
     for split, levels in level_sets.items():
-        feature = fields[split, FEATURE]
+        feature = split_nodes[split, FEATURE]
         known = cuts[cut_starts[feature] : cut_starts[feature + 1]]
-        bits = np.zeros(((len(known) + 1) // 64 + 1) * 64, bool)
-        bits[np.searchsorted(known, levels) + 1] = True
-        bits[len(known) + 1] = fields[split, RULE]
-        fields[split, THRESHOLD], fields[split, RULE] = n_words, SUBSET
-        words.append(np.packbits(bits, bitorder="little").view("<u8"))
+        missing_code = len(known) + 1
+        goes_left = np.zeros((missing_code // 64 + 1) * 64, bool)
+        goes_left[np.searchsorted(known, levels) + 1] = True
+        goes_left[missing_code] = split_nodes[split, RULE]
+        split_nodes[split, THRESHOLD] = n_words
+        split_nodes[split, RULE] = SUBSET
+        words.append(np.packbits(goes_left, bitorder="little").view("<u8"))
         n_words += len(words[-1])
     return np.concatenate(words)
 

@@ -16,11 +16,11 @@ _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 def read_lightgbm(estimator: Any) -> TreeModel:
     booster = estimator.booster_
-    # The text stops at the best iteration, as predictions do.
+    # The text stops position the best iteration, as predictions do.
     text = booster.model_to_string().partition("\nend of trees")[0]
-    header, *trees = (
-        dict(line.partition("=")[::2] for line in part.splitlines()) for part in text.split("\nTree=")
-    )
+    header_text, *tree_texts = text.split("\nTree=")
+    header = _fields(header_text.splitlines(), "=")
+    trees = [_fields(tree_text.splitlines(), "=") for tree_text in tree_texts]
     if any(tree.get("is_linear") == "1" for tree in trees):
         raise Unsupported("its leaves hold linear models")
     missing_values = np.full(booster.num_feature(), np.nan)
@@ -36,9 +36,18 @@ def read_lightgbm(estimator: Any) -> TreeModel:
     )
 
 
+def _fields(entries: list[str], separator: str) -> dict[str, str]:
+    """An entry without the separator is a flag, and has an empty value."""
+    fields = {}
+    for entry in entries:
+        key, _, value = entry.partition(separator)
+        fields[key] = value
+    return fields
+
+
 def _read(X: Any, category_lists: list[list[Any]]) -> Any:
     if hasattr(X, "iloc"):
-        positions = [at for at, dtype in enumerate(X.dtypes) if dtype.name == "category"]
+        positions = [position for position, dtype in enumerate(X.dtypes) if dtype.name == "category"]
         return as_numbers(X, levels=dict(zip(positions, category_lists, strict=True)))
     # LightGBM turns a matrix of any other type into float32.
     return as_numbers(X, np.float64 if getattr(X, "dtype", np.float64) == np.float64 else np.float32)
@@ -50,39 +59,50 @@ def _source(tree: dict[str, str], missing_values: np.ndarray) -> SourceTree:
     def numbers(key: str, dtype: type = np.int64) -> np.ndarray:
         return np.array(tree.get(key, "").split(), dtype)
 
-    leaves, column, decision = (
-        numbers("leaf_value", float),
-        numbers("split_feature"),
-        numbers("decision_type"),
-    )
-    threshold, missing_kind = numbers("threshold", float), decision >> 2
-    is_categorical = decision & _CATEGORICAL != 0
+    column = numbers("split_feature")
+    threshold = numbers("threshold", float)
+    decision = numbers("decision_type")
+    leaf_values = numbers("leaf_value", float)
+    n_splits = len(column)
+
+    is_categorical = (decision & _CATEGORICAL) != 0
+    missing_kind = decision >> 2
     missing_values[column[(missing_kind == _ZERO_MISSING) & ~is_categorical]] = 0
     # Where training saw no gaps, a gap is read as zero. A missing category always goes right.
-    missing_go_left = np.where(
-        missing_kind == _NOTHING_MISSING, threshold >= 0, decision & _DEFAULT_LEFT != 0
+    default_is_left = (decision & _DEFAULT_LEFT) != 0
+    missing_go_left = np.where(missing_kind == _NOTHING_MISSING, threshold >= 0, default_is_left)
+    missing_go_left &= ~is_categorical
+
+    # A categorical split's threshold is the number of its set of levels.
+    set_starts = numbers("cat_boundaries")
+    words = numbers("cat_threshold")
+    levels_going_left = {}
+    for node in np.flatnonzero(is_categorical).tolist():
+        number = int(threshold[node])
+        levels_going_left[node] = set_bits(words[set_starts[number] : set_starts[number + 1]])
+
+    def children(key: str) -> np.ndarray:
+        """LightGBM writes leaf `i` as `~i`."""
+        child = numbers(key)
+        return np.where(child < 0, n_splits + ~child, child)
+
+    def with_leaves(of_splits: np.ndarray) -> np.ndarray:
+        return np.concatenate([of_splits, np.full(len(leaf_values), -1)])
+
+    return SourceTree(
+        left=with_leaves(children("left_child")),
+        right=with_leaves(children("right_child")),
+        column=with_leaves(column),
+        threshold=with_leaves(threshold),
+        missing_go_left=with_leaves(missing_go_left),
+        values=np.concatenate([np.zeros(n_splits), leaf_values])[:, None],
+        levels_going_left=levels_going_left,
     )
-    bounds, words = numbers("cat_boundaries"), numbers("cat_threshold")
-    level_sets = {
-        node: set_bits(words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]])
-        for node in np.flatnonzero(is_categorical).tolist()
-    }
-    left, right = (
-        np.where(child < 0, len(column) + ~child, child)
-        for child in map(numbers, ["left_child", "right_child"])
-    )
-    blanks = np.full(len(leaves), -1)
-    left, right, column, threshold, missing_go_left = (
-        np.concatenate([field, blanks])
-        for field in (left, right, column, threshold, missing_go_left & ~is_categorical)
-    )
-    values = np.concatenate([np.zeros(len(decision)), leaves])[:, None]
-    return SourceTree(left, right, column, threshold, missing_go_left, values, level_sets)
 
 
 def _link(objective: str) -> Link:
     name, *words = objective.split()
-    options = dict(word.partition(":")[::2] for word in words)
+    options = _fields(words, ":")
     if "sqrt" in options:
         return Link(_signed_square)
     if name in ("binary", "multiclassova", "cross_entropy"):

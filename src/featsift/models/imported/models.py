@@ -36,24 +36,25 @@ def as_shares(parts: np.ndarray) -> np.ndarray:
 class Link:
     """From totals (..., outputs) to predictions. With two classes, one output may stand for the second."""
 
-    # A regressor's predictions or a classifier's probabilities; None if those cannot be reproduced.
-    response: Callable[[np.ndarray], np.ndarray] | None = identity
+    response: Callable[[np.ndarray], np.ndarray] = identity  # to predictions, or to probabilities
     labels_from_totals: bool = False  # rather than from the probabilities, which may have rounded to a tie
     zero_is_positive: bool = False
 
     def labels(self, totals: np.ndarray) -> np.ndarray:
-        if self.labels_from_totals or self.response is None:
-            scores, rival = totals, 0
-        else:
-            scores = self.response(totals)
-            rival = 1 - scores
+        """Class numbers, with ties broken as the library does."""
+        scores = totals if self.labels_from_totals else self.response(totals)
         if scores.shape[-1] > 1:
             return scores.argmax(axis=-1)
-        return (scores >= rival if self.zero_is_positive else scores > rival)[..., 0].astype(np.intp)
+        second = scores[..., 0]
+        first = 0 if self.labels_from_totals else 1 - second
+        is_second = second >= first if self.zero_is_positive else second > first
+        return is_second.astype(np.intp)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TreeModel:
+    """Any library's trees, in our flat format."""
+
     trees: Trees
     encode: Callable[[Any], Codes]  # from the model's input
     column_of_feature: np.ndarray  # the column of that input that each feature of the codes comes from
@@ -62,15 +63,19 @@ class TreeModel:
     first_output: np.ndarray  # int32: each tree adds its values to the outputs from this one on
     divisor: int = 1  # of the totals, before the link
 
+    def nodes_of(self, tree: int) -> slice:
+        roots = self.trees.roots
+        end = roots[tree + 1] if tree + 1 < len(roots) else len(self.trees.nodes)
+        return slice(int(roots[tree]), int(end))
+
     def totals(self, codes: Codes, rows: np.ndarray) -> np.ndarray:
         """Added in the library's order and precision, and so equal to the last bit."""
         totals = np.tile(self.start, (len(rows), 1))
         width = self.trees.values.shape[1]
         for output in range(0, len(self.start), width):
             part = np.ascontiguousarray(totals[:, output : output + width])
-            sum_leaves(
-                self.trees._replace(roots=self.trees.roots[self.first_output == output]), codes, rows, part
-            )
+            roots = self.trees.roots[self.first_output == output]
+            sum_leaves(self.trees._replace(roots=roots), codes, rows, part)
             totals[:, output : output + width] = part
         return totals
 
@@ -81,5 +86,5 @@ class ImportedLinear:
     intercept: np.ndarray
     link: Link
 
-    def totals(self, numbers: Any) -> np.ndarray:
-        return numbers @ self.coef.T + self.intercept
+    def totals(self, X: Any) -> np.ndarray:
+        return X @ self.coef.T + self.intercept

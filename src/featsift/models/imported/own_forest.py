@@ -21,12 +21,14 @@ def read_own_forest(estimator: Any) -> TreeModel:
 
 
 def forest_model(forest: Forest, columns: Sequence[Column]) -> TreeModel:
-    sources = np.repeat(np.arange(len(columns)), [len(column.feature_levels) for column in columns])
+    column_of_feature = np.repeat(np.arange(len(columns)), [column.n_features for column in columns])
+    # A feature of very many levels has a second code, which comes after all the first ones.
+    has_second_code = forest.bins.high_byte >= 0
     n_trees = len(forest.trees.roots)
     return TreeModel(
         trees=forest.trees,
         encode=partial(_encode, forest, columns),
-        column_of_feature=np.concatenate([sources, sources[forest.bins.high_byte >= 0]]),
+        column_of_feature=np.concatenate([column_of_feature, column_of_feature[has_second_code]]),
         start=np.zeros(forest.trees.values.shape[1]),
         link=Link(),
         first_output=np.zeros(n_trees, np.int32),

@@ -22,7 +22,6 @@ _ONE_TO_ONE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
-_TEXT = (text.CountVectorizer, text.TfidfVectorizer)
 
 
 class SplitPipeline(NamedTuple):
@@ -36,24 +35,26 @@ def split_pipeline(estimator: Any, sample: Any) -> SplitPipeline:
 
     `sample` holds a few rows of the table that will be given, whose columns need not be those of the fit.
     """
-    steps, columns = [], np.arange(sample.shape[1])
-    while type(estimator := unwrapped(estimator)) is pipeline.Pipeline:
-        first, remaining = estimator.steps[0][1], estimator.steps[1:]
-        if not remaining:
-            estimator = first
+    steps = []
+    column_of_output = np.arange(sample.shape[1])
+    rest = _unwrapped(estimator)
+    while type(rest) is pipeline.Pipeline:
+        first = rest[0]
+        if len(rest) == 1:
+            rest = _unwrapped(first)
             continue
         if first not in (None, "passthrough"):
             try:
-                columns = columns[_sources(first, len(columns), sample)]
+                column_of_output = column_of_output[_sources(first, len(column_of_output), sample)]
             except Unsupported:
                 break
             steps.append(first)
             sample = _sample_after(first, sample)
-        estimator = estimator[1:]
-    return SplitPipeline(steps, columns, estimator)
+        rest = rest[1:]
+    return SplitPipeline(steps, column_of_output, rest)
 
 
-def unwrapped(estimator: Any) -> Any:
+def _unwrapped(estimator: Any) -> Any:
     """The model that answers for a fitted search or a frozen model."""
     while True:
         if isinstance(estimator, BaseSearchCV) and hasattr(estimator, "best_estimator_"):
@@ -75,7 +76,8 @@ def _sample_after(step: Any, sample: Any) -> Any:
 
 def _sources(step: Any, n_inputs: int, sample: Any) -> np.ndarray:
     """For each output column, the one input column that it depends on."""
-    kind, inputs = type(step), np.arange(n_inputs)
+    kind = type(step)
+    inputs = np.arange(n_inputs)
     if step in (None, "passthrough"):
         return inputs
     if kind is preprocessing.FunctionTransformer and (step.func is None or isinstance(step.func, np.ufunc)):
@@ -97,7 +99,8 @@ def _sources(step: Any, n_inputs: int, sample: Any) -> np.ndarray:
 
 def _fitted_sources(step: Any, n_inputs: int) -> np.ndarray:
     """Of a single transformer, whose input has the columns of its fit."""
-    kind, inputs = type(step), np.arange(n_inputs)
+    kind = type(step)
+    inputs = np.arange(n_inputs)
     if kind in _ONE_TO_ONE:
         return inputs
     if kind is preprocessing.OneHotEncoder:
@@ -109,17 +112,14 @@ def _fitted_sources(step: Any, n_inputs: int) -> np.ndarray:
     if kind is impute.MissingIndicator:
         return step.features_
     if kind is impute.SimpleImputer:
-        kept = inputs[(step.statistics_ == step.statistics_) | step.keep_empty_features]
+        has_values = step.statistics_ == step.statistics_  # an empty column's is NaN, even among text
+        kept = inputs[has_values | step.keep_empty_features]
         return np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
-    if isinstance(step, SelectorMixin) and _is_ours_or_sklearn(kind):
+    if isinstance(step, SelectorMixin) and kind.__module__.partition(".")[0] in ("sklearn", "featsift"):
         return step.get_support(indices=True)
-    if kind in _TEXT and n_inputs == 1:
+    if kind in (text.CountVectorizer, text.TfidfVectorizer) and n_inputs == 1:
         return np.zeros(len(step.vocabulary_), int)
     raise Unsupported(f"{kind.__name__} is not known to work column by column")
-
-
-def _is_ours_or_sklearn(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in ("sklearn", "featsift")
 
 
 def _column_transformer_sources(step: Any, names: list[Any] | None) -> np.ndarray:

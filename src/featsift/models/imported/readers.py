@@ -32,13 +32,14 @@ _READERS: dict[tuple[str, str], Callable[[Any], TreeModel]] = {
 
 
 def read_model(estimator: Any) -> TreeModel | ImportedLinear:
+    """Raises Unsupported for a model of no known kind."""
     kind = type(estimator)
     library = kind.__module__.partition(".")[0]
     if {"predict", "predict_proba", "decision_function"} & set(getattr(estimator, "__dict__", ())):
         raise Unsupported("its prediction method has been replaced")
-    reader = _READERS.get((library, kind.__name__.removesuffix("Classifier").removesuffix("Regressor")))
-    if reader:
-        return reader(estimator)
+    name = kind.__name__.removesuffix("Classifier").removesuffix("Regressor")
+    if (library, name) in _READERS:
+        return _READERS[library, name](estimator)
     if library == "sklearn" and hasattr(estimator, "coef_") and hasattr(estimator, "intercept_"):
         return read_linear(estimator)
     raise Unsupported(f"{kind.__name__} is not a known kind of trees or linear model")

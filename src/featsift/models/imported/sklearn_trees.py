@@ -24,24 +24,22 @@ def read_forest(estimator: Any) -> TreeModel:
     classifier = is_classifier(estimator)
     if classifier and members[0].n_outputs_ > 1:
         raise Unsupported("it predicts several labels for each row")
-    width = len(estimator.classes_) if classifier else members[0].n_outputs_
+    n_outputs = len(estimator.classes_) if classifier else members[0].n_outputs_
     sources = []
-    for at, member in enumerate(members):
+    for number, member in enumerate(members):
         source = _source(member.tree_)
-        if source.values.shape[1] != width:  # a bag that lacked some classes
-            values = np.zeros((len(source.left), width))
+        if source.values.shape[1] != n_outputs:  # a bag that lacked some classes
+            values = np.zeros((len(source.left), n_outputs))
             values[:, member.classes_.astype(int)] = source.values
             source = source._replace(values=values)
         if hasattr(estimator, "estimators_features_"):
-            source = source._replace(column=estimator.estimators_features_[at][source.column.clip(0)])
+            source = source._replace(column=estimator.estimators_features_[number][source.column.clip(0)])
         sources.append(source)
-    return tree_model(sources, _read_float32, np.zeros(width), Link(), divisor=len(members))
+    return tree_model(sources, _read_float32, np.zeros(n_outputs), Link(), divisor=len(members))
 
 
 def read_gradient_boosting(estimator: Any) -> TreeModel:
-    first = estimator.init_
-    is_constant = first == "zero" or type(first) is DummyRegressor
-    if not (is_constant or (type(first) is DummyClassifier and first.strategy != "stratified")):
+    if not _is_constant(estimator.init_):
         raise Unsupported("it starts from another model's predictions")
     start = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
     sources = [_source(member.tree_) for member in estimator.estimators_.ravel()]
@@ -54,26 +52,14 @@ def read_gradient_boosting(estimator: Any) -> TreeModel:
     return tree_model(sources, _read_float32, start, link)
 
 
+def _is_constant(init: Any) -> bool:
+    if type(init) is DummyClassifier:
+        return init.strategy != "stratified"
+    return init == "zero" or type(init) is DummyRegressor
+
+
 def read_histogram_boosting(estimator: Any) -> TreeModel:
-    sources = []
-    for predictor in (predictor for iteration in estimator._predictors for predictor in iteration):
-        nodes = predictor.nodes
-        is_split = nodes["is_leaf"] == 0
-        level_sets = {
-            node: set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
-            for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist()
-        }
-        sources.append(
-            SourceTree(
-                np.where(is_split, nodes["left"].astype(np.int64), -1),
-                nodes["right"],
-                nodes["feature_idx"],
-                nodes["num_threshold"],
-                nodes["missing_go_to_left"],
-                nodes["value"][:, None],
-                level_sets,
-            )
-        )
+    sources = [_histogram_source(tree) for iteration in estimator._predictors for tree in iteration]
     start = np.ravel(estimator._baseline_prediction).astype(np.float64)
     if is_classifier(estimator):
         link = Link(softmax if len(start) > 1 else sigmoid, labels_from_totals=True)
@@ -82,9 +68,9 @@ def read_histogram_boosting(estimator: Any) -> TreeModel:
     if estimator._preprocessor is None:
         return tree_model(sources, as_numbers, start, link)
     # Its own encoder numbers the levels, makes unseen ones missing, and puts those columns first.
-    moved = np.argsort(~estimator.is_categorical_, kind="stable")
+    input_columns = np.argsort(~estimator.is_categorical_, kind="stable")
     read = partial(_preprocess, estimator._preprocessor)
-    return tree_model(sources, read, start, link, input_columns=moved)
+    return tree_model(sources, read, start, link, input_columns=input_columns)
 
 
 def _preprocess(preprocessor: Any, X: Any) -> Any:
@@ -93,7 +79,30 @@ def _preprocess(preprocessor: Any, X: Any) -> Any:
 
 
 def _source(tree: Any) -> SourceTree:
-    values = tree.value.reshape(tree.node_count, -1)
     return SourceTree(
-        tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left, values
+        left=tree.children_left,
+        right=tree.children_right,
+        column=tree.feature,
+        threshold=tree.threshold,
+        missing_go_left=tree.missing_go_to_left,
+        values=tree.value.reshape(tree.node_count, -1),
+        levels_going_left={},
+    )
+
+
+def _histogram_source(tree: Any) -> SourceTree:
+    nodes = tree.nodes
+    is_split = nodes["is_leaf"] == 0
+    levels_going_left = {
+        node: set_bits(tree.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
+        for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist()
+    }
+    return SourceTree(
+        left=np.where(is_split, nodes["left"].astype(np.int64), -1),
+        right=nodes["right"],
+        column=nodes["feature_idx"],
+        threshold=nodes["num_threshold"],
+        missing_go_left=nodes["missing_go_to_left"],
+        values=nodes["value"][:, None],
+        levels_going_left=levels_going_left,
     )

@@ -11,8 +11,6 @@ from featsift.models.imported.encoding import as_numbers
 from featsift.models.imported.flatten import SourceTree, tree_model
 from featsift.models.imported.models import Link, TreeModel, Unsupported, identity, sigmoid, softmax
 
-_LOG_LINKS = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
-
 
 def read_xgboost(estimator: Any) -> TreeModel:
     learner = msgspec.json.decode(estimator.get_booster().save_raw("json"))["learner"]
@@ -22,15 +20,18 @@ def read_xgboost(estimator: Any) -> TreeModel:
     model = booster.get("gbtree", booster)["model"]
     trees = model["trees"]
     if "best_iteration" in learner["attributes"]:
-        trees = trees[: model["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]]
+        n_iterations = int(learner["attributes"]["best_iteration"]) + 1
+        trees = trees[: model["iteration_indptr"][n_iterations]]
+    # DART gives each tree a weight.
     weights = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * len(trees)
     sizes = learner["learner_model_param"]
     n_outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
     base_score = np.broadcast_to(np.array(msgspec.json.decode(sizes["base_score"]), np.float32), n_outputs)
     start, link = _start_and_link(learner["objective"]["name"], base_score)
+    training_levels = [_levels(column) for column in model.get("cats", {}).get("enc", [])]
     return tree_model(
         [_source(tree, weight) for tree, weight in zip(trees, weights, strict=False)],
-        partial(_read, training_levels=[_levels(column) for column in model.get("cats", {}).get("enc", [])]),
+        partial(_read, training_levels=training_levels),
         start,
         link,
         first_output=model["tree_info"][: len(trees)],
@@ -40,10 +41,12 @@ def read_xgboost(estimator: Any) -> TreeModel:
 
 
 def _read(X: Any, training_levels: list[list[Any]]) -> Any:
-    levels = {at: known for at, known in enumerate(training_levels) if known}
+    levels = {position: known for position, known in enumerate(training_levels) if known}
     if hasattr(X, "iloc") and not levels:
-        kinds = enumerate(X.dtypes)
-        levels = {at: dtype.categories for at, dtype in kinds if dtype.name == "category"}
+        # A model that stores no levels takes the table's own.
+        levels = {
+            position: dtype.categories for position, dtype in enumerate(X.dtypes) if dtype.name == "category"
+        }
     return as_numbers(X, np.float32, levels)
 
 
@@ -58,7 +61,8 @@ def _levels(column: dict[str, Any]) -> list[Any]:
 def _source(tree: dict[str, Any], weight: float) -> SourceTree:
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
         raise Unsupported("its leaves hold several outputs")
-    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    left = np.array(tree["left_children"])
+    right = np.array(tree["right_children"])
     missing_go_left = np.array(tree["default_left"], bool)
     conditions = np.array(tree["split_conditions"], np.float32)  # in a leaf, its value
     level_sets = {
@@ -71,15 +75,15 @@ def _source(tree: dict[str, Any], weight: float) -> SourceTree:
     # The listed levels go right, so those nodes are mirrored.
     mirrored = list(level_sets)
     left[mirrored], right[mirrored] = right[mirrored], left[mirrored]
-    missing_go_left[mirrored] ^= True
+    missing_go_left[mirrored] = ~missing_go_left[mirrored]
     return SourceTree(
-        left,
-        right,
-        np.array(tree["split_indices"]),
-        np.nextafter(conditions, np.float32(-np.inf)),  # it tests x < threshold
-        missing_go_left,
-        (conditions * np.float32(weight))[:, None],
-        level_sets,
+        left=left,
+        right=right,
+        column=np.array(tree["split_indices"]),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)),  # it tests x < threshold
+        missing_go_left=missing_go_left,
+        values=(conditions * np.float32(weight))[:, None],
+        levels_going_left=level_sets,
     )
 
 
@@ -87,6 +91,6 @@ def _start_and_link(objective: str, base_score: np.ndarray) -> tuple[np.ndarray,
     """The base score is stored as a prediction, so it goes back through the link."""
     if objective in ("binary:logistic", "reg:logistic"):
         return -np.log((1 / base_score - 1).astype(float)).astype(np.float32), Link(sigmoid)
-    if objective in _LOG_LINKS:
+    if objective in ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"):
         return np.log(base_score), Link(np.exp)
     return base_score, Link(softmax if objective.startswith("multi:") else identity)

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -17,6 +17,8 @@ Moves = Mapping[int, np.ndarray]
 
 
 class ModelInput(ABC):
+    """The user's table as it was given. One subclass for each kind of container."""
+
     library = "polars"  # in which results are returned
 
     def __init__(self, X: Any) -> None:
@@ -52,24 +54,24 @@ class ModelInput(ABC):
         """Whether `copy()` is still as it was made."""
 
     @abstractmethod
-    def moved(self, copy: Any, moves: Moves) -> Any:
+    def moved(self, copy: Any, moves: Moves) -> AbstractContextManager[Any]:
         """A context that gives `copy` with those moves, and leaves it as it was."""
 
     @abstractmethod
-    def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
-        """A table in which each column holds its values of `rows[way_of_column[column]]`."""
+    def mix(self, rows: np.ndarray, draw_of_column: np.ndarray) -> Any:
+        """From several draws of rows, a table whose columns each hold `rows[draw_of_column[column]]`."""
 
 
 def as_model_input(X: Any) -> ModelInput:
     if hasattr(X, "iloc") and X.ndim == 2:
-        table: ModelInput = _Pandas(X)
+        table: ModelInput = _PandasInput(X)
     elif sparse.issparse(X) and X.ndim == 2:
-        table = _Sparse(X)
+        table = _SparseInput(X)
     elif nw.dependencies.is_into_dataframe(X):
-        table = _Frame(X)
+        table = _FrameInput(X)
     else:
         try:
-            table = _Array(check_array(X, ensure_all_finite=False, dtype=None))
+            table = _ArrayInput(check_array(X, ensure_all_finite=False, dtype=None))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"X must be a table of rows and columns, as the model takes it. {error}"
@@ -79,7 +81,7 @@ def as_model_input(X: Any) -> ModelInput:
     return table
 
 
-class _Array(ModelInput):
+class _ArrayInput(ModelInput):
     @property
     def n_bytes(self) -> int:
         return self.X.nbytes
@@ -91,7 +93,9 @@ class _Array(ModelInput):
         return self.X[:, position]
 
     def is_intact(self, copy: Any) -> bool:
-        return not ((copy != self.X) & ((copy == copy) | (self.X == self.X))).any()
+        # NaN differs from itself. This also finds it among objects, which `np.isnan` refuses.
+        both_missing = (copy != copy) & (self.X != self.X)
+        return bool(((copy == self.X) | both_missing).all())
 
     @contextmanager
     def moved(self, copy: Any, moves: Moves) -> Iterator[Any]:
@@ -102,11 +106,23 @@ class _Array(ModelInput):
         for column, values in before.items():
             copy[:, column] = values
 
-    def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
-        return np.ascontiguousarray(self.X[rows.T[:, way_of_column], np.arange(self.n_columns)])
+    def mix(self, rows: np.ndarray, draw_of_column: np.ndarray) -> Any:
+        return np.ascontiguousarray(self.X[rows.T[:, draw_of_column], np.arange(self.n_columns)])
 
 
-class _Sparse(ModelInput):
+class _StoredCells(NamedTuple):
+    values: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+def _cells_in_columns(matrix: Any, is_wanted: np.ndarray) -> _StoredCells:
+    cells = matrix.tocoo()
+    kept = is_wanted[cells.col]
+    return _StoredCells(cells.data[kept], cells.row[kept], cells.col[kept])
+
+
+class _SparseInput(ModelInput):
     def __init__(self, X: Any) -> None:
         X = X.tocsr()
         if not X.has_canonical_format:
@@ -129,33 +145,30 @@ class _Sparse(ModelInput):
 
     @contextmanager
     def moved(self, copy: Any, moves: Moves) -> Iterator[Any]:
-        columns = np.array(list(moves))
-        chosen = self.X[:, columns].tocsc()
-        parts = [chosen[:, [at]].tocsr()[rows].tocoo() for at, rows in enumerate(moves.values())]
+        moved_columns = self.X[:, list(moves)].tocsc()
         is_kept = np.ones(self.n_columns, bool)
-        is_kept[columns] = False
-        own = copy.tocoo()
-        kept = is_kept[own.col]
-        cells = [
-            (part.data, part.row, np.full_like(part.col, to)) for part, to in zip(parts, columns, strict=True)
-        ]
-        yield self._from_cells([(own.data[kept], own.row[kept], own.col[kept]), *cells], copy.shape[0])
+        is_kept[list(moves)] = False
+        cells = [_cells_in_columns(copy, is_kept)]
+        for position, (column, rows) in enumerate(moves.items()):
+            part = moved_columns[:, [position]].tocsr()[rows].tocoo()
+            cells.append(_StoredCells(part.data, part.row, np.full_like(part.col, column)))
+        yield self._from_cells(cells, copy.shape[0])
 
-    def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
-        cells = []
-        for way, chosen in enumerate(rows):
-            part = self.X[chosen].tocoo()
-            kept = way_of_column[part.col] == way
-            cells.append((part.data[kept], part.row[kept], part.col[kept]))
+    def mix(self, rows: np.ndarray, draw_of_column: np.ndarray) -> Any:
+        cells = [
+            _cells_in_columns(self.X[chosen], draw_of_column == draw) for draw, chosen in enumerate(rows)
+        ]
         return self._from_cells(cells, rows.shape[1])
 
-    def _from_cells(self, cells: list[Any], n_rows: int) -> Any:
+    def _from_cells(self, cells: list[_StoredCells], n_rows: int) -> Any:
         """Not by arithmetic, which would drop stored zeros: XGBoost tells them from absent cells."""
-        values, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+        values = np.concatenate([part.values for part in cells])
+        rows = np.concatenate([part.rows for part in cells])
+        columns = np.concatenate([part.columns for part in cells])
         return type(self.X)((values, (rows, columns)), shape=(n_rows, self.n_columns))
 
 
-class _Pandas(ModelInput):
+class _PandasInput(ModelInput):
     library = "pandas"
 
     @property
@@ -189,18 +202,19 @@ class _Pandas(ModelInput):
             frame.isetitem(column, self.X.iloc[:, column].take(rows).set_axis(frame.index))
         yield frame
 
-    def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
+    def mix(self, rows: np.ndarray, draw_of_column: np.ndarray) -> Any:
         import pandas
 
         index = self.X.index[rows[0]]
         parts = [
-            self.X.take(chosen).iloc[:, way_of_column == way].set_axis(index)
-            for way, chosen in enumerate(rows)
+            self.X.take(chosen).iloc[:, draw_of_column == draw].set_axis(index)
+            for draw, chosen in enumerate(rows)
         ]
-        return pandas.concat(parts, axis=1).iloc[:, np.argsort(np.argsort(way_of_column, kind="stable"))]
+        order_in_parts = np.argsort(draw_of_column, kind="stable")
+        return pandas.concat(parts, axis=1).iloc[:, np.argsort(order_in_parts)]
 
 
-class _Frame(ModelInput):
+class _FrameInput(ModelInput):
     """polars and Arrow tables, which never change in place."""
 
     def __init__(self, X: Any) -> None:
@@ -229,7 +243,7 @@ class _Frame(ModelInput):
         columns = [self.frame[:, column][rows] for column, rows in moves.items()]
         yield nw.from_native(copy, eager_only=True).with_columns(columns).to_native()
 
-    def mix(self, rows: np.ndarray, way_of_column: np.ndarray) -> Any:
+    def mix(self, rows: np.ndarray, draw_of_column: np.ndarray) -> Any:
         parts = [self.frame[chosen] for chosen in rows]
-        columns = {name: parts[way][name] for name, way in zip(self.names, way_of_column, strict=True)}
+        columns = {name: parts[draw][name] for name, draw in zip(self.names, draw_of_column, strict=True)}
         return nw.from_dict(columns).to_native()
