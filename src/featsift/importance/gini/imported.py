@@ -120,10 +120,7 @@ class _BaggedTrees:
         sums = np.zeros((self.buckets.count, self.engine.n_feature_groups))
         for part in runner.map(_sum_gini, spans(n_trees, 8), self, stage="Scoring trees"):
             sums += part
-        impurity = self.target.guess_loss(self.weights)
-        if self.target.n_classes == 2:
-            impurity /= 2  # only the second class is scored, and it has half
-        shares = sums / (n_trees * max(impurity, np.finfo(float).tiny))
+        shares = sums / (n_trees * self.target.impurity(self.weights))
         return out_of_bag_estimate(shares, self.buckets, self.weights)
 
     def tree(self, number: int) -> Trees:
