@@ -53,31 +53,32 @@ class Column:
 def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:
     if isinstance(table, Source):
         return _learn_in_parts(table, positions)
-    return [
-        Column(table.names[at]) if table.is_number[at] else _learn_column(table.names[at], table.series(at))
-        for at in positions
-    ]
+    columns = []
+    for position in positions:
+        if table.is_number[position]:
+            columns.append(Column(table.names[position]))
+        else:
+            columns.append(_learn_column(table.names[position], table.series(position)))
+    return columns
 
 
 def _learn_in_parts(source: Source, positions: Sequence[int]) -> list[Column]:
     """From the counts of values in the whole table, so that a level may first appear in the last part."""
-    others = [at for at in positions if not source.is_number[at]]
+    columns = {position: Column(source.names[position]) for position in positions}
+    not_numbers = [position for position in positions if not source.is_number[position]]
+    if not not_numbers:
+        return list(columns.values())
     totals: dict[int, pl.DataFrame] = {}
-    texts: set[int] = set()
-    for found in source.map(_count_part, None, others, stage="Finding categories") if others else ():
-        for at, (counts, is_text) in zip(others, found, strict=True):
-            totals[at] = add_counts(totals.get(at), counts)
-            texts.update([at] * is_text)
-    learnt = {
-        at: _learn_values(
-            source.names[at],
-            counts["value"],
-            infer_meaning(typical_cells(counts)) if at in texts else None,
-            counts["count"],
-        )
-        for at, counts in totals.items()
-    }
-    return [learnt.get(at) or Column(source.names[at]) for at in positions]
+    with_text: set[int] = set()
+    for part in source.map(_count_part, None, not_numbers, stage="Finding categories"):
+        for position, (counts, is_text) in zip(not_numbers, part, strict=True):
+            totals[position] = add_counts(totals.get(position), counts)
+            if is_text:
+                with_text.add(position)
+    for position, counts in totals.items():
+        meaning = infer_meaning(typical_cells(counts)) if position in with_text else None
+        columns[position] = _learn_values(source.names[position], counts["value"], meaning, counts["count"])
+    return list(columns.values())
 
 
 def _count_part(table: Table, _: None) -> list[tuple[pl.DataFrame, bool]]:
@@ -105,37 +106,43 @@ def _learn_values(
         return Column(name, "datetime", parts=tuple(varying), meaning=meaning)
     if series.dtype.is_numeric() or series.dtype in (pl.Duration, pl.Time, pl.Null):
         return Column(name, meaning=meaning)
-    labels = as_labels(series).rename("label")
+    return Column(name, "categorical", _learn_levels(as_labels(series), repeats), meaning=meaning)
+
+
+def _learn_levels(labels: pl.Series, repeats: pl.Series | None) -> tuple[str, ...]:
+    labels = labels.rename("label")
     levels = labels.unique().drop_nulls()
     if len(levels) > MAX_LEVELS:
         counts = labels.to_frame().with_columns(count=1 if repeats is None else repeats).drop_nulls()
         counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
         frequent = counts["label"].filter(counts["label"] != RARE_LEVELS).head(MAX_LEVELS - 1)
-        return Column(name, "categorical", (*frequent.sort(), RARE_LEVELS), meaning=meaning)
+        return (*frequent.sort(), RARE_LEVELS)
     # Where most values are new, as in a note, a new one in later rows is no gap: it needs a level to go to.
     n_values = labels.count() if repeats is None else repeats.sum()
-    is_open = len(levels) >= max(20, n_values / 2) and RARE_LEVELS not in levels and len(levels) < MAX_LEVELS
-    return Column(name, "categorical", (*levels.sort(), *[RARE_LEVELS] * is_open), meaning=meaning)
+    if max(20, n_values / 2) <= len(levels) < MAX_LEVELS and RARE_LEVELS not in levels:
+        return (*levels.sort(), RARE_LEVELS)
+    return tuple(levels.sort())
 
 
 def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> Any:
     """The matrix of features, with NaN for missing values and for levels that were never seen."""
-    plain = [
-        table.is_number[at] and column.kind == "numeric"
-        for at, column in zip(positions, columns, strict=True)
+    is_plain = [
+        table.is_number[position] and column.kind == "numeric"
+        for position, column in zip(positions, columns, strict=True)
     ]
-    if all(plain):
+    if all(is_plain):
         return table.numbers(list(positions))
-    widths = np.array([len(column.feature_levels) for column in columns])
-    starts = np.cumsum(widths) - widths
-    values = np.empty((table.n_rows, widths.sum()), order="F")
-    if any(plain):
-        numbers = table.numbers(np.compress(plain, positions).tolist())
-        values[:, starts[plain]] = numbers.toarray() if is_sparse(numbers) else numbers
-    for at in np.flatnonzero(np.logical_not(plain)).tolist():
-        for feature, series in enumerate(_features(table.series(positions[at]), columns[at]), starts[at]):
-            values[:, feature] = series.cast(pl.Float64).to_numpy()
-    return values
+    widths = np.array([column.n_features for column in columns])
+    first_features = np.cumsum(widths) - widths
+    matrix = np.empty((table.n_rows, widths.sum()), order="F")
+    if any(is_plain):
+        numbers = table.numbers(np.compress(is_plain, positions).tolist())
+        matrix[:, first_features[is_plain]] = numbers.toarray() if is_sparse(numbers) else numbers
+    for index in np.flatnonzero(np.logical_not(is_plain)).tolist():
+        features = _features(table.series(positions[index]), columns[index])
+        for feature, series in enumerate(features, first_features[index]):
+            matrix[:, feature] = series.cast(pl.Float64).to_numpy()
+    return matrix
 
 
 def _features(series: pl.Series, column: Column) -> list[pl.Series]:
@@ -143,17 +150,9 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     if series.dtype == pl.String and (column.meaning or column.kind != "categorical"):
         series = (column.meaning or infer_meaning(series)).convert(series)
     if series.null_count() == len(series) or (series.dtype.is_float() and not series.is_not_nan().any()):
-        return [pl.Series([None] * len(series))] * len(column.feature_levels)
+        return [pl.Series([None] * len(series))] * column.n_features
     if column.kind == "categorical":
-        labels = as_labels(series)
-        codes = labels.cast(pl.Enum(column.levels), strict=False).to_physical()
-        if codes.null_count() > labels.null_count() and (
-            series.dtype.is_numeric() or series.dtype == pl.Boolean
-        ):
-            codes = codes.fill_null(_codes_by_value(series, column).cast(codes.dtype))
-        if column.levels[-1:] == (RARE_LEVELS,):
-            codes = codes.fill_null(len(column.levels) - 1).set(labels.is_null(), None)
-        return [codes]
+        return [_level_codes(series, column)]
     if column.kind == "datetime" and series.dtype in (pl.Date, pl.Datetime):
         return [_date_part(series, part) for part in column.parts]
     if column.kind == "numeric" and series.dtype in (pl.Duration, pl.Time):
@@ -163,6 +162,17 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     raise InputError(
         f"The column {column.name!r} was {column.kind} in training; give it the same kind of values."
     )
+
+
+def _level_codes(series: pl.Series, column: Column) -> pl.Series:
+    labels = as_labels(series)
+    codes = labels.cast(pl.Enum(column.levels), strict=False).to_physical()
+    has_unknown_labels = codes.null_count() > labels.null_count()
+    if has_unknown_labels and (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        codes = codes.fill_null(_codes_by_value(series, column).cast(codes.dtype))
+    if column.levels[-1:] == (RARE_LEVELS,):
+        codes = codes.fill_null(len(column.levels) - 1).set(labels.is_null(), None)
+    return codes
 
 
 def _codes_by_value(series: pl.Series, column: Column) -> pl.Series:
@@ -186,4 +196,6 @@ def _date_part(series: pl.Series, part: str) -> pl.Series:
     moments = (series.cast(pl.Datetime("us")) if series.dtype == pl.Date else series).dt
     if part == "trend":
         return moments.epoch("us") / 1e6
-    return getattr(moments, part)() - (part in ("month", "weekday"))
+    values = getattr(moments, part)()
+    # Levels count from 0, while polars counts these two from 1.
+    return values - 1 if part in ("month", "weekday") else values

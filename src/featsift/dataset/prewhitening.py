@@ -5,10 +5,11 @@ steps do not look related, so a wandering target is scored by its steps.
 """
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
-from featsift.dataset.dataset import Dataset
+from featsift.dataset.dataset import Dataset, sampling_notice
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.targets import Numbers, Target
 from featsift.dataset.values import as_values
@@ -16,11 +17,8 @@ from featsift.results.records import Notice
 from featsift.runtime.randomness import generator
 from featsift.tables.source import held_rows
 
-MAX_ORDER = 10
 # Holding out blocks of time copes with a memory that is shorter than this share of the series.
 LONG_MEMORY = 1 / 100
-# A long table is filtered in this many runs of times.
-N_STRETCHES = 100
 
 
 def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
@@ -34,75 +32,90 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     if time is None or dataset.target.is_prewhitened:
         return dataset
     numbers = _as_numbers(dataset.target, time)
-    lags = _autoregression(_means_by_time(numbers, time))
-    if len(lags) == 0 or (1 - lags.sum()) * least_memory * (time.max() + 1) > 1:
+    coefficients = _autoregression(_means_by_time(numbers, time))
+    # A series whose coefficients sum to s remembers about 1 / (1 - s) steps.
+    n_lags, n_times = len(coefficients), time.max() + 1
+    if n_lags == 0 or (1 - coefficients.sum()) * least_memory * n_times > 1:
         return dataset
-
-    changes, has_past, notices = _filtered(numbers, time, lags), time >= len(lags), dataset.notices
-    if not dataset.target.classes:
+    changes = _filtered(numbers, time, coefficients)
+    if not dataset.target.n_classes:
         # Back in the target's units, short of overflow.
         changes *= min(
             np.abs(dataset.target.values).max(), np.finfo(float).max / max(1, np.abs(changes).max())
         )
+
+    has_past = time >= n_lags
     if dataset.is_streamed:
-        rows, has_past = _stretches(time, held_rows(len(dataset.columns)), len(lags))
-        message = f"Changes over time were judged on runs of {has_past.sum():,} of the {len(time):,} rows."
-        dataset, changes = dataset.take(rows).loaded(), changes[rows]
-        time, notices = dense_ranks(time[rows]), [*notices, Notice("rows_sampled", message)]
-    columns, values = dataset.columns, dataset.values.matrix
+        rows, has_past = _stretches(time, held_rows(len(dataset.columns)), n_lags)
+        notice = sampling_notice("The filter for changes over time", int(has_past.sum()), len(time))
+        dataset = dataset.take(rows).loaded().with_notice(notice)
+        changes, time = changes[rows], dense_ranks(time[rows])
     if not dataset.is_sparse:
-        columns = [
-            replace(column, filtered=not column.parts and len(column.levels) <= 2) for column in columns
-        ]
-        sources = dataset.first_feature[[column.filtered for column in columns]]
-        order = np.sort(np.concatenate([np.arange(values.shape[1]), sources]))
-        values = np.asfortranarray(values[:, order])
-        with np.errstate(invalid="ignore", over="ignore"):
-            for feature in np.flatnonzero(np.diff(order, prepend=-1) == 0):
-                values[:, feature] = _filtered(values[:, feature].astype(np.float64), time, lags)
+        dataset = _with_filtered_features(dataset, time, coefficients)
+    name = dataset.target.name
+    dataset = replace(
+        dataset,
+        target=Numbers(name, changes, is_prewhitened=True),
+        rows=replace(dataset.rows, strata=None),
+        _binned=None,
+    )
     message = (
-        f"{dataset.target.name!r} follows its own past closely, and unrelated columns that also wander would "
+        f"{name!r} follows its own past closely, and unrelated columns that also wander would "
         "seem to predict it. Columns are judged by how well they explain its changes."
     )
-    return replace(
-        dataset,
-        columns=columns,
-        values=as_values(values),
-        target=Numbers(dataset.target.name, changes, is_prewhitened=True),
-        rows=replace(dataset.rows, strata=None),
-        notices=[*notices, Notice("target_filtered", message)],
-        _binned=None,
-    ).take(np.flatnonzero(has_past))
+    return dataset.with_notice(Notice("target_filtered", message)).take(np.flatnonzero(has_past))
 
 
-def _filtered(values: np.ndarray, time: np.ndarray, lags: np.ndarray) -> np.ndarray:
-    return values - np.convolve(_means_by_time(values, time), np.append(0, lags))[time]
+def _with_filtered_features(dataset: Dataset, time: np.ndarray, coefficients: np.ndarray) -> Dataset:
+    """Each quantity, or category of two levels, is followed by its filtered self."""
+    columns = [
+        replace(column, filtered=not column.parts and len(column.levels) <= 2) for column in dataset.columns
+    ]
+    repeated = dataset.first_feature[[column.filtered for column in columns]]
+    sources = np.sort(np.concatenate([np.arange(dataset.values.shape[1]), repeated]))
+    matrix = np.asfortranarray(dataset.values.matrix[:, sources])
+    with np.errstate(invalid="ignore", over="ignore"):
+        for feature in np.flatnonzero(np.diff(sources, prepend=-1) == 0):
+            matrix[:, feature] = _filtered(matrix[:, feature].astype(np.float64), time, coefficients)
+    return replace(dataset, columns=columns).with_values(as_values(matrix))
+
+
+def _filtered(values: np.ndarray, time: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    predicted = np.convolve(_means_by_time(values, time), np.append(0, coefficients))
+    return values - predicted[time]
 
 
 def _stretches(time: np.ndarray, most: int, n_lags: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `most` rows from evenly spaced runs of times, and which have their past within the run."""
+    """At most `most` rows from 100 evenly spaced runs of times, and which have their past within the run."""
     n_times = int(time.max()) + 1
-    period = max(1, n_times // N_STRETCHES)
-    length = max(-(-period * most // len(time)), 10 * n_lags)
+    period = max(1, n_times // 100)
+    length = max(ceil(period * most / len(time)), 10 * n_lags)
     rows = np.flatnonzero(time % period < length)
     if len(rows) > most:
         rows = np.sort(generator(0, "stretches").choice(rows, most, replace=False, shuffle=False))
-    return rows, (time[rows] % period if length < period else time[rows]) >= n_lags
+    time_in_run = time[rows] % period if length < period else time[rows]
+    return rows, time_in_run >= n_lags
 
 
 def _as_numbers(target: Target, time: np.ndarray) -> np.ndarray:
-    """Centred and of moderate size. Classes are scored by the contrast that changes most slowly."""
-    numbers = target.values.astype(np.float64)
-    if len(target.classes) > 2:
-        in_order = target.values[np.argsort(time, kind="stable")]
-        steps = np.zeros((len(target.classes),) * 2)
-        np.add.at(steps, (in_order[:-1], in_order[1:]), 1)
-        roots = np.sqrt(np.maximum((steps + steps.T).sum(0), 1))
-        numbers = (np.linalg.eigh((steps + steps.T) / np.outer(roots, roots))[1][:, -2] / roots)[
-            target.values
-        ]
+    """Centred and of moderate size."""
+    if target.n_classes > 2:
+        numbers = _slowest_class_scores(target, time)[target.values]
+    else:
+        numbers = target.values.astype(np.float64)
     numbers = numbers / max(np.abs(numbers).max(), np.finfo(float).tiny)
     return numbers - numbers.mean()
+
+
+def _slowest_class_scores(target: Target, time: np.ndarray) -> np.ndarray:
+    """A number for each class, such that the series changes most slowly: its chain's second eigenvector."""
+    in_order = target.values[np.argsort(time, kind="stable")]
+    transitions = np.zeros((target.n_classes, target.n_classes))
+    np.add.at(transitions, (in_order[:-1], in_order[1:]), 1)
+    transitions = transitions + transitions.T
+    root_totals = np.sqrt(np.maximum(transitions.sum(axis=0), 1))
+    _, eigenvectors = np.linalg.eigh(transitions / np.outer(root_totals, root_totals))
+    return eigenvectors[:, -2] / root_totals
 
 
 def _means_by_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
@@ -115,20 +128,25 @@ def _means_by_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
 
 def _autoregression(series: np.ndarray) -> np.ndarray:
     """The coefficients of lag 1, 2... at the order that BIC prefers."""
-    most = min(MAX_ORDER, len(series) // 10)
-    if most == 0:
+    highest_order = min(10, len(series) // 10)
+    if highest_order == 0:
         return np.zeros(0)
-    windows = [series[most - lag : len(series) - lag] for lag in range(most + 1)]
-    count, means = len(windows[0]), np.array([window.mean() for window in windows])
-    products = np.array([[a @ b for b in windows] for a in windows]) - count * np.outer(means, means)
-    fits = [
-        np.linalg.lstsq(products[1 : order + 1, 1 : order + 1], products[1 : order + 1, 0])[0]
-        for order in range(most + 1)
-    ]
-    errors = [
-        max(products[0, 0] - fit @ products[1 : len(fit) + 1, 0], 1e-12 * products[0, 0], 1e-300)
-        for fit in fits
-    ]
-    best = int(np.argmin(count * np.log(errors) + np.log(count) * np.arange(most + 1)))
+    lagged = [series[highest_order - lag : len(series) - lag] for lag in range(highest_order + 1)]
+    count = len(lagged[0])
+    means = np.array([values.mean() for values in lagged])
+    products = np.array([[one @ other for other in lagged] for one in lagged]) - count * np.outer(
+        means, means
+    )
+    total_squares = products[0, 0]
+    fits, residual_squares = [], []
+    for order in range(highest_order + 1):
+        lags = slice(1, order + 1)
+        fits.append(np.linalg.lstsq(products[lags, lags], products[lags, 0])[0])
+        residual_squares.append(
+            max(total_squares - fits[-1] @ products[lags, 0], 1e-12 * total_squares, 1e-300)
+        )
+    best = int(np.argmin(count * np.log(residual_squares) + np.log(count) * np.arange(highest_order + 1)))
     # A target that its past fixes entirely, such as a count or a cycle, would leave nothing to explain.
-    return fits[best] if errors[best] > 1e-9 * products[0, 0] else np.zeros(0)
+    if residual_squares[best] <= 1e-9 * total_squares:
+        return np.zeros(0)
+    return fits[best]

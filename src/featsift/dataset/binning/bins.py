@@ -13,15 +13,9 @@ from featsift.runtime.randomness import generator
 from featsift.tables.containers import is_sparse
 
 SAMPLE_ROWS = 100_000
-# In a short and very wide table, trying thresholds is most of a tree's time, and finer ones only fit noise.
-WIDE_FEATURES = 20_000
-SHORT_ROWS = 2_000
-FEW_BINS = 64
 TILE_CELLS = 1 << 18
 TILE_FEATURES = 16
-# Sparse input gets dense codes while those are small, or smaller than the input itself.
 DENSE_CELLS = 1 << 22
-DENSE_CELLS_PER_VALUE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +47,15 @@ class Bins:
             for rows in spans(n_rows, TILE_CELLS // TILE_FEATURES)
             for features in _feature_spans(n_features, n_rows)
         ]
-        for (rows, features), tile in zip(
-            tiles, runner.local.map(_encode_tile, tiles, self, values), strict=True
-        ):
+        encoded = runner.local.map(_encode_tile, tiles, self, values)
+        for (rows, features), tile in zip(tiles, encoded, strict=True):
             codes[features, rows] = tile
         for feature in np.flatnonzero(self.n_levels):
-            levels = np.nan_to_num(
-                _tile(values, slice(None), slice(feature, feature + 1))[0], nan=self.n_levels[feature] - 1
-            )
-            codes[feature] = levels.astype(np.uint16) & 255
+            levels = _tile(values, slice(None), slice(feature, feature + 1))[0]
+            levels = np.nan_to_num(levels, nan=self.n_levels[feature] - 1).astype(np.uint16)
+            codes[feature] = levels & 255
             if self.high_byte[feature] >= 0:
-                codes[self.high_byte[feature]] = levels.astype(np.uint16) >> 8
+                codes[self.high_byte[feature]] = levels >> 8
         return codes
 
     def _encode_sparse(self, values: Any) -> SparseCodes:
@@ -137,17 +129,20 @@ def learn_bins(values: Any, feature_levels: np.ndarray, runner: Runner) -> Bins:
         rows: Any = slice(None)
         if n_rows > SAMPLE_ROWS:
             rows = np.sort(generator(0, "bins").choice(n_rows, SAMPLE_ROWS, replace=False))
-        n_bins = FEW_BINS if n_features >= WIDE_FEATURES and n_rows <= SHORT_ROWS else MAX_BINS
+        # In a short, very wide table, thresholds take most of a tree's time, and fine ones fit noise.
+        n_bins = 64 if n_features >= 20_000 and n_rows <= 2_000 else MAX_BINS
         parts = list(runner.local.map(_dense_edges, _feature_spans(n_features, n_rows), rows, values, n_bins))
-    edges, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
+    edges = np.concatenate([edges for edges, _ in parts])
+    counts = np.concatenate([counts for _, counts in parts])
     # Two levels need no subsets: as numbers, they already part in every possible way.
     n_levels = np.where(feature_levels > 2, feature_levels + 1, 0).astype(np.int32)
     return Bins(edges, _starts(counts), n_levels)
 
 
 def _stays_sparse(values: Any) -> bool:
+    """Sparse input gets dense codes while those are small, or smaller than the input itself."""
     cells = values.shape[0] * values.shape[1]
-    return is_sparse(values) and cells > max(DENSE_CELLS, DENSE_CELLS_PER_VALUE * values.nnz)
+    return is_sparse(values) and cells > max(DENSE_CELLS, 8 * values.nnz)
 
 
 def _feature_spans(n_features: int, n_rows: int) -> list[slice]:

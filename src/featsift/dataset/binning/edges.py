@@ -1,6 +1,6 @@
 """Kernels that choose the edges of bins and look values up in them.
 
-Both take several features at once: feature `f` is `values[starts[f]:starts[f + 1]]`.
+Both take several features index once: feature `f` is `values[starts[f]:starts[f + 1]]`.
 """
 
 from functools import cache
@@ -42,16 +42,22 @@ def find_edges(
         while end > start and np.isnan(values[end - 1]):
             end -= 1
         n_distinct = 1
-        for at in range(start + 1, end):
-            n_distinct += values[at] != values[at - 1]
+        for position in range(start + 1, end):
+            if values[position] != values[position - 1]:
+                n_distinct += 1
         # Half the bins go by rows and half by distinct values, so a common value cannot use them all up.
-        row_mass, value_mass = 0.5 / max(1, end - start + extra_zeros[feature]), 0.5 / n_distinct
-        first_edge, level, mass_below, at = written, 0, 0.0, start
-        while at < end:
-            value, run_start = values[at], at
-            while at < end and values[at] == value:
-                at += 1
-            mass = (at - run_start + (extra_zeros[feature] if value == 0 else 0)) * row_mass + value_mass
+        row_mass = 0.5 / max(1, end - start + extra_zeros[feature])
+        value_mass = 0.5 / n_distinct
+        first_edge, position = written, start
+        level, mass_below = 0, 0.0
+        while position < end:
+            value, run_start = values[position], position
+            while position < end and values[position] == value:
+                position += 1
+            n_rows = position - run_start
+            if value == 0:
+                n_rows += extra_zeros[feature]
+            mass = n_rows * row_mass + value_mass
             level_before = level
             while levels[level] < mass_below + mass / 2:
                 level += 1
@@ -77,17 +83,22 @@ def look_up_bins(
         width = 1
         while width <= n_edges:
             width *= 2
-        for at in range(width):
-            padded[at] = edges[edge_starts[feature] + at] if at < n_edges else np.inf
+        for index in range(width):
+            padded[index] = edges[edge_starts[feature] + index] if index < n_edges else np.inf
         # Many binary searches advance in step, so that none waits on its own last comparison.
         for start in range(starts[feature], starts[feature + 1], len(found)):
             block = values[start : min(start + len(found), starts[feature + 1])]
-            for at in range(len(block)):
-                found[at] = 0
+            for index in range(len(block)):
+                found[index] = 0
             step = np.uint64(width >> 1)
             while step:
-                for at in range(len(block)):
-                    found[at] += step * np.uint64(padded[found[at] + step - np.uint64(1)] < block[at])
+                for index in range(len(block)):
+                    # Arithmetic in place of a branch, which could not be predicted.
+                    found[index] += step * np.uint64(
+                        padded[found[index] + step - np.uint64(1)] < block[index]
+                    )
                 step >>= np.uint64(1)
-            for at in range(len(block)):
-                codes[np.uint64(start + at)] = MISSING if np.isnan(block[at]) else np.uint8(found[at])
+            for index in range(len(block)):
+                codes[np.uint64(start + index)] = (
+                    MISSING if np.isnan(block[index]) else np.uint8(found[index])
+                )

@@ -1,4 +1,4 @@
-"""The one-byte codes of a long table, for all of its rows. Subsets are views until they are small."""
+"""The one-byte codes of a streamed table, for all of its rows. Subsets are views until they are small."""
 
 from functools import cached_property
 
@@ -14,9 +14,13 @@ from featsift.tables.source import HELD_CELLS, held_rows
 class StreamedBinned(Binned):
     """`take` a sample before touching `codes`, which loads them all."""
 
-    def __init__(self, bins: Bins, n_rows: int, stored: StoredRows, rows: np.ndarray | None, at: np.ndarray):
+    def __init__(
+        self, bins: Bins, n_rows: int, stored: StoredRows, rows: np.ndarray | None, columns: np.ndarray
+    ):
+        # The base class is frozen, and its `codes` are here a cached property.
         vars(self).update(bins=bins, n_rows=n_rows)
-        self._stored, self._rows, self._at = stored, rows, at  # the rows and columns in view
+        self._stored = stored
+        self._rows, self._columns = rows, columns  # of `stored`, those in view
 
     @classmethod
     def encode(cls, values: StreamedValues) -> "StreamedBinned":
@@ -33,22 +37,24 @@ class StreamedBinned(Binned):
 
     @cached_property
     def codes(self) -> np.ndarray:
-        return self._gather(self._at)
+        return self._gather(self._columns)
 
     def feature_codes(self, feature: int) -> np.ndarray:
-        return self._gather(self._at[[feature]])[0]
+        return self._gather(self._columns[[feature]])[0]
 
     def take(self, rows: np.ndarray) -> Binned:
         stored_rows = rows if self._rows is None else self._rows[rows]
-        taken = StreamedBinned(self.bins, len(rows), self._stored, stored_rows, self._at)
+        taken = StreamedBinned(self.bins, len(rows), self._stored, stored_rows, self._columns)
         # A sample may pass the size that was asked for, to keep its rare classes.
-        is_small = len(rows) <= 1.25 * held_rows(len(self._at))
+        is_small = len(rows) <= 1.25 * held_rows(len(self._columns))
         return Binned(self.bins, taken.codes, len(rows)) if is_small else taken
 
     def keep_features(self, features: np.ndarray) -> Binned:
         high = self.bins.high_byte[features]
-        at = self._at[np.concatenate([features, high[high >= 0]])]
-        return StreamedBinned(self.bins.keep_features(features), self.n_rows, self._stored, self._rows, at)
+        columns = self._columns[np.concatenate([features, high[high >= 0]])]
+        return StreamedBinned(
+            self.bins.keep_features(features), self.n_rows, self._stored, self._rows, columns
+        )
 
     def _gather(self, columns: np.ndarray) -> np.ndarray:
         return self._stored.gather(np.arange(self.n_rows) if self._rows is None else self._rows, columns).T

@@ -19,7 +19,7 @@ class BagPlan(NamedTuple):
 
 @kernel
 def draw_bag(plan: BagPlan, share: float, state: np.ndarray, times_drawn: np.ndarray) -> None:
-    """Fill in how often each row is drawn, in `share` draws for each row or unit. 0 is out of bag.
+    """Fill in how often each row is drawn, in `share` draws for each row or block. 0 is out of bag.
 
     With both groups and time, a row that shares only its group or only its block with the bag is
     UNUSED: it is not in the bag, but it is not unseen either. The bag is never empty.
@@ -42,11 +42,13 @@ def draw_bag(plan: BagPlan, share: float, state: np.ndarray, times_drawn: np.nda
                 else:
                     times_drawn[row] *= drawn
         for row in range(n_rows):
-            n_bagged += times_drawn[row] > 0
+            if times_drawn[row] > 0:
+                n_bagged += 1
 
 
 @inner_kernel
 def _count_draws(share: float, state: np.ndarray, counts: np.ndarray) -> None:
-    n_draws = np.int64(share * len(counts) + 0.5)
-    for _ in range(n_draws + (n_draws == 0)):
+    """Draw with replacement, at least once, and add each draw to `counts`."""
+    n_draws = int(share * len(counts) + 0.5)
+    for _ in range(max(n_draws, 1)):
         counts[np.uint64(draw_below(state, len(counts)))] += 1

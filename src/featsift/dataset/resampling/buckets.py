@@ -1,6 +1,7 @@
 """Standard errors of a sum over rows, from sums over independent buckets of rows."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -11,6 +12,23 @@ class Buckets:
 
     of_row: np.ndarray  # int32
     shape: tuple[int, ...]
+
+    @classmethod
+    def of_independent_rows(cls, n_rows: int, most: int) -> "Buckets":
+        count = min(most, n_rows)
+        # Each run of rows is dealt from a start that moves by the golden ratio, so that no period in the
+        # rows' order can match the buckets.
+        starts = (np.arange(ceil(n_rows / count)) * 0.6180339887 % 1 * count).astype(np.int32)
+        of_row = np.add.outer(starts, np.arange(count, dtype=np.int32)).ravel()[:n_rows]
+        return cls(np.remainder(of_row, count, out=of_row), (count,))
+
+    @classmethod
+    def of_blocks(cls, blocks: np.ndarray, n_blocks: np.ndarray, most: int) -> "Buckets":
+        """From each row's group, or block of time, or both. Neighbouring ones are merged to fit."""
+        most_each_way = most if len(blocks) == 1 else int(np.sqrt(most))
+        shape = tuple(int(min(count, most_each_way)) for count in n_blocks)
+        merged = [blocks[way].astype(np.int64) * shape[way] // n_blocks[way] for way in range(len(blocks))]
+        return cls(np.ravel_multi_index(tuple(merged), shape).astype(np.int32), shape)
 
     @property
     def count(self) -> int:

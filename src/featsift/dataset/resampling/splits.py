@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset.resampling.rows import Rows, Split
+from featsift.dataset.resampling.folds import Split
+from featsift.dataset.resampling.rows import Rows
 from featsift.errors import InputError
 from featsift.runtime.randomness import generator
 

@@ -31,19 +31,23 @@ class StoredRows:
     def gather(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """A fresh matrix in column order."""
         found = np.empty((len(rows), len(columns)), self.dtype, order="F")
-        order = None if is_ascending(rows) else np.argsort(rows)
-        rows = rows if order is None else rows[order]
+        order = None
+        if not is_ascending(rows):
+            order = np.argsort(rows)
+            rows = rows[order]
         is_whole = np.array_equal(columns, np.arange(self.width))
-        row_bytes, at = self.width * self.dtype.itemsize, 0
-        while at < len(rows):
-            first = int(rows[at])
-            # Few enough rows at once that they are turned into columns within the cache.
-            near = rows[at : at + max(64, (1 << 19) // row_bytes)].astype(np.int64) - first
-            near = near[: np.searchsorted(near, WINDOW_BYTES // row_bytes, "right")]
-            block = self.view(first, first + int(near[-1]) + 1).take(near, axis=0)
-            places = slice(at, at + len(near))
+        row_bytes = self.width * self.dtype.itemsize
+        # Few enough rows at once that they are turned into columns within the cache.
+        most_at_once = max(64, (1 << 19) // row_bytes)
+        n_done = 0
+        while n_done < len(rows):
+            first = int(rows[n_done])
+            offsets = rows[n_done : n_done + most_at_once].astype(np.int64) - first
+            offsets = offsets[: np.searchsorted(offsets, WINDOW_BYTES // row_bytes, "right")]
+            block = self.view(first, first + int(offsets[-1]) + 1).take(offsets, axis=0)
+            places = slice(n_done, n_done + len(offsets))
             found[places if order is None else order[places]] = block if is_whole else block[:, columns]
-            at += len(near)
+            n_done += len(offsets)
         return found
 
 
