@@ -55,7 +55,7 @@ def test_names_that_look_like_patterns(library):
     columns = [["u", "v"] * 50, ["1,5", "2,5"] * 50, [True, False] * 50, CODES.astype("datetime64[D]"), Y]
     odd = prepare(library(dict(zip(["^c$", "^.*$", "*", "^t$", "c"], columns, strict=True))), Y)
     plain = prepare(library(dict(zip("abcde", columns, strict=True))), Y)
-    np.testing.assert_array_equal(odd.values, plain.values)
+    np.testing.assert_array_equal(odd.values.matrix, plain.values.matrix)
 
 
 def test_repeated_arrow_names_are_refused():
@@ -81,13 +81,13 @@ def test_arrow_types_give_the_features_of_their_pandas_twins(wrap):
     found, expected = prepare(wrap(table), Y), prepare(frame, Y)
     assert found.columns == expected.columns
     # pandas counts the trend from midnight on the local clock.
-    np.testing.assert_array_equal(np.diff(found.values, axis=0), np.diff(expected.values, axis=0))
+    np.testing.assert_array_equal(np.diff(found.values.matrix, axis=0), np.diff(expected.values.matrix, axis=0))
 
 
 def test_polars_periods_and_python_moments_with_an_offset():
     months = pd.DataFrame({"m": pd.period_range("2020-01", periods=N_ROWS, freq="M")})
     found = prepare(pl.DataFrame(pa.Table.from_pandas(months)), Y)
-    np.testing.assert_array_equal(found.values, prepare(months, Y).values)
+    np.testing.assert_array_equal(found.values.matrix, prepare(months, Y).values.matrix)
     moment = pd.Timestamp("2024-01-01T00:00+05:30").to_pydatetime()
     assert as_series([moment, None], "time").to_list() == [moment, None]
 

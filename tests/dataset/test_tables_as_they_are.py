@@ -54,8 +54,8 @@ def test_mixed_columns_are_encoded_alike_from_pandas_and_polars():
         "datetime",
         "numeric",
     ]
-    np.testing.assert_array_equal(a.values, b.values)
-    np.testing.assert_array_equal(a.values[0], [1, 1, 1.5, 1709251200, 1, 4, 0])
+    np.testing.assert_array_equal(a.values.matrix, b.values.matrix)
+    np.testing.assert_array_equal(a.values.matrix[0], [1, 1, 1.5, 1709251200, 1, 4, 0])
     np.testing.assert_allclose(a.missing_shares(), [1 / 6] * 4 + [0])
 
 
