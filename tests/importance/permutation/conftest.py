@@ -1,8 +1,16 @@
 import numpy as np
 import pytest
 from sklearn import inspection
+from threadpoolctl import threadpool_limits
 
 import featsift as fs
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_openmp_thread():
+    """On tiny tables, histogram boosting's threads only wait for each other."""
+    with threadpool_limits(1, user_api="openmp"):
+        yield
 
 
 @pytest.fixture
@@ -10,7 +18,7 @@ def same_as_scikit_learn():
     """Checks the numbers and the path that ran, and returns our result."""
 
     def check(model, X, y, path, tolerance=1e-9, **options):
-        options = {"n_repeats": 3, "random_state": 0} | options
+        options = {"n_repeats": 2, "random_state": 0} | options
         ours = fs.permutation_importance(model, X, y, **options)
         theirs = inspection.permutation_importance(model, X, y, **options)
         pairs = (

@@ -101,3 +101,10 @@ def test_the_target_of_a_fitted_forest_must_have_the_tables_index(table):
     forest = RandomForestRegressor(2, random_state=0).fit(X, y)
     with pytest.raises(fs.InputError, match="index"):
         fs.gini_importance(X, y[::-1], estimator=forest)
+
+
+def test_a_forest_fitted_on_a_constant_gives_every_column_nothing(table):
+    X, y, _, _ = table()
+    y = np.ones_like(y)
+    forest = RandomForestRegressor(2, random_state=0).fit(X, y)
+    assert not fs.gini_importance(X, y, estimator=forest).values.any()

@@ -34,6 +34,8 @@ class TestScikitLearnsOwnTests:
 
 
 for name, test in vars(their_tests).items():
+    if name == "test_permutation_importance_large_memmaped_data":
+        pytest.mark.slow(test)  # starts worker processes
     if name.startswith("test_"):
         setattr(TestScikitLearnsOwnTests, name, staticmethod(test))
 
@@ -59,9 +61,9 @@ def test_linear_models(model, table, same_as_scikit_learn):
         fitted = clone(model).fit(X, y)
         same_as_scikit_learn(fitted, X_test, y_test, "linear")
         if n_classes:
-            scoring = ["f1_weighted", "average_precision"] + ["neg_log_loss"] * hasattr(
-                fitted, "predict_proba"
-            )
+            scoring = ["f1_weighted", "average_precision"]
+            if hasattr(fitted, "predict_proba"):
+                scoring.append("neg_log_loss")
             same_as_scikit_learn(fitted, X_test, y_test, "linear", scoring=scoring)
 
 

@@ -150,6 +150,7 @@ def test_values_that_float32_rounds_across_a_threshold(same_as_scikit_learn):
         same_as_scikit_learn(model.fit(X, y), X, y, "trees", precision(model))
 
 
+@pytest.mark.slow  # compiles the kernels again for four-byte codes
 def test_more_thresholds_than_two_bytes_can_number(same_as_scikit_learn):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1500, 2)), rng.normal(size=1500)

@@ -120,7 +120,8 @@ class _BaggedTrees:
         sums = np.zeros((self.buckets.count, self.engine.n_feature_groups))
         for part in runner.map(_sum_gini, spans(n_trees, 8), self, stage="Scoring trees"):
             sums += part
-        shares = sums / (n_trees * self.target.impurity(self.weights))
+        impurity = max(self.target.impurity(self.weights), np.finfo(float).tiny)  # y may be constant
+        shares = sums / (n_trees * impurity)
         return out_of_bag_estimate(shares, self.buckets, self.weights)
 
     def tree(self, number: int) -> Trees:
