@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import FeatureGroups, prepare
 from featsift.runtime.parallel import Runner
-from featsift.screening.related.conditional import condition_values, conditional_donors, fit_conditioning
+from featsift.screening.related.conditional import conditional_donors, fit_conditioning
 from featsift.screening.related.covering import cover_columns
 
 
@@ -51,7 +51,7 @@ def test_a_correlated_bystander_adds_nothing_to_a_forest():
     rng = np.random.default_rng(0)
     (X, y), (unseen, truth) = strobl_table(rng), strobl_table(rng, 3000)
     forest = RandomForestRegressor(60, max_features=4, random_state=0).fit(X, y)
-    conditioning = condition_values(unseen, np.zeros(12, np.int32), np.arange(12), Runner(), 0)
+    conditioning = fit_conditioning(prepare(unseen, truth), None, Runner(), 0)
 
     def rise(column):
         shuffled = unseen.copy()

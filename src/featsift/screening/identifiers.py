@@ -93,7 +93,7 @@ def _number_reason(values: np.ndarray, name: str, input_rows: np.ndarray | None)
         return None
     if not names_identifier(name):
         return ROW_NUMBER if not names_quantity(name) and _counts_rows(known, steps, input_rows) else None
-    if _counts_rows(known, steps, input_rows) or (steps == 1).all():
+    if _counts_rows(known, steps, input_rows):
         return ROW_NUMBER
     # A name never decides alone, and the less it says, the more the values must.
     is_code = _is_surely_code(known, steps) if names_bare_number(name) else _may_be_code(known, steps)

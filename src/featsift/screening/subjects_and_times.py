@@ -157,11 +157,7 @@ def _time_score(dataset: Dataset, sample: _Sample, at: int) -> float:
         low, high = EPOCH_SECONDS
         is_epoch = any(low * unit < distinct[0] and distinct[-1] < high * unit for unit in (1, 1e3, 1e6, 1e9))
         is_regular = np.ptp(np.diff(distinct / 2)) <= 1e-6 * (distinct[1] / 2 - distinct[0] / 2)
-        if (
-            ordered > 0.95
-            and min(rises, falls) * LEAST_TIMES < len(values)
-            and not _is_cycle(distinct, falls)
-        ) or is_epoch:
+        if (ordered > 0.95 and not _is_cycle(distinct, falls)) or is_epoch:
             return 1.0 + ordered
         if is_regular and naming.names_moment(column.name):
             return 1.0
@@ -169,6 +165,8 @@ def _time_score(dataset: Dataset, sample: _Sample, at: int) -> float:
     order = np.argsort(sample.block[at], kind="stable")
     others, target = sample.ranks[sample.witnesses != at][:, order], sample.target[:, order]
     if dataset.target.classes or len(others) == 0 or (distinct != np.floor(distinct)).any():
+        return 0.0
+    if len(distinct) < len(values):
         return 0.0
     turns = np.diff(target[0])
     drifts = _persistence(target)[0] > 0.8 and np.median(_persistence(others)) > 0.6

@@ -140,12 +140,8 @@ def _sets(gram: np.ndarray, products: np.ndarray, least: float, n_rows: int) -> 
     coefficients = inverse @ products
     if len(gram) < n_rows and (coefficients * products).sum() < least:
         return []
-    sizes = np.square(coefficients).sum(1)
-    leading = [
-        np.argsort(-score)[: TRIPLE_POOL // 3]
-        for score in (sizes, sizes / inverse.diagonal(), (pairs + pairs.T).max(1))
-    ]
-    pool = np.arange(len(gram)) if len(gram) <= TRIPLE_POOL else np.unique(leading)
+    loss_if_dropped = np.square(coefficients).sum(1) / inverse.diagonal()
+    pool = np.sort(np.argsort(-loss_if_dropped)[:TRIPLE_POOL])
     first, second = (pool[part] for part in np.triu_indices(len(pool), 1))
     first, second = (
         np.concatenate(both) for both in zip((first, second), _best(pairs, 1e-9, BEST_PAIRS), strict=True)
@@ -167,9 +163,7 @@ def _sets(gram: np.ndarray, products: np.ndarray, least: float, n_rows: int) -> 
         lengths > 1e-10, lengths, np.inf
     )
     # A pair that is enough by itself needs no third column.
-    enough = (
-        np.zeros(pairs.shape, bool) if products.shape[1] > 1 or least < 0.9 else (pairs + pairs.T) > 0.995
-    )
+    enough = (pairs + pairs.T) > 0.995
     triples[enough[first, second][:, None] | enough[first] | enough[second] | (lengths <= 1e-10)] = 0
     for pair, third in zip(*_best(triples, least, 3 * MOST_SETS), strict=True):
         found[tuple(sorted(map(int, (first[pair], second[pair], third))))] = triples[pair, third]  # type: ignore[index]

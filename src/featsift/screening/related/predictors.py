@@ -13,8 +13,6 @@ from featsift.screening.related.basis import Basis
 # The chance that a column which the others say nothing about is given a predictor.
 FALSE_STEP_CHANCE = 0.02
 MOST_STEPS = 48
-# A step must explain this much of what is left, however many rows make it significant.
-LEAST_GAIN = 0.004
 MOST_LOOKUPS = 32
 LOOKUP_FROM_VALUES = 4
 ROWS_PER_BIN = 8
@@ -60,7 +58,7 @@ class Predictors:
         for feature, lookup in self._lookups.items():
             if feature not in without:
                 r2 = float(lookup.explained(outputs).sum())
-                if r2 > max(lookup.chance, best.r2 + 0.05 * (1 - best.r2)):
+                if r2 > max(lookup.chance, best.r2):
                     best = Prediction(r2, [feature], gains=[r2])
         if best.terms is not None and best.r2 > 0.3 and self.related is None:
             # Sums of smooth terms understate a step, as when a category is a quantity cut into bands.
@@ -90,7 +88,7 @@ class Predictors:
             shares = np.minimum(gain / left, 1 - 1e-12)
             evidence = -np.log1p(-shares) * (n_rows / crowding - step - 2.5)
             term = int(np.where(evidence >= needed, gain, 0).argmax())
-            if evidence[term] < needed or shares[term] < LEAST_GAIN or left < 1e-6:
+            if evidence[term] < needed or left < 1e-6:
                 break
             scale = np.sqrt(lengths[term])
             factors[step] = (self._gram[term] - factors[:step, term] @ factors[:step]) / scale
@@ -111,7 +109,7 @@ class Predictors:
             leverage < 1 - 1e-6, (outputs - loadings.T @ basis) / (1 - leverage).clip(1e-6), outputs
         )
         r2 = 1 - float(np.square(errors).sum())
-        if r2 < LEAST_GAIN:
+        if r2 <= 0:
             return Prediction()
         features = sorted(gains, key=gains.__getitem__, reverse=True)
         return Prediction(
