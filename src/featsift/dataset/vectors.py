@@ -5,32 +5,38 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.values import TILE_CELLS, SparseValues, Values
 from featsift.runtime.parallel import spans
 
 
 def normalised_rows(block: np.ndarray) -> np.ndarray:
     """Each row centred and of length one, or zero if it is constant. Gaps sit at the mean."""
-    known = np.isfinite(block)
-    complete = known.all()
-    block = block if complete else np.where(known, block, 0)
+    is_known = np.isfinite(block)
+    is_complete = is_known.all()
+    if not is_complete:
+        block = np.where(is_known, block, 0)
     # Dividing by a power of two is exact, and keeps squares in range.
-    block = np.ldexp(block, -np.frexp(np.abs(block).max(1, keepdims=True))[1])
+    _, exponents = np.frexp(np.abs(block).max(axis=1, keepdims=True))
+    block = np.ldexp(block, -exponents)
     # Subtracting a real value first leaves a constant row at exactly zero.
-    block -= np.take_along_axis(block, known.argmax(1)[:, None], 1)
-    if complete:
-        block -= block.mean(1, keepdims=True)
+    block -= np.take_along_axis(block, is_known.argmax(axis=1)[:, None], axis=1)
+    if is_complete:
+        block -= block.mean(axis=1, keepdims=True)
     else:
-        block *= known
-        block -= block.sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
-        block *= known
+        # Multiplying by the mask zeroes the gaps several times faster than indexing does.
+        block *= is_known
+        block -= block.sum(axis=1, keepdims=True) / np.maximum(is_known.sum(axis=1, keepdims=True), 1)
+        block *= is_known
     lengths = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
     block /= np.where(lengths > 0, lengths, 1)
     return block
 
 
 def mid_ranks(block: np.ndarray) -> np.ndarray:
-    """Ranks within each row. Ties share their middle rank, and gaps stay gaps."""
+    """Ranks within each row. Ties share their middle rank, and gaps stay gaps.
+
+    They count from 0. All rows are ranked in one flat pass, which is faster than SciPy's `rankdata`.
+    """
     order = np.argsort(block, axis=1)
     order += np.arange(0, block.size, block.shape[1])[:, None]
     ordered = block.ravel()[order]
@@ -45,71 +51,82 @@ def mid_ranks(block: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
-    """One for each feature. A sparse one is stored uncentred, with its part along the constant."""
+    """One for each feature. Sparse ones are stored uncentred, since centring would fill them in."""
 
     matrix: Any  # features by rows, dense or CSR
-    offsets: np.ndarray
+    means: np.ndarray  # of each stored row of `matrix`
 
     @classmethod
-    def create(cls, values: Any) -> "Vectors":
-        """From rows by features, dense or sparse."""
-        if not isinstance(values, np.ndarray):
-            return cls.from_sparse(values)
-        units = np.empty(values.shape[::-1], np.float32)
-        for tile in spans(len(units), max(1, TILE_CELLS // 8 // len(values))):
-            units[tile] = normalised_rows(as_values(values).dense(tile))
-        return cls.from_dense(units)
+    def create(cls, values: Values) -> "Vectors":
+        if isinstance(values, SparseValues):
+            return cls.from_sparse(values.matrix)
+        n_rows, n_features = values.shape
+        normalised = np.empty((n_features, n_rows), np.float32)
+        for tile in spans(n_features, max(1, TILE_CELLS // 8 // n_rows)):
+            normalised[tile] = normalised_rows(values.dense(tile))
+        return cls.from_normalised(normalised)
 
     @classmethod
-    def from_dense(cls, units: np.ndarray) -> "Vectors":
-        return cls(units, np.zeros(len(units), np.float32))
+    def from_normalised(cls, normalised: np.ndarray) -> "Vectors":
+        return cls(normalised, np.zeros(len(normalised), np.float32))
 
     @classmethod
-    def from_sparse(cls, values: Any) -> "Vectors":
-        """From rows by features. Gaps count as zeros."""
+    def from_sparse(cls, rows_by_features: Any) -> "Vectors":
+        """Gaps count as zeros."""
         from scipy.sparse import csr_array
 
-        matrix = csr_array(values.T, dtype=np.float64, copy=True)
-        count, n_rows = matrix.shape
-        owners = np.repeat(np.arange(count), np.diff(matrix.indptr))
+        matrix = csr_array(rows_by_features.T, dtype=np.float64, copy=True)
+        n_features, n_rows = matrix.shape
+        features = np.repeat(np.arange(n_features), np.diff(matrix.indptr))
         data = np.nan_to_num(matrix.data, posinf=0, neginf=0)
-        data /= np.bincount(owners, np.abs(data) / n_rows, count).clip(np.finfo(float).tiny)[owners]
-        offsets = np.bincount(owners, data, count) / np.sqrt(n_rows)
-        squares = np.bincount(owners, data * data, count)
-        spread = squares - offsets**2
-        lengths = np.sqrt(np.where(spread > 1e-9 * squares, spread, np.inf))
-        matrix.data = data / lengths[owners]
-        return cls(matrix, offsets / lengths)
+        # Dividing by the mean size keeps squares in range.
+        mean_sizes = np.bincount(features, np.abs(data) / n_rows, n_features)
+        data /= mean_sizes.clip(np.finfo(float).tiny)[features]
+        means = np.bincount(features, data, n_features) / n_rows
+        squares = np.bincount(features, data * data, n_features)
+        centred_squares = squares - n_rows * means**2
+        # An infinite length turns a constant feature into zeros.
+        lengths = np.sqrt(np.where(centred_squares > 1e-9 * squares, centred_squares, np.inf))
+        matrix.data = data / lengths[features]
+        return cls(matrix, means / lengths)
 
     def __len__(self) -> int:
-        return len(self.offsets)
+        return len(self.means)
 
     @property
     def n_rows(self) -> int:
         return self.matrix.shape[1]
 
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.matrix, np.ndarray)
+
     def take(self, features: np.ndarray) -> "Vectors":
-        return Vectors(self.matrix[features], self.offsets[features])
+        return Vectors(self.matrix[features], self.means[features])
 
     def times(self, columns: np.ndarray) -> np.ndarray:
         """The product of the centred vectors with a matrix of rows by anything."""
-        return np.asarray(self.matrix @ (columns - columns.mean(0)).astype(self.matrix.dtype))
+        return np.asarray(self.matrix @ (columns - columns.mean(axis=0)).astype(self.matrix.dtype))
 
     def correlations(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Of each listed pair."""
-        dense = isinstance(self.matrix, np.ndarray)
-        width = self.n_rows if dense else 1 + self.matrix.nnz // len(self)
-        dots = np.empty(len(first))
-        for part in spans(len(first), max(1, TILE_CELLS // width)):
+        stored_per_vector = self.n_rows if self.is_dense else 1 + self.matrix.nnz // len(self)
+        products = np.empty(len(first))
+        for part in spans(len(first), max(1, TILE_CELLS // stored_per_vector)):
             left, right = self.matrix[first[part]], self.matrix[second[part]]
-            dots[part] = np.einsum("ij,ij->i", left, right) if dense else left.multiply(right).sum(1)
-        return dots - self.offsets[first] * self.offsets[second]
+            if self.is_dense:
+                products[part] = np.einsum("ij,ij->i", left, right)
+            else:
+                products[part] = left.multiply(right).sum(axis=1)
+        return products - self.n_rows * self.means[first] * self.means[second]
 
     def kurtosis(self) -> np.ndarray:
-        if isinstance(self.matrix, np.ndarray):
+        """Of each vector: 3 for a normal one, and 0 for a constant."""
+        if self.is_dense:
             squares = np.square(self.matrix)
             return self.n_rows * np.einsum("ij,ij->i", squares, squares).astype(np.float64)
-        listed, means = np.diff(self.matrix.indptr), self.offsets / np.sqrt(self.n_rows)
-        owners = np.repeat(np.arange(len(self)), listed)
-        fourths = np.bincount(owners, (self.matrix.data - means[owners]) ** 4, len(self))
-        return self.n_rows * (fourths + (self.n_rows - listed) * means**4)
+        n_stored = np.diff(self.matrix.indptr)
+        features = np.repeat(np.arange(len(self)), n_stored)
+        of_stored = np.bincount(features, (self.matrix.data - self.means[features]) ** 4, len(self))
+        of_zeros = (self.n_rows - n_stored) * self.means**4
+        return self.n_rows * (of_stored + of_zeros)

@@ -12,14 +12,8 @@ ROW_NUMBER = "a row number"
 NUMERIC_CODE = "an identifier: its name and its numbers are those of a code, and nearly every row has its own"
 TEXT_CODE = "an identifier or free text: it has a different value in nearly every row"
 
+# An identifier has this many distinct values for each row; a few rows may have been entered twice.
 UNIQUE_SHARE = 0.9
-FIRST_ROWS = 64
-# With fewer rows than this, a count can run without a gap or a repeat by chance.
-LEAST_ROWS_IN_ORDER = 10
-LEAST_ROWS_SHUFFLED = 30
-# Few measurements are recorded to nine digits.
-LONG_CODE = 1e8
-STEPS_PER_STRETCH = 16
 
 
 def find_constants(dataset: Dataset) -> dict[int, str]:
@@ -36,42 +30,44 @@ def find_constants(dataset: Dataset) -> dict[int, str]:
 
 def find_identifiers(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position."""
-    found = {}
-    for at in np.flatnonzero(_may_be_unique(dataset)).tolist():
-        if dataset.is_streamed and not _worth_reading(dataset, at):
-            continue
-        column, values = dataset.columns[at], dataset.feature(dataset.first_feature[at])
+    reasons = {}
+    for position in np.flatnonzero(_may_be_unique(dataset)).tolist():
+        column = dataset.columns[position]
+        feature = dataset.first_feature[position]
         if column.kind == "categorical":
-            reason = _text_reason(values, column.levels)
+            reason = _text_reason(dataset.feature(feature), column.levels)
+        elif dataset.is_streamed and not _worth_a_pass(dataset, feature, column.name):
+            continue
         else:
-            reason = _number_reason(values, column.name, dataset.input_rows)
+            reason = _number_reason(dataset.feature(feature), column.name, dataset.input_rows)
         if reason:
-            found[at] = reason
-    return found
+            reasons[position] = reason
+    return reasons
 
 
 def _may_be_unique(dataset: Dataset) -> np.ndarray:
-    """A quick look at a few rows: text of many levels, and whole numbers that seldom repeat."""
+    """A quick look at each column, which passes text of many levels and whole numbers that seldom repeat."""
     features = dataset.first_feature
-    hopeful = np.array([column.kind == "numeric" for column in dataset.columns])
+    is_candidate = np.array([column.kind == "numeric" for column in dataset.columns])
     if dataset.is_sparse:
-        hopeful &= np.diff(dataset.values.matrix.indptr)[features] >= dataset.n_rows / 2
-    numeric = np.flatnonzero(hopeful)
-    block = np.sort(dataset.values.spaced_rows(FIRST_ROWS).dense(features[numeric]), axis=1)
-    hopeful[numeric] = ~(np.floor(block) < block).any(1) & ((block[:, 1:] > block[:, :-1]).mean(1) > 0.6)
-    return hopeful | (dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000))
+        is_candidate &= np.diff(dataset.values.matrix.indptr)[features] >= dataset.n_rows / 2
+    numeric = np.flatnonzero(is_candidate)
+    block = np.sort(dataset.values.spaced_rows(64).dense(features[numeric]), axis=1)
+    has_fractions = (np.floor(block) < block).any(axis=1)
+    distinct_share = (block[:, 1:] > block[:, :-1]).mean(axis=1)
+    is_candidate[numeric] = ~has_fractions & (distinct_share > 0.6)
+    has_many_levels = dataset.feature_levels[features] >= min(dataset.n_rows / 2, 10_000)
+    return is_candidate | has_many_levels
 
 
-def _worth_reading(dataset: Dataset, at: int) -> bool:
-    """In a long table a column costs a pass, so its held rows must first look like an identifier's."""
-    column, values = dataset.columns[at], dataset.values.keep_features(dataset.first_feature[[at]])
-    known = np.sort(values.spaced_rows(dataset.n_rows).dense([0])[0])
-    if column.kind == "categorical":
-        return True
-    steps = np.diff(known[np.isfinite(known)])
-    if np.count_nonzero(steps) + 1 < 0.9 * UNIQUE_SHARE * len(known):
+def _worth_a_pass(dataset: Dataset, feature: int, name: str) -> bool:
+    """A column of a streamed table costs a pass, so its held rows must first look like an identifier's."""
+    held = dataset.values.keep_features(np.array([feature])).spaced_rows(dataset.n_rows).dense([0])[0]
+    steps = np.diff(np.sort(held[np.isfinite(held)]))
+    if np.count_nonzero(steps) + 1 < 0.9 * UNIQUE_SHARE * len(held):
         return False
-    return names_identifier(column.name) or bool(np.median(steps) <= 4 * dataset.n_input_rows / len(known))
+    step_of_a_row_number = dataset.n_input_rows / len(held)
+    return names_identifier(name) or bool(np.median(steps) <= 4 * step_of_a_row_number)
 
 
 def _text_reason(codes: np.ndarray, levels: tuple[str, ...]) -> str | None:
@@ -85,15 +81,16 @@ def _text_reason(codes: np.ndarray, levels: tuple[str, ...]) -> str | None:
 
 def _number_reason(values: np.ndarray, name: str, input_rows: np.ndarray | None) -> str | None:
     known = values[np.isfinite(values)]
+    # Every huge float is a whole number, but no code has more than about 20 digits.
     if (np.floor(known) != known).any() or np.abs(known).max(initial=0) > 2.0**70:
         return None
     steps = np.diff(np.sort(known))
-    distinct = 1 + np.count_nonzero(steps)
-    if distinct < UNIQUE_SHARE * len(values):
+    if 1 + np.count_nonzero(steps) < UNIQUE_SHARE * len(values):
         return None
+    counts_rows = _counts_rows(known, steps, input_rows)
     if not names_identifier(name):
-        return ROW_NUMBER if not names_quantity(name) and _counts_rows(known, steps, input_rows) else None
-    if _counts_rows(known, steps, input_rows):
+        return ROW_NUMBER if counts_rows and not names_quantity(name) else None
+    if counts_rows:
         return ROW_NUMBER
     # A name never decides alone, and the less it says, the more the values must.
     is_code = _is_surely_code(known, steps) if names_bare_number(name) else _may_be_code(known, steps)
@@ -103,23 +100,25 @@ def _number_reason(values: np.ndarray, name: str, input_rows: np.ndarray | None)
 def _is_surely_code(known: np.ndarray, steps: np.ndarray) -> bool:
     """Patterns that neither a measurement nor the settings of an experiment have."""
     is_counter_with_gaps = (np.diff(known) > 0).all() and np.mean(steps == 1) >= 0.1
+    if is_counter_with_gaps:
+        return True
     shares_a_prefix = known.min() >= 1e5 and np.ptp(known) < known.min() / 10
-    is_streamed = np.median(known) >= LONG_CODE
-    return bool(is_counter_with_gaps or ((shares_a_prefix or is_streamed) and _is_evenly_spread(known)))
+    return (shares_a_prefix or _has_many_digits(known)) and _is_evenly_spread(known)
 
 
 def _may_be_code(known: np.ndarray, steps: np.ndarray) -> bool:
     """Patterns of numbers that were handed out. Measurements come in any order, and thin out into tails."""
-    in_order = np.diff(known)
+    row_steps = np.diff(known)
+    is_sorted = (row_steps >= 0).all() or (row_steps <= 0).all()
     has_fixed_width = known.min() >= 1e4 and len(str(int(known.min()))) == len(str(int(known.max())))
-    return bool(
-        (in_order >= 0).all()
-        or (in_order <= 0).all()
-        or has_fixed_width
-        or np.median(np.abs(known)) >= LONG_CODE
-        or _is_evenly_spread(known)
-        or _comes_in_blocks(steps)
-    )
+    if is_sorted or has_fixed_width or _has_many_digits(known):
+        return True
+    return _is_evenly_spread(known) or _comes_in_blocks(steps)
+
+
+def _has_many_digits(known: np.ndarray) -> bool:
+    """Few measurements are recorded to nine digits."""
+    return bool(np.median(np.abs(known)) >= 1e8)
 
 
 def _is_evenly_spread(known: np.ndarray) -> bool:
@@ -131,19 +130,25 @@ def _is_evenly_spread(known: np.ndarray) -> bool:
 
 def _comes_in_blocks(steps: np.ndarray) -> bool:
     """Whether, away from the tails, a step dwarfs those around it, as between two series of codes."""
-    inner = steps[len(steps) // 10 : len(steps) - len(steps) // 10]
-    stretches = inner[: len(inner) - len(inner) % STEPS_PER_STRETCH].reshape(-1, STEPS_PER_STRETCH)
-    return bool((stretches.max(1) > 100 * np.maximum(np.median(stretches, axis=1), 1)).any())
+    n_tail, stretch_length = len(steps) // 10, 16
+    inner = steps[n_tail : len(steps) - n_tail]
+    stretches = inner[: len(inner) - len(inner) % stretch_length].reshape(-1, stretch_length)
+    usual_steps = np.maximum(np.median(stretches, axis=1), 1)
+    return bool((stretches.max(axis=1) > 100 * usual_steps).any())
 
 
 def _counts_rows(known: np.ndarray, steps: np.ndarray, input_rows: np.ndarray | None) -> bool:
-    """Whether the numbers are packed so tightly, without repeats, that someone must have counted them out."""
-    if len(known) < LEAST_ROWS_IN_ORDER or np.mean(steps == 0) > 0.02:
+    """Whether the numbers are packed so tightly, without repeats, that someone must have counted them out.
+
+    A short run can do so by chance, so it takes 10 rows in order, or 30 in any order.
+    """
+    if len(known) < 10 or np.mean(steps == 0) > 0.02:
         return False
-    in_order = np.diff(known)
-    if input_rows is not None and len(input_rows) == len(known) and (in_order == np.diff(input_rows)).all():
+    row_steps = np.diff(known)
+    if (row_steps == 1).all() or (row_steps == -1).all():
         return True
-    if (in_order == 1).all() or (in_order == -1).all():
+    # Rows that were left out, as for a missing target, leave gaps in the count.
+    if input_rows is not None and np.array_equal(row_steps, np.diff(input_rows)):
         return True
     # A training split keeps most numbers of the whole table.
-    return bool(len(known) >= LEAST_ROWS_SHUFFLED and np.mean(steps == 1) >= 0.6)
+    return bool(len(known) >= 30 and np.mean(steps == 1) >= 0.6)

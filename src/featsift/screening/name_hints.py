@@ -2,12 +2,15 @@
 
 import re
 
+# Splits `orderNumber`, `HorseID` and `subject#` as well as `order_number`.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\x00-\x7f]+")
 
+# Rows of one of these are related whatever the values show.
 _SUBJECTS = frozenset(
     {"subject", "subj", "patient", "participant", "person", "individual", "respondent", "student", "speaker"}
     | {"user", "customer", "client", "member", "player", "donor", "animal", "household", "device", "session"}
 )
+# These are as often ordinary predictors, so the target must also differ between them.
 _GROUPINGS = frozenset(
     {"group", "site", "batch", "school", "hospital", "store", "shop", "machine", "account"}
 )
@@ -26,6 +29,7 @@ _NUMBERED = frozenset(
 _ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "instant", "obs"})
 _MOMENTS = frozenset({"time", "timestamp", "date", "datetime", "t", "ts", "epoch", "timestep"})
 _PERIODS = frozenset({"year", "yr", "quarter", "month", "week", "day", "hour", "period", "step", "wave"})
+# A table with one row for each year, age or rank counts its rows with a real predictor.
 _QUANTITIES = frozenset({"age", "count", "total", "rank", "score", "price", "amount", "size", "dose", "of"})
 
 
@@ -37,26 +41,32 @@ def names_identifier(name: str) -> bool:
     words = _words(name)
     if not words:
         return not name.strip()
-    return (
-        not _IDENTIFIERS.isdisjoint((words[0], words[-1]))
-        or (words[-1] in _LAST_IDENTIFIERS and not names_quantity(name))
-        or words[0] == "unnamed"
-        or (len(words) == 1 and words[0] in _ROW_NUMBERS)
-        or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _GROUPINGS)
-        or words[-1].endswith(("编号", "序号", "編號", "番号"))
-    )
+    first, last = words[0], words[-1]
+    if first in _IDENTIFIERS or last in _IDENTIFIERS:
+        return True
+    if last in _LAST_IDENTIFIERS and not names_quantity(name):
+        return True
+    # A saved index of pandas is read back as "Unnamed: 0".
+    if first == "unnamed" or (len(words) == 1 and first in _ROW_NUMBERS):
+        return True
+    # `patientid` is one, and `paid` is not.
+    if last.endswith("id") and last.removesuffix("id") in _SUBJECTS | _GROUPINGS:
+        return True
+    return last.endswith(("编号", "序号", "編號", "番号"))
 
 
 def names_bare_number(name: str) -> bool:
     """`reynolds_number` and `NO` do, and may well be measurements; `order_number` and `id` do not."""
     words = _words(name)
-    is_numbered = not (_NUMBERED | _SUBJECTS | _GROUPINGS).isdisjoint(words)
-    return bool(words) and words[-1] in _NUMBER_WORDS and not is_numbered
+    if not words or words[-1] not in _NUMBER_WORDS:
+        return False
+    return (_NUMBERED | _SUBJECTS | _GROUPINGS).isdisjoint(words)
 
 
 def names_quantity(name: str) -> bool:
     words = _words(name)
-    return not _QUANTITIES.isdisjoint(words) or words[:1] in (["n"], ["num"]) or names_time(name)
+    starts_as_count = words[:1] in (["n"], ["num"])
+    return starts_as_count or not _QUANTITIES.isdisjoint(words) or names_time(name)
 
 
 def names_subject(name: str) -> bool:
@@ -65,6 +75,7 @@ def names_subject(name: str) -> bool:
 
 
 def names_grouping(name: str) -> bool:
+    """`site`, `store_name` and anything that ends in `id` do."""
     return _is_named_after(name, _GROUPINGS) or not _IDENTIFIERS.isdisjoint(_words(name)[-1:])
 
 

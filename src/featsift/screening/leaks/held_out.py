@@ -1,229 +1,154 @@
 """How well a few features predict the target on unseen rows: R2, or Brier skill for classes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Split
+from featsift.dataset.targets import Target
 from featsift.dataset.vectors import normalised_rows
 from featsift.errors import InputError
+from featsift.models.linear.losses import LOSSES
+from featsift.models.linear.unpenalised import fit_unpenalised
 from featsift.runtime.randomness import generator
+from featsift.screening.leaks.binned_means import curve_losses, level_losses
 
-FOLDS = 10
-MOST_MEMORISED = 50
-MOST_LOGISTIC_CLASSES = 12
-NEWTON_STEPS = 30
-# The ridge on standardised coefficients; it only keeps a perfect separation finite.
-RIDGE = 1e-5
+# A logistic fit of more classes than this is too slow to try.
+MOST_LINEAR_CLASSES = 12
+# A linear fit that falls short of this on its own training rows is not worth cross-validating.
+LEAST_TRAINING_SKILL = 0.98
 # The chance of a false notice in a whole table.
 FALSE_ALARM_CHANCE = 0.002
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOutSkill:
+    """Cross-validates simple models on a dataset that is in memory."""
+
     dataset: Dataset
     seed: int
 
     @cached_property
+    def target(self) -> Target:
+        """Standardised, and without any class that these rows lack."""
+        target, _ = self.dataset.target.standardised()
+        if not target.n_classes:
+            return target
+        present, codes = np.unique(target.values, return_inverse=True)
+        return replace(target, values=codes, classes=tuple(target.classes[code] for code in present))
+
+    @cached_property
     def weights(self) -> np.ndarray:
-        return np.ones(self.dataset.n_rows) if self.dataset.weights is None else self.dataset.weights
+        return self.dataset.row_weights
 
     @cached_property
-    def target(self) -> np.ndarray:
-        """Classes numbered without gaps, or numbers of variance one."""
-        values = self.dataset.target.values
-        if self.dataset.target.classes:
-            return np.unique(values, return_inverse=True)[1]
-        return normalised_rows(values[None])[0] * np.sqrt(len(values))
-
-    @cached_property
-    def n_classes(self) -> int:
-        return int(self.target.max()) + 1 if self.dataset.target.classes else 0
-
-    @cached_property
-    def spread(self) -> float:
-        """The mean squared error of guessing."""
-        if self.n_classes:
-            return float(1 - np.square(np.bincount(self.target, self.weights) / self.weights.sum()).sum())
-        mean = np.average(self.target, weights=self.weights)
-        return float(np.average((self.target - mean) ** 2, weights=self.weights))
+    def guess_loss(self) -> float:
+        return self.target.guess_loss(self.weights)
 
     @cached_property
     def splits(self) -> list[Split]:
         try:
-            return self.dataset.rows.folds(FOLDS, generator(self.seed, "leak folds"))
+            return self.dataset.rows.folds(10, generator(self.seed, "leak folds"))
         except InputError:
             return []
 
-    @cached_property
-    def _log_arrangements(self) -> float:
-        """Of the target's values among the rows."""
-        counts = np.unique(self.target, return_counts=True)[1]
-        return float(gammaln(len(self.target) + 1) - gammaln(counts + 1).sum())
+    def beats_chance(self, skill: float, n_columns: int, log_n_tried: float) -> bool:
+        """Whether so good a fit of that many columns is unlikely among that many fits of noise."""
+        n_rows = self.dataset.n_rows
+        log_likelihood_ratio = -(n_rows - n_columns - 1) / 2 * np.log(max(1 - skill, 1e-16))
+        # Even a perfect fit picks only one of the ways to arrange the target's values, which are few for
+        # classes. Noise can part the rows in about 2 * n_rows ** (n_columns - 1) of those ways.
+        _, counts = np.unique(self.target.values, return_counts=True)
+        log_arrangements = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
+        log_lucky_arrangements = (n_columns - 1) * np.log(n_rows) + np.log(2)
+        evidence = min(log_likelihood_ratio, skill**1.5 * log_arrangements - log_lucky_arrangements)
+        return bool(evidence >= log_n_tried - np.log(FALSE_ALARM_CHANCE))
 
-    def beats_chance(self, skill: float, n_fitted: int, log_tries: float) -> bool:
-        """Whether so good a fit of that many columns is unlikely among exp(log_tries) fits of noise."""
-        n_rows = len(self.target)
-        evidence = -(n_rows - n_fitted - 1) / 2 * np.log(max(1 - skill, 1e-16))
-        # Classes can be parted perfectly by luck, and more easily by more columns.
-        luck = (n_fitted - 1) * np.log(n_rows) + np.log(2)
-        evidence = min(evidence, skill**1.5 * self._log_arrangements - luck)
-        return bool(evidence >= log_tries - np.log(FALSE_ALARM_CHANCE))
-
-    def cell_skill(self, values: np.ndarray) -> float:
+    def level_skill(self, values: np.ndarray) -> float:
         """Of the mean target for each distinct value, gaps being one."""
-        cells = np.unique(values, return_inverse=True)[1]
-        return self._skill(lambda train, test: self._cell_errors(cells[train], cells[test], train, test))
+        _, levels = np.unique(values, return_inverse=True)
+        return self._skill(partial(level_losses, self.target, self.weights, levels), self.splits)
 
     def curve_skill(self, values: np.ndarray) -> float:
-        """Of any relation to one quantity: the best of a rough and a smooth curve."""
-        distinct, places = np.unique(values, return_inverse=True)
-        gap = len(distinct) - 1 if np.isnan(distinct[-1]) else len(distinct)
-        ranks = np.cumsum(np.bincount(places))[places]
-        splits = self.splits
-        if len(distinct) > MOST_MEMORISED and (np.floor(distinct) < distinct).any():
-            # Equal measurements mark related rows, and looking one up proves no relation.
-            counts = np.bincount(places)
-            is_mark = ((counts < len(values) / MOST_MEMORISED) & (np.arange(len(counts)) != gap))[places]
-            splits = [
-                (train[~(is_mark[train] & np.isin(places[train], places[test]))], test)
-                for train, test in splits
-            ]
+        """Of any relation to one quantity. Narrow bins follow a steep curve, and wide ones a noisy one."""
+        n_rows = len(values)
+        _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks = np.cumsum(counts)[levels]
+        splits = self._splits_without_repeats(values, levels, counts)
         skills = []
-        for width in (1, int(np.sqrt(len(values)) / 3) + 1):
-            cells = np.where(places == gap, len(values) + 1, ranks // width)
-            skills.append(self._skill(partial(self._curve_errors, values, cells), splits))
+        for rows_per_bin in (1, int(np.sqrt(n_rows) / 3) + 1):
+            bins = np.where(np.isnan(values), n_rows + 1, ranks // rows_per_bin)
+            skills.append(self._skill(partial(curve_losses, self.target, self.weights, values, bins), splits))
         return max(skills)
 
     def linear_skill(self, features: Sequence[int]) -> float:
         """Of least squares, or of logistic regression for classes. Gaps take the mean."""
-        design = self.design(features)
-        if self.n_classes > MOST_LOGISTIC_CLASSES:
+        if self.target.n_classes > MOST_LINEAR_CLASSES or self.guess_loss == 0:
             return 0.0
-        everything = np.arange(len(design))
-        start = self._fit(design, everything, None)
-        if (
-            1
-            - self._linear_errors(design, start, everything) @ self.weights / self.weights.sum() / self.spread
-            < 0.98
-        ):
-            return 0.0
-        return self._skill(
-            lambda train, test: self._linear_errors(design, self._fit(design, train, start), test)
-        )
+        loss, terms, weights = LOSSES[self.target.linear_loss], self._terms(features), self.weights
+        targets = self.target.outputs().T
+        if self.target.positive_class is not None:
+            targets = targets[1:]
 
-    def design(self, features: Sequence[int]) -> np.ndarray:
+        def row_losses(coefs: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            predictions = loss.as_target_outputs(loss.predict(coefs @ terms[:, rows]))
+            return self.target.take(rows).row_losses(predictions)
+
+        whole_fit = fit_unpenalised(loss, terms, targets, weights)
+        training_loss = np.average(row_losses(whole_fit, slice(None)), weights=weights)
+        if 1 - training_loss / self.guess_loss < LEAST_TRAINING_SKILL:
+            return 0.0
+
+        def held_out_losses(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            coefs = fit_unpenalised(loss, terms[:, train], targets[:, train], weights[train], whole_fit)
+            return row_losses(coefs, test)
+
+        return self._skill(held_out_losses, self.splits)
+
+    def _terms(self, features: Sequence[int]) -> np.ndarray:
+        """Terms by rows: a constant, then standardised quantities and indicators of levels."""
         parts = []
         for feature, values in zip(features, self.dataset.values.dense(list(features)), strict=True):
-            is_category = self.dataset.feature_levels[feature] > 2
-            parts.append(1.0 * (values == np.unique(values)[:, None]) if is_category else values[None])
-        count = self.dataset.n_rows
-        return np.column_stack([np.ones(count), normalised_rows(np.vstack(parts)).T * np.sqrt(count)])
+            if self.dataset.feature_levels[feature] > 2:
+                parts.append((values == np.unique(values)[:, None]).astype(np.float64))
+            else:
+                parts.append(values[None])
+        n_rows = self.dataset.n_rows
+        return np.vstack([np.ones(n_rows), normalised_rows(np.vstack(parts)) * np.sqrt(n_rows)])
+
+    def _splits_without_repeats(
+        self, values: np.ndarray, levels: np.ndarray, counts: np.ndarray
+    ) -> list[Split]:
+        """Without the training rows whose rare measurement recurs in the test rows.
+
+        Equal measurements come from related rows, such as one patient's. Looking one up proves no relation.
+        """
+        most_levels = 50
+        is_measurement = len(counts) > most_levels and (np.floor(values) < values).any()
+        if not is_measurement:
+            return self.splits
+        is_rare = (counts[levels] < len(values) / most_levels) & ~np.isnan(values)
+        splits = []
+        for train, test in self.splits:
+            recurs = is_rare[train] & np.isin(levels[train], levels[test])
+            splits.append((train[~recurs], test))
+        return splits
 
     def _skill(
-        self, errors_of: Callable[[np.ndarray, np.ndarray], np.ndarray], splits: list[Split] | None = None
+        self, held_out_losses: Callable[[np.ndarray, np.ndarray], np.ndarray], splits: list[Split]
     ) -> float:
-        splits = [(train, test) for train, test in splits or self.splits if len(train)]
-        held_out = sum(self.weights[test].sum() for _, test in splits)
-        if held_out == 0 or self.spread == 0:
+        splits = [(train, test) for train, test in splits if len(train)]
+        loss_of_guessing = self.guess_loss * sum(self.weights[test].sum() for _, test in splits)
+        if loss_of_guessing == 0:
             return 0.0
         skill = 1.0
         for train, test in splits:
-            skill -= errors_of(train, test) @ self.weights[test] / held_out / self.spread
+            skill -= held_out_losses(train, test) @ self.weights[test] / loss_of_guessing
+            # Later folds can only lower it, and it is already far from any leak's.
             if skill < 0.5:
                 break
         return float(skill)
-
-    def _cell_errors(
-        self, known: np.ndarray, asked: np.ndarray, train: np.ndarray, test: np.ndarray
-    ) -> np.ndarray:
-        """Squared errors of the held-out rows. A cell without training rows gets the overall mean."""
-        count = max(known.max(), asked.max()) + 2
-        known = np.concatenate([known, np.full(len(known), count - 1)])
-        target, weights = np.tile(self.target[train], 2), np.tile(self.weights[train], 2)
-        totals = np.bincount(known, weights, count)
-        asked = np.where(totals[asked] > 0, asked, count - 1)
-        if not self.n_classes:
-            return (
-                np.bincount(known, weights * target, count)[asked] / totals[asked] - self.target[test]
-            ) ** 2
-        # Only pairs of cell and class that occur are listed, as there may be very many of each.
-        pairs, pair_of_row = np.unique(known * self.n_classes + target, return_inverse=True)
-        shares = np.bincount(pair_of_row, weights) / totals[pairs // self.n_classes]
-        wanted = asked * self.n_classes + self.target[test]
-        at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-        return (
-            1
-            - 2 * shares[at] * (pairs[at] == wanted)
-            + np.bincount(pairs // self.n_classes, shares**2, count)[asked]
-        )
-
-    def _curve_errors(
-        self, values: np.ndarray, cells: np.ndarray, train: np.ndarray, test: np.ndarray
-    ) -> np.ndarray:
-        """Between the cells' means: a straight line for numbers, the nearest cell for classes."""
-        finite = np.isfinite(values)
-        known, inside = train[finite[train]], finite[test]
-        asked = cells[test]
-        if len(known) == 0:
-            return self._cell_errors(cells[train], asked, train, test)
-        totals = np.bincount(cells[known], self.weights[known])
-        seen = np.flatnonzero(totals)
-        shares = self.weights[known] / totals[cells[known]]
-        centres = np.bincount(cells[known], shares * (values[known] / 2))[seen]
-        place = np.interp(values[test][inside] / 2, centres, np.arange(len(seen)))
-        place = np.nan_to_num(place, posinf=0, neginf=0).clip(0, len(seen) - 1)
-        asked[inside] = seen[np.round(place).astype(np.int64)]
-        errors = self._cell_errors(cells[train], asked, train, test)
-        if not self.n_classes:
-            means = np.bincount(cells[known], shares * self.target[known])[seen]
-            errors[inside] = (np.interp(place, np.arange(len(seen)), means) - self.target[test][inside]) ** 2
-        return errors
-
-    def _linear_errors(self, design: np.ndarray, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        scores = design[rows] @ coefficients
-        if not self.n_classes:
-            return (scores - self.target[rows]) ** 2
-        return np.square(softmax(scores, axis=1) - np.eye(self.n_classes)[self.target[rows]]).sum(1)
-
-    def _fit(self, design: np.ndarray, rows: np.ndarray, start: np.ndarray | None) -> np.ndarray:
-        design, target, weights = design[rows], self.target[rows], self.weights[rows]
-        if not self.n_classes:
-            weighted = design.T * weights
-            return np.linalg.lstsq(weighted @ design, weighted @ target, rcond=1e-14)[0]
-        return _logistic_fit(design, np.eye(self.n_classes)[target], weights, start)
-
-
-def _logistic_fit(
-    design: np.ndarray, classes: np.ndarray, weights: np.ndarray, start: np.ndarray | None
-) -> np.ndarray:
-    """Coefficients, terms by classes, by damped Newton steps."""
-    width, count = design.shape[1], classes.shape[1]
-
-    def assess(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        shares = softmax(design @ coefficients, axis=1)
-        loss = -weights @ np.log((shares * classes).sum(1).clip(1e-300))
-        return float(loss + RIDGE / 2 * np.square(coefficients).sum()), shares
-
-    coefficients = np.zeros((width, count)) if start is None else start
-    loss, shares = assess(coefficients)
-    for _ in range(NEWTON_STEPS):
-        gradient = (design.T * weights) @ (shares - classes) + RIDGE * coefficients
-        spread = (design[:, :, None] * shares[:, None, :]).reshape(len(design), -1)
-        hessian = -((spread.T * weights) @ spread).reshape(width, count, width, count)
-        own = ((spread.T * weights) @ design).reshape(width, count, width)
-        hessian[:, np.arange(count), :, np.arange(count)] += own.transpose(1, 0, 2)
-        system = hessian.reshape(width * count, -1) + RIDGE * np.eye(width * count)
-        step = np.linalg.solve(system, gradient.ravel()).reshape(width, count)
-        for length in 0.5 ** np.arange(12):
-            new_loss, shares = assess(coefficients - length * step)
-            if new_loss <= loss:
-                break
-        coefficients, gain, loss = coefficients - length * step, loss - new_loss, new_loss
-        if gain < 1e-3 * loss:
-            break
-    return coefficients

@@ -6,25 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.values import TILE_CELLS
 from featsift.dataset.vectors import Vectors, normalised_rows
 from featsift.runtime.parallel import single_threaded_blas, spans
 from featsift.runtime.randomness import generator
 from featsift.screening.related.basis import Basis
-from featsift.screening.related.conditional import (
-    MOST_LEVELS,
-    NARROW,
-    best_prediction,
-    sample_rows,
-    sampled_predictors,
-)
-from featsift.screening.related.predictors import Prediction
-
-MOST_NAMED = 3
-# Among very many candidates, a column is predicted from those that correlate with it most.
-MOST_PARTNERS = 4
-# A candidate is named if it adds this share of what is explained.
-LEAST_PART = 0.05
+from featsift.screening.related.predictors import MOST_LEVELS, MOST_PREDICTORS, Prediction, PredictorSample
 
 
 class Cover(NamedTuple):
@@ -43,36 +30,52 @@ def cover_columns(
     offered = np.flatnonzero(np.isin(dataset.column_of_feature, candidates))
     if len(offered) == 0 or len(columns) == 0:
         return covers
-    sample, related = sample_rows(dataset.values, dataset.rows, generator(seed, "covering"))
-    levels, owners = dataset.feature_levels, dataset.column_of_feature
-    starts = np.append(dataset.first_feature, len(owners))
-    many = len(offered) > NARROW
+    sample = PredictorSample.draw(dataset, generator(seed, "covering"))
+    has_too_many = len(offered) > MOST_PREDICTORS
     with single_threaded_blas():
-        if many:
-            vectors = Vectors.create(sample[:, offered])
+        if has_too_many:
+            # Each small batch of columns is predicted from the candidates that correlate with it most.
+            batch_size = 16
+            offered_vectors = Vectors.create(sample.values.keep_features(offered))
         else:
-            partners, predictors = offered, sampled_predictors(sample, levels, offered, related)
-        for part in spans(len(columns), 16 if many else TILE_CELLS // 4 // sample.shape[0]):
-            members = [np.arange(starts[column], starts[column + 1]) for column in columns[part]]
-            features = np.concatenate(members)
-            block = as_values(sample).dense(features)
-            if many:
-                closeness = np.abs(vectors.times(normalised_rows(block).T))
-                partners = offered[np.unique(np.argpartition(closeness, -MOST_PARTNERS, 0)[-MOST_PARTNERS:])]
-                predictors = sampled_predictors(sample, levels, partners, related)
-            terms = Basis.create(block, levels[features], MOST_LEVELS, bends=False)
-            place = np.repeat(np.arange(len(members)), [len(own) for own in members])
-            for at in np.unique(place[terms.feature[predictors.may_predict(terms.vectors)]]):
-                without = np.flatnonzero(owners[partners] == columns[part][at])
-                prediction = best_prediction(predictors, terms, np.flatnonzero(place == at), without)
-                covers[part.start + at] = _cover(prediction, owners[partners])
+            batch_size = TILE_CELLS // 4 // sample.values.shape[0]
+            partners = offered
+            predictors = sample.predictors(partners)
+        for batch in spans(len(columns), batch_size):
+            features, position_in_batch = _features_of(dataset, columns[batch])
+            block = sample.values.dense(features)
+            if has_too_many:
+                partners = offered[_most_correlated(offered_vectors, block)]
+                predictors = sample.predictors(partners)
+            partner_columns = dataset.column_of_feature[partners]
+            basis = Basis.create(block, dataset.feature_levels[features], MOST_LEVELS, splines=False)
+            predictable = basis.feature[predictors.may_predict(basis.vectors)]
+            for position in np.unique(position_in_batch[predictable]):
+                itself = np.flatnonzero(partner_columns == columns[batch.start + position])
+                prediction = predictors.predict(basis, np.flatnonzero(position_in_batch == position), itself)
+                covers[batch.start + position] = _cover(prediction, partner_columns)
     return covers
 
 
-def _cover(prediction: Prediction, owners: np.ndarray) -> Cover:
-    telling = [
-        int(owners[feature])
-        for feature, gain in zip(prediction.features, prediction.gains, strict=True)
-        if gain >= LEAST_PART * sum(prediction.gains) or feature == prediction.features[0]
-    ]
-    return Cover(prediction.r2, list(dict.fromkeys(telling))[:MOST_NAMED])
+def _features_of(dataset: Dataset, columns: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their features, and for each feature the position of its column in `columns`."""
+    widths = [dataset.columns[column].n_features for column in columns]
+    starts = dataset.first_feature[np.asarray(columns)]
+    features = [start + np.arange(width) for start, width in zip(starts, widths, strict=True)]
+    return np.concatenate(features), np.repeat(np.arange(len(columns)), widths)
+
+
+def _most_correlated(vectors: Vectors, block: np.ndarray, n_each: int = 4) -> np.ndarray:
+    """The positions of the vectors that are among the closest to some feature of `block`."""
+    correlations = np.abs(vectors.times(normalised_rows(block).T))
+    return np.unique(np.argpartition(correlations, -n_each, axis=0)[-n_each:])
+
+
+def _cover(prediction: Prediction, column_of_predictor: np.ndarray) -> Cover:
+    """Names the best column, and up to two more that each add a twentieth of what is explained."""
+    named: list[int] = []
+    for feature, gain in zip(prediction.features, prediction.gains, strict=True):
+        column = int(column_of_predictor[feature])
+        if not named or (column not in named and gain >= 0.05 * sum(prediction.gains)):
+            named.append(column)
+    return Cover(prediction.r2, named[:3])

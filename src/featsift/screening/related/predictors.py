@@ -1,185 +1,163 @@
 """Predict a column from a few of many others, without being fooled by chance."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
+from featsift.dataset import Dataset
+from featsift.dataset.values import Values
 from featsift.dataset.vectors import mid_ranks
+from featsift.models.linear.unpenalised import StepwiseFit, fit_stepwise
 from featsift.screening.related.basis import Basis
+from featsift.screening.related.level_means import LevelMeans
 
+# With more features than this, each is predicted only from those most associated with it.
+MOST_PREDICTORS = 400
+MOST_LEVELS = 24
 # The chance that a column which the others say nothing about is given a predictor.
 FALSE_STEP_CHANCE = 0.02
-MOST_STEPS = 48
-MOST_LOOKUPS = 32
-LOOKUP_FROM_VALUES = 4
-ROWS_PER_BIN = 8
-MOST_BINS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A sum of terms of `features`, or with no `terms`, the mean for each value of one feature."""
-
     r2: float = 0.0  # leaving each row out in turn
     features: list[int] = field(default_factory=list)  # the most telling first
-    terms: np.ndarray | None = None
-    coefficients: np.ndarray | None = None  # terms by outputs
-    gains: list[float] = field(default_factory=list)  # the share explained by each of `features`
+    gains: list[float] = field(default_factory=list)  # the R2 that each of `features` adds
+    fit: StepwiseFit | None = None  # None where it is the mean for each value of one feature
+
+
+@dataclass(frozen=True, eq=False)
+class PredictorSample:
+    """A bounded number of a table's rows, in random order."""
+
+    values: Values
+    feature_levels: np.ndarray
+    groups: np.ndarray | None  # the group or period of each row, unless rows are independent
+
+    @classmethod
+    def draw(cls, dataset: Dataset, rng: np.random.Generator) -> "PredictorSample":
+        if dataset.values.shape[1] <= MOST_PREDICTORS:
+            n_rows = 3_000
+        elif dataset.is_sparse:
+            n_rows = 10_000
+        else:
+            n_rows = 1_000
+        rows = dataset.rows.draw(n_rows, rng)
+        groups = dataset.rows.sets
+        return cls(
+            dataset.values.load(rows), dataset.feature_levels, None if groups is None else groups[rows]
+        )
+
+    def predictors(self, features: np.ndarray) -> "Predictors":
+        block = self.values.dense(features)
+        # A category among many features gets no more terms than a quantity has, which is six.
+        most_levels = min(MOST_LEVELS, 6 * MOST_PREDICTORS // len(features))
+        basis = Basis.create(block, self.feature_levels[features], most_levels)
+        # Bonferroni's correction also counts the features among which these were chosen.
+        n_searched = max(len(basis.vectors), len(self.feature_levels))
+        groups = None if self.groups is None else LevelMeans.create(self.groups)
+        return Predictors(block, basis, FALSE_STEP_CHANCE / n_searched, groups, self._rows_per_group)
+
+    @cached_property
+    def _rows_per_group(self) -> float:
+        """The size of the average row's group."""
+        if self.groups is None:
+            return 1.0
+        sizes = np.bincount(self.groups)
+        return float(sizes @ sizes / sizes.sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    block: np.ndarray  # features by rows
-    terms: Basis
-    n_searched: int  # terms among which these were chosen, for the odds of a chance match
-    related: np.ndarray | None = None  # the group or period of each row
+    """Some features of a sample. Its methods and predictions know a feature by its position in `block`."""
 
-    @cached_property
-    def _gram(self) -> np.ndarray:
-        return self.terms.vectors @ self.terms.vectors.T
+    block: np.ndarray  # features by rows
+    basis: Basis
+    p_to_enter: float
+    groups: LevelMeans | None
+    rows_per_group: float
 
     def may_predict(self, vectors: np.ndarray) -> np.ndarray:
         """False for each vector that is plainly unrelated to every feature: a quick look before `predict`."""
-        n_rows = self.block.shape[1]
-        closest = np.square(vectors @ self.terms.vectors.T).max(1, initial=0)
-        hopeful = closest >= -np.expm1(-chdtri(1, FALSE_STEP_CHANCE / self.n_searched) / n_rows)
-        for lookup in self._lookups.values():
-            hopeful |= lookup.explained(vectors) > lookup.chance
-        return hopeful
+        best_r2 = np.square(vectors @ self.basis.vectors.T).max(axis=1, initial=0)
+        is_related = best_r2 >= -np.expm1(-chdtri(1, self.p_to_enter) / self.block.shape[1])
+        for means in self._level_means.values():
+            is_related |= means.explained(vectors) > means.chance_r2
+        return is_related
 
-    def predict(self, outputs: np.ndarray, without: Any = ()) -> Prediction:
-        """`outputs` are centred rows whose squares sum to one. Features in `without` are not used."""
+    def predict(self, basis: Basis, features: np.ndarray, without: np.ndarray) -> Prediction:
+        """The best prediction of those `features` of another basis, from the predictors not in `without`."""
+        predictions = [self._predict_outputs(outputs, without) for outputs in basis.as_outputs(features)]
+        return max(predictions, key=lambda prediction: prediction.r2, default=Prediction())
+
+    def _predict_outputs(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
         best = self._stepwise(outputs, without)
         if best.r2 > 0.99:
             return best
-        for feature, lookup in self._lookups.items():
+        for feature, means in self._level_means.items():
             if feature not in without:
-                r2 = float(lookup.explained(outputs).sum())
-                if r2 > max(lookup.chance, best.r2):
+                r2 = float(means.explained(outputs).sum())
+                if r2 > max(means.chance_r2, best.r2):
                     best = Prediction(r2, [feature], gains=[r2])
-        if best.terms is not None and best.r2 > 0.3 and self.related is None:
+        if best.fit is not None and best.r2 > 0.3 and self.groups is None:
             # Sums of smooth terms understate a step, as when a category is a quantity cut into bands.
-            r2 = float(self._bins(best.features[0]).explained(outputs).sum())
-            if r2 > best.r2:
-                return Prediction(r2, best.features, best.terms, best.coefficients, best.gains)
+            return replace(best, r2=max(best.r2, self._binned_r2(best.features[0], outputs)))
         return best
 
-    def _stepwise(self, outputs: np.ndarray, without: Any) -> Prediction:
-        """Add the best term while it beats chance, keeping all terms orthogonal to those chosen."""
-        vectors, n_rows = self.terms.vectors, outputs.shape[1]
-        if len(vectors) == 0:
+    def _stepwise(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
+        if len(self.basis.vectors) == 0:
             return Prediction()
-        products = vectors @ outputs.T
-        lengths = np.ones(len(vectors))
-        if len(without):
-            lengths[self.terms.of(without)] = 0
-        freedom = 1 / np.square(outputs @ outputs.T).sum()
-        needed = chdtri(freedom, FALSE_STEP_CHANCE / self.n_searched) / freedom
-        crowding = self._crowding(outputs)
-        factors = np.empty((min(MOST_STEPS, n_rows // 3), len(vectors)))
-        chosen: list[int] = []
+        fit = fit_stepwise(
+            self.basis.vectors,
+            self._gram,
+            outputs,
+            is_allowed=~np.isin(self.basis.feature, without),
+            p_to_enter=self.p_to_enter,
+            effective_rows=self._effective_rows(outputs),
+        )
+        if fit is None or fit.r2 <= 0:
+            return Prediction()
         gains: dict[int, float] = {}
-        left = 1.0
-        for step in range(len(factors)):
-            gain = np.einsum("ij,ij->i", products, products) / np.where(lengths > 1e-7, lengths, np.inf)
-            shares = np.minimum(gain / left, 1 - 1e-12)
-            evidence = -np.log1p(-shares) * (n_rows / crowding - step - 2.5)
-            term = int(np.where(evidence >= needed, gain, 0).argmax())
-            if evidence[term] < needed or left < 1e-6:
-                break
-            scale = np.sqrt(lengths[term])
-            factors[step] = (self._gram[term] - factors[:step, term] @ factors[:step]) / scale
-            products -= np.outer(factors[step], products[term] / scale)
-            lengths -= factors[step] ** 2
-            left = max(left - gain[term], 1e-12)
-            chosen.append(term)
-            feature = int(self.terms.feature[term])
-            gains[feature] = gains.get(feature, 0) + gain[term]
-        if not chosen:
-            return Prediction()
-        to_orthogonal = np.linalg.inv(np.triu(factors[: len(chosen), chosen]))
-        basis = to_orthogonal.T @ vectors[chosen]
-        loadings = basis @ outputs.T
-        leverage = np.einsum("ij,ij->j", basis, basis) + 1 / n_rows
-        # A row that alone decides a term cannot be predicted without itself.
-        errors = np.where(
-            leverage < 1 - 1e-6, (outputs - loadings.T @ basis) / (1 - leverage).clip(1e-6), outputs
-        )
-        r2 = 1 - float(np.square(errors).sum())
-        if r2 <= 0:
-            return Prediction()
-        features = sorted(gains, key=gains.__getitem__, reverse=True)
-        return Prediction(
-            r2, features, np.array(chosen), to_orthogonal @ loadings, [gains[f] for f in features]
-        )
+        for feature, gain in zip(self.basis.feature[fit.terms].tolist(), fit.gains, strict=True):
+            gains[feature] = gains.get(feature, 0) + gain
+        features = sorted(gains, key=lambda feature: -gains[feature])
+        return Prediction(fit.r2, features, [gains[feature] for feature in features], fit)
 
-    def _crowding(self, outputs: np.ndarray) -> Any:
-        """For each term, how many related rows are worth one independent row."""
-        if self.related is None:
-            return 1.0
-        sizes = np.bincount(self.related)
-        own = np.clip(self._periods.explained(outputs).sum(), 0, 1)
-        return 1 + (sizes @ sizes / sizes.sum() - 1) * own * self._term_persistence
+    def _effective_rows(self, outputs: np.ndarray) -> np.ndarray | float:
+        """For each term, by Moulton's design effect. Otherwise any two traits of a few subjects would match."""
+        n_rows = outputs.shape[1]
+        if self.groups is None:
+            return n_rows
+        output_share = np.clip(self.groups.explained(outputs).sum(), 0, 1)
+        return n_rows / (1 + (self.rows_per_group - 1) * output_share * self._shares_between_groups)
+
+    def _binned_r2(self, feature: int, outputs: np.ndarray) -> float:
+        rows_per_bin = max(8, self.block.shape[1] / 64)
+        bins = mid_ranks(self.block[[feature]])[0] // rows_per_bin
+        return float(LevelMeans.create(bins).explained(outputs).sum())
 
     @cached_property
-    def _periods(self) -> "Lookup":
-        assert self.related is not None
-        return Lookup.create(self.related)
+    def _gram(self) -> np.ndarray:
+        return self.basis.vectors @ self.basis.vectors.T
 
     @cached_property
-    def _term_persistence(self) -> np.ndarray:
-        return self._periods.explained(self.terms.vectors).clip(0, 1)
+    def _shares_between_groups(self) -> np.ndarray:
+        """Of each term's variation: its intraclass correlation."""
+        if self.groups is None:
+            return np.zeros(len(self.basis.vectors))
+        return self.groups.explained(self.basis.vectors).clip(0, 1)
 
     @cached_property
-    def _lookups(self) -> dict[int, "Lookup"]:
-        """Features whose values recur, and are too many or too arbitrary for their terms."""
+    def _level_means(self) -> dict[int, LevelMeans]:
+        """For features whose whole values recur, and may be too many or too arbitrary for their terms."""
         ordered = np.sort(self.block, axis=1)
-        counts = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(1)
-        able = (counts >= LOOKUP_FROM_VALUES) & (counts <= self.block.shape[1] // 2)
-        able &= (np.floor(ordered) == ordered).sum(1) == (ordered == ordered).sum(1)
-        if self.related is not None:
-            # A value that marks a subject would predict all that is constant within one.
-            marks = np.unique(self.terms.feature[self._term_persistence > 0.5])
-            able[marks] = False
-        features = np.flatnonzero(able)
-        features = features[np.argsort(-counts[features], kind="stable")[:MOST_LOOKUPS]]
-        return {int(feature): Lookup.create(self.block[feature]) for feature in features}
-
-    def _bins(self, feature: int) -> "Lookup":
-        n_rows = self.block.shape[1]
-        width = max(ROWS_PER_BIN, n_rows / MOST_BINS)
-        return Lookup.create(mid_ranks(self.block[[feature]])[0] // width)
-
-
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """Predicts each row by the mean of the other rows that share its value."""
-
-    cells: np.ndarray
-    order: np.ndarray
-    sizes: np.ndarray
-
-    @classmethod
-    def create(cls, values: np.ndarray) -> "Lookup":
-        _, cells, sizes = np.unique(values, return_inverse=True, return_counts=True)
-        # Values that occur once form one cell.
-        if (sizes == 1).sum() > 1:
-            _, cells, sizes = np.unique(
-                np.where(sizes[cells] > 1, cells, -1), return_inverse=True, return_counts=True
-            )
-        return cls(cells, np.argsort(cells, kind="stable"), sizes)
-
-    @property
-    def chance(self) -> float:
-        """A share that an unrelated column seldom reaches."""
-        return max(0.05, 20 / len(self.cells))
-
-    def explained(self, vectors: np.ndarray) -> np.ndarray:
-        """By how much each centred vector's sum of squares falls."""
-        ordered, starts = vectors[:, self.order], np.cumsum(self.sizes) - self.sizes
-        sums, squares = np.add.reduceat(ordered, starts, 1), np.add.reduceat(ordered**2, starts, 1)
-        errors = (squares - sums**2 / self.sizes) * (self.sizes / (self.sizes - 1).clip(1)) ** 2
-        return (squares - errors) @ (self.sizes > 1)
+        n_distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+        has_fractions = (np.floor(ordered) < ordered).any(axis=1)
+        has_levels = ~has_fractions & (n_distinct >= 4) & (n_distinct <= self.block.shape[1] // 2)
+        # A value that tells the subject would predict all that is constant within one.
+        has_levels[self.basis.feature[self._shares_between_groups > 0.5]] = False
+        features = np.flatnonzero(has_levels)
+        most_varied = features[np.argsort(-n_distinct[features], kind="stable")[:32]]
+        return {feature: LevelMeans.create(self.block[feature]) for feature in most_varied.tolist()}
