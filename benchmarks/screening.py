@@ -9,10 +9,11 @@ from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import prepare
 from featsift.runtime.parallel import Runner
+from featsift.screening.leaks.finding import find_leaks
 from featsift.screening.related.clusters import find_clusters
 from featsift.screening.related.conditional import conditional_donors, fit_conditioning
 from featsift.screening.related.covering import cover_columns
-from featsift.screening.screen import find_leaks, screen
+from featsift.screening.screen import screen
 
 RUNNER = Runner(THREADS)
 

@@ -51,3 +51,21 @@ def test_given_groups_and_times_are_respected():
     assert (rows.groups == np.arange(200) // 5 % 20).all()
     rows = tie_duplicates(prepare(X[:, 1:], X[:, 0], time=np.arange(200))).rows
     assert rows.groups is None and (rows.time == np.arange(200) % 100).all()
+
+
+def test_blank_rows_and_a_stray_copy_tie_nothing():
+    X = np.random.default_rng(0).normal(size=(500, 5))
+    X[:5] = X[5:10]
+    X[400:] = 0
+    assert tie_duplicates(prepare(X[:, 1:], X[:, 0])).rows.groups is None
+
+
+def test_equal_rows_of_correlated_columns_are_no_copies():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 1)) + 0.5 * rng.normal(size=(1500, 14)) > 0
+    assert tie_duplicates(prepare(1.0 * X, rng.integers(0, 2, 1500))).rows.groups is None
+
+
+def test_copies_of_a_few_measurements_are_found():
+    X = np.tile(np.random.default_rng(0).normal(size=(300, 4)), (2, 1))
+    assert tie_duplicates(prepare(X[:, 1:], X[:, 0])).rows.groups.max() == 299

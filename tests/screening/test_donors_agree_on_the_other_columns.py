@@ -4,14 +4,15 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from featsift.dataset import FeatureGroups, prepare
+from featsift.dataset import prepare
 from featsift.runtime.parallel import Runner
 from featsift.screening.related.conditional import conditional_donors, fit_conditioning
 from featsift.screening.related.covering import cover_columns
 
 
 def predictabilities(conditioning):
-    return np.array([conditioning.predictability_of(at) for at in range(len(conditioning.features_of_unit))])
+    columns = range(len(conditioning.dataset.columns))
+    return np.array([cover.r2 for cover in cover_columns(conditioning.dataset, columns, columns)])
 
 
 def dataset_of(X, **options):
@@ -50,7 +51,7 @@ def test_donors_have_the_normal_conditional_distribution(n_rows):
 def test_a_correlated_bystander_adds_nothing_to_a_forest():
     rng = np.random.default_rng(0)
     (X, y), (unseen, truth) = strobl_table(rng), strobl_table(rng, 3000)
-    forest = RandomForestRegressor(60, max_features=4, random_state=0).fit(X, y)
+    forest = RandomForestRegressor(30, max_features=4, random_state=0).fit(X, y)
     conditioning = fit_conditioning(prepare(unseen, truth), None, Runner(), 0)
 
     def rise(column):
@@ -82,8 +83,8 @@ def test_gaps_travel_with_the_gaps_that_predict_them():
 
 @pytest.mark.parametrize("shape", [(5, 3), (30, 300), (60, 2000)])
 def test_many_unrelated_columns_predict_nothing(shape):
-    predictability = predictabilities(conditioned(np.random.default_rng(0).normal(size=shape)))
-    assert (predictability > 0).mean() < 0.07
+    conditioning = conditioned(np.random.default_rng(0).normal(size=shape))
+    assert np.mean([conditioning.strata(column) is not None for column in range(min(shape[1], 400))]) < 0.07
 
 
 def test_constants_of_few_subjects_do_not_predict_each_other():
@@ -91,23 +92,25 @@ def test_constants_of_few_subjects_do_not_predict_each_other():
     subjects = np.repeat(np.arange(30), 40)
     X = rng.normal(size=(30, 20))[subjects] + 0.05 * rng.normal(size=(1200, 20))
     X[:, 1] = 2 * X[:, 0]
+    X[:, 2] = rng.permutation(100)[subjects]
     predictability = predictabilities(conditioned(X, groups=subjects))
     assert predictability[0] > 0.99 and np.median(predictability) == 0
 
 
-def test_a_unit_is_predicted_only_from_outside():
+def test_a_feature_group_is_predicted_only_from_outside():
     rng = np.random.default_rng(0)
     dataset = dataset_of(np.column_stack([np.eye(3)[rng.integers(0, 3, 500)], rng.normal(size=500)]))
     assert predictabilities(fit_conditioning(dataset, None, Runner(), 0))[0] > 0.99
-    units = FeatureGroups.create(dataset.names, [[0, 1, 2]])
-    assert predictabilities(fit_conditioning(dataset, units, Runner(), 0)).tolist() == [0, 0]
+    conditioning = fit_conditioning(dataset, dataset.feature_groups([[0, 1, 2]]), Runner(), 0)
+    assert conditioning.strata(0) is None and conditioning.strata(1) is None
 
 
 def test_wide_and_sparse_tables_find_the_twin():
     dense = np.random.default_rng(0).normal(size=(100, 900))
     for X in (dense, sparse.random_array((5000, 2000), density=0.01, format="csc", rng=0)):
         dataset = dataset_of(X[:, [*range(X.shape[1]), 7]])
-        assert fit_conditioning(dataset, None, Runner(), 0).predictability_of(7) > 0.99
+        donors = conditional_donors(fit_conditioning(dataset, None, Runner(), 0), 7, np.random.default_rng(0))
+        assert np.corrcoef(dataset.feature(7), dataset.feature(7)[donors])[0, 1] > 0.9
         (cover,) = cover_columns(dataset, [X.shape[1]], range(X.shape[1]))
         assert cover.r2 > 0.99 and cover.columns == [7]
 

@@ -6,10 +6,11 @@ from scipy import sparse
 from featsift.dataset import prepare
 from featsift.importance.ranking.profiles import column_bins, target_profile
 from featsift.runtime.parallel import Runner
+from featsift.screening.leaks.finding import find_leaks
 from featsift.screening.related.clusters import find_clusters
 from featsift.screening.related.conditional import conditional_donors, fit_conditioning
 from featsift.screening.related.covering import cover_columns
-from featsift.screening.screen import find_leaks, screen
+from featsift.screening.screen import screen
 
 
 def odd_table(rng, n):
@@ -62,9 +63,6 @@ def test_every_step_gives_finite_answers(seed):
     assert all("nan" not in notice.message for notice in find_leaks(dataset, Runner(), 0))
     assert find_clusters(dataset, Runner(), 0)[0] == 0
     conditioning = fit_conditioning(dataset, None, Runner(), 0)
-    assert all(
-        0 <= conditioning.predictability_of(at) <= 1 for at in range(len(conditioning.features_of_unit))
-    )
     assert all(0 <= cover.r2 <= 1 for cover in cover_columns(dataset, columns, columns))
     for column in columns:
         assert set(conditional_donors(conditioning, column, rng)) <= set(range(n))

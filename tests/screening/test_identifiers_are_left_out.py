@@ -165,3 +165,67 @@ def test_durations_and_birthdays_are_no_times():
         "birth_date": born,
     }
     assert hints(screened(columns | {"hour": np.arange(300) % 24, "row": np.arange(300)})) == {}
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "rownames", "patientid", "订单编号", "zip_code", "HorseID"])
+def test_each_kind_of_name_tells_a_scattered_code(name):
+    codes = np.random.default_rng(0).choice(9_000, 300, replace=False)
+    assert screened({name: codes, "views": codes}).carried == [name]
+
+
+def test_each_pattern_of_values_confirms_an_identifier():
+    draws = np.random.default_rng(0).normal(size=300)
+    codes = {
+        "sorted_id": np.sort(np.exp(10 + draws)).round(),
+        "six_digit_id": (5e5 + 8e4 * draws).round(),
+        "long_id": np.exp(25 + draws).round(),
+    }
+    assert screened(codes | {"x": draws}).carried == list(codes)
+
+
+def test_a_year_or_rank_is_no_row_number():
+    assert screened({"year": 1900 + np.arange(80), "rank": np.arange(80), "k": np.arange(80)}).carried == [
+        "k"
+    ]
+
+
+def test_a_row_number_shows_through_rows_without_a_target():
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(300) < 0.6, np.nan, rng.normal(size=300))
+    assert screened({"k": np.arange(300), "x": rng.normal(size=300)}, y=y).carried == ["k"]
+
+
+def test_the_clearer_the_name_of_a_subject_the_less_its_values_must_show():
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(rng.permutation(30), 20)
+    x, noise = rng.normal(size=(2, 600))
+    a, b, y = rng.normal(size=(3, 30))[:, subjects]
+    assert hints(screened({"patient": subjects, "x": x}, y=noise)) == {"possible_group": "patient"}
+    assert hints(screened({"site": subjects, "x": x}, y=noise)) == {}
+    assert hints(screened({"site": subjects, "x": x}, y=y + noise)) == {"possible_group": "site"}
+    assert hints(screened({"k": subjects, "x": x}, y=y + noise)) == {}
+    assert hints(screened({"age": subjects, "a": a, "b": b}, y=y)) == {}
+
+
+@pytest.mark.parametrize(("n_traits", "blur", "n_noise"), [(4, 0.6, 0), (3, 0.1, 9)])
+def test_a_subject_shows_in_many_loose_traits_or_a_few_tight_ones(n_traits, blur, n_noise):
+    rng = np.random.default_rng(0)
+    subjects = rng.permutation(np.repeat(np.arange(30), 20))
+    traits = rng.normal(size=(30, n_traits + 1))[subjects] + blur * rng.normal(size=(600, n_traits + 1))
+    X = np.column_stack([subjects, traits[:, 1:], rng.normal(size=(600, n_noise))])
+    assert hints(screened(X, y=traits[:, 0])) == {"possible_group": "x0"}
+
+
+def test_a_wide_table_is_searched_by_name():
+    rng = np.random.default_rng(0)
+    columns = {f"x{position}": rng.normal(size=100) for position in range(80)}
+    named = {"patient": np.arange(100) % 20, "t": rng.permutation(100) / 10}
+    assert hints(screened(columns | named)) == {"possible_group": "patient", "possible_time": "t"}
+
+
+def test_a_sorted_table_does_not_drift():
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.normal(size=400))
+    a, b, near = y + 0.2 * rng.normal(size=(3, 400))
+    assert hints(screened({"k": np.arange(400), "a": a, "b": b}, y=y)) == {}
+    assert "possible_time" not in hints(screened({"k": np.arange(400) // 10, "a": a, "b": b}, y=near))

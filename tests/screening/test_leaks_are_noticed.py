@@ -8,7 +8,8 @@ from sklearn.model_selection import cross_val_score
 
 from featsift.dataset import prepare
 from featsift.runtime.parallel import Runner
-from featsift.screening.screen import find_leaks, screen
+from featsift.screening.leaks.finding import find_leaks
+from featsift.screening.screen import screen
 
 
 def leaks(X, y, **options):
@@ -157,3 +158,32 @@ def test_in_time_a_transformed_target_leaks_and_a_shared_trend_does_not(seed):
     days = np.arange(500)
     y, walk = np.random.default_rng(seed).normal(size=(2, 500)).cumsum(1)
     assert leaks({"walk": walk, "age": days + 30, "grown": np.exp(y / 5)}, y, time=days) == [["grown"]]
+
+
+def test_a_curve_may_be_noisy_or_steep():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 400)
+    assert leaks({"x": x}, x**2 + 0.1 * rng.normal(size=400)) == [["x"]]
+    assert leaks({"x": x}, np.sin(8 * x)) == [["x"]]
+
+
+def test_a_code_with_few_rows_for_each_level_leaks():
+    rng = np.random.default_rng(0)
+    codes = np.arange(3000) % 750
+    assert leaks({"code": labels(codes)}, rng.normal(size=750)[codes]) == [["code"]]
+
+
+def test_a_column_that_is_useless_alone_is_found_in_a_wide_table():
+    rng = np.random.default_rng(0)
+    cost, y = rng.normal(size=(2, 400))
+    cost -= np.polyval(np.polyfit(y, cost, 1), y)
+    columns = {"cost": 3 * cost, "revenue": 3 * cost + y}
+    assert leaks(columns | bystanders(rng, 400, 900), y) == [["cost", "revenue"]]
+
+
+def test_a_leaking_pair_that_is_nearly_enough_accuses_no_crowd():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        a, b, noise = rng.normal(size=(3, 300))
+        found = leaks({"a": a, "b": b} | bystanders(rng, 300), a + b + 0.142 * noise)
+        assert sum(map(len, found)) <= 3

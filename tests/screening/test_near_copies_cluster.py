@@ -98,3 +98,22 @@ def test_sparse_copies_join():
     X = sparse.random_array((20_000, 3000), density=0.002, format="csc", rng=0)
     found = clusters(sparse.hstack([X, X[:, :40] * 3, X[:, :5].power(6)], format="csc"))
     assert found.tolist() == [*range(3000), *range(40), *range(5)]
+
+
+def test_looser_links_and_not_the_column_order_choose_the_leader():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 3000))
+    second = 0.95 * a + 0.31 * b
+    X = np.column_stack([a, second, 0.82 * second + 0.57 * c])
+    assert clusters(X).tolist() == clusters(X[:, ::-1]).tolist() == [0, 0, 0]
+
+
+def test_near_copies_are_not_parted_by_a_threshold():
+    rng = np.random.default_rng(0)
+    centre, own = rng.normal(size=(2, 5000))
+    crowd = (
+        centre[:, None] + 0.42 * rng.normal(size=(5000, 1)) * np.ones(6) + 0.3 * rng.normal(size=(5000, 6))
+    )
+    inside = 0.82 * crowd[:, 0] / crowd[:, 0].std() + 0.57 * own
+    outside = inside - 0.1 * crowd[:, 0] + 0.1 * own
+    found = clusters(np.column_stack([crowd, inside, outside]))
+    assert found[-1] == found[-2]

@@ -38,7 +38,7 @@ def curve_losses(
     train: np.ndarray,
     test: np.ndarray,
 ) -> np.ndarray:
-    """Squared errors of a curve through the bins' means: interpolated for numbers, the nearest for classes."""
+    """Squared errors of a curve through the bins' means. Classes take the nearest bin's."""
     finite_train = train[np.isfinite(values[train])]
     if len(finite_train) == 0:
         return level_losses(target, weights, bins, train, test)

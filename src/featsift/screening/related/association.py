@@ -71,7 +71,7 @@ class Associations:
         return Links(pairs, strengths).take(strongest_first[first_of_pair])
 
     def _beats_chance(self, strengths: np.ndarray | float, log_arrangements: np.ndarray) -> np.ndarray:
-        """A perfect match is one of all arrangements of a column; a looser one keeps part of that evidence."""
+        """A perfect match is one of all arrangements of a column; a looser one is less evidence."""
         n_pairs = len(self.is_category) ** 2 / 2
         return strengths**3 * log_arrangements >= np.log(n_pairs / FALSE_LINK_CHANCE)
 

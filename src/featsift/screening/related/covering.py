@@ -78,4 +78,5 @@ def _cover(prediction: Prediction, column_of_predictor: np.ndarray) -> Cover:
         column = int(column_of_predictor[feature])
         if not named or (column not in named and gain >= 0.05 * sum(prediction.gains)):
             named.append(column)
-    return Cover(prediction.r2, named[:3])
+    # Rounding can lift a perfect fit above 1.
+    return Cover(min(prediction.r2, 1.0), named[:3])

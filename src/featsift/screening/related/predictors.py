@@ -126,7 +126,7 @@ class Predictors:
         return Prediction(fit.r2, features, [gains[feature] for feature in features], fit)
 
     def _effective_rows(self, outputs: np.ndarray) -> np.ndarray | float:
-        """For each term, by Moulton's design effect. Otherwise any two traits of a few subjects would match."""
+        """For each term, by Moulton's design effect. Without it, traits of a few subjects all match."""
         n_rows = outputs.shape[1]
         if self.groups is None:
             return n_rows
