@@ -10,9 +10,10 @@ from featsift.screening.related.conditional import conditional_donors, fit_condi
 from featsift.screening.related.covering import cover_columns
 
 
-def predictabilities(conditioning):
-    columns = range(len(conditioning.dataset.columns))
-    return np.array([cover.r2 for cover in cover_columns(conditioning.dataset, columns, columns)])
+def predictabilities(X, **options):
+    dataset = dataset_of(X, **options)
+    columns = range(len(dataset.columns))
+    return np.array([cover.r2 for cover in cover_columns(dataset, columns, columns)])
 
 
 def dataset_of(X, **options):
@@ -40,7 +41,7 @@ def test_donors_have_the_normal_conditional_distribution(n_rows):
     X, _ = strobl_table(rng, n_rows)
     conditioning = conditioned(X)
     unexplained = 1 / np.diag(np.linalg.inv(np.corrcoef(X.T)))
-    assert predictabilities(conditioning) == pytest.approx(1 - unexplained, abs=0.03)
+    assert predictabilities(X) == pytest.approx(1 - unexplained, abs=0.03)
     for column in (0, 3, 8):
         donors = conditional_donors(conditioning, column, rng)
         assert (np.sort(donors) == np.arange(n_rows)).all()
@@ -67,8 +68,9 @@ def test_a_category_with_a_twin_keeps_its_values(n_levels):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, n_levels, 1500)
     for twin in (labels(rng.permutation(n_levels)[codes]), rng.permutation(n_levels)[codes]):
-        conditioning = conditioned({"a": labels(codes), "twin": twin, "noise": rng.normal(size=1500)})
-        assert predictabilities(conditioning)[0] > 0.95 and predictabilities(conditioning)[2] == 0
+        X = {"a": labels(codes), "twin": twin, "noise": rng.normal(size=1500)}
+        conditioning, r2 = conditioned(X), predictabilities(X)
+        assert r2[0] > 0.95 and r2[2] == 0
         assert (codes[conditional_donors(conditioning, 0, rng)] == codes).mean() > 0.98
 
 
@@ -93,14 +95,15 @@ def test_constants_of_few_subjects_do_not_predict_each_other():
     X = rng.normal(size=(30, 20))[subjects] + 0.05 * rng.normal(size=(1200, 20))
     X[:, 1] = 2 * X[:, 0]
     X[:, 2] = rng.permutation(100)[subjects]
-    predictability = predictabilities(conditioned(X, groups=subjects))
+    predictability = predictabilities(X, groups=subjects)
     assert predictability[0] > 0.99 and np.median(predictability) == 0
 
 
 def test_a_feature_group_is_predicted_only_from_outside():
     rng = np.random.default_rng(0)
-    dataset = dataset_of(np.column_stack([np.eye(3)[rng.integers(0, 3, 500)], rng.normal(size=500)]))
-    assert predictabilities(fit_conditioning(dataset, None, Runner(), 0))[0] > 0.99
+    X = np.column_stack([np.eye(3)[rng.integers(0, 3, 500)], rng.normal(size=500)])
+    assert predictabilities(X)[0] > 0.99
+    dataset = dataset_of(X)
     conditioning = fit_conditioning(dataset, dataset.feature_groups([[0, 1, 2]]), Runner(), 0)
     assert conditioning.strata(0) is None and conditioning.strata(1) is None
 

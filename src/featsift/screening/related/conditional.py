@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset.resampling import Rows
+from featsift.dataset.values import Values
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations
@@ -19,7 +21,8 @@ from featsift.screening.related.similar_pairs import BUCKETS_FROM, closest_pairs
 class Conditioning:
     """Each feature group is fitted when it is first asked for, so asking for a few of very many is cheap."""
 
-    dataset: Dataset
+    values: Values
+    rows: Rows
     sample: PredictorSample
     features_of_unit: list[np.ndarray]  # for each feature group
     associations: Any  # of a wide table's features, as a CSR matrix; otherwise None
@@ -31,20 +34,20 @@ class Conditioning:
         if feature_group in self._strata:
             return self._strata[feature_group]
         strata = self._find_strata(feature_group)
-        has_room = len(self._strata) * self.dataset.n_rows < 2**24
+        has_room = len(self._strata) * self.rows.count < 2**24
         if has_room or strata is None:
             self._strata[feature_group] = strata
         return strata
 
     @cached_property
     def _all_predictors(self) -> Predictors:
-        return self.sample.predictors(np.arange(self.dataset.values.shape[1]))
+        return self.sample.predictors(np.arange(self.values.shape[1]))
 
     def _find_strata(self, feature_group: int) -> np.ndarray | None:
         own = self.features_of_unit[feature_group]
         with single_threaded_blas():
             if self.associations is None:
-                features = np.arange(self.dataset.values.shape[1])
+                features = np.arange(self.values.shape[1])
                 predictors = self._all_predictors
             else:
                 partners = _strongest_partners(self.associations, own)
@@ -57,7 +60,7 @@ class Conditioning:
         if not prediction.features:
             return None
         if prediction.fit is None:
-            return LevelMeans.create(self.dataset.feature(features[prediction.features[0]])).levels
+            return LevelMeans.create(self.values.dense(features[prediction.features])[0]).levels
         predicted = self._predict_all_rows(feature_group, prediction, predictors, features)
         # Rows agree once their predictions vary by little, next to what the prediction leaves unexplained.
         return _agreeing_rows(predicted, tolerance=0.03 * max(1 - prediction.r2, 1e-6))
@@ -74,11 +77,11 @@ class Conditioning:
             # A random projection keeps the distances between rows, in less time and memory.
             rng = generator(self.seed, "conditioning", feature_group)
             coefs = coefs @ rng.standard_normal((coefs.shape[1], most_outputs)) / np.sqrt(most_outputs)
-        predicted = np.zeros((coefs.shape[1], self.dataset.n_rows))
+        predicted = np.zeros((coefs.shape[1], self.rows.count))
         for position in prediction.features:
             is_own = predictors.basis.feature[terms] == position
             effects = np.einsum("to,tr->or", coefs[is_own], predictors.basis.vectors[terms[is_own]])
-            column = self.dataset.feature(features[position])
+            column = self.values.dense([features[position]])[0]
             predicted += effects[:, _nearest_sampled_rows(predictors.block[position], column)]
         return predicted
 
@@ -86,18 +89,33 @@ class Conditioning:
 def fit_conditioning(
     dataset: Dataset, feature_groups: FeatureGroups | None, runner: Runner, seed: int
 ) -> Conditioning:
-    """With no `feature_groups`, each column is one. The target plays no part."""
+    """With no `feature_groups`, each column is one."""
+    feature_group_of_feature = dataset.column_of_feature
+    if feature_groups is not None:
+        feature_group_of_feature = feature_groups.of_column[dataset.column_of_feature]
+    return condition_values(
+        dataset.values, dataset.feature_levels, feature_group_of_feature, runner, seed, dataset.rows
+    )
+
+
+def condition_values(
+    values: Values,
+    feature_levels: np.ndarray,
+    feature_group_of_feature: np.ndarray,
+    runner: Runner,
+    seed: int,
+    rows: Rows,
+) -> Conditioning:
+    """The same for a table that has no `Dataset`. The target plays no part."""
     rng = generator(seed, "conditioning")
-    sample = PredictorSample.draw(dataset, rng)
+    sample = PredictorSample.draw(values, feature_levels, rows, rng)
     associations = None
-    if dataset.values.shape[1] > MOST_PREDICTORS:
+    if values.shape[1] > MOST_PREDICTORS:
         with single_threaded_blas():
             associations = _association_matrix(sample, runner, rng)
-    owners = dataset.column_of_feature
-    if feature_groups is not None:
-        owners = feature_groups.of_column[owners]
-    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-    return Conditioning(dataset, sample, members, associations, seed)
+    ends = np.cumsum(np.bincount(feature_group_of_feature))
+    members = np.split(np.argsort(feature_group_of_feature, kind="stable"), ends[:-1])
+    return Conditioning(values, rows, sample, members, associations, seed)
 
 
 def conditional_donors(
@@ -106,7 +124,7 @@ def conditional_donors(
     """For each row, the row whose values of the feature group it takes."""
     strata = conditioning.strata(feature_group)
     if strata is None:
-        return conditioning.dataset.rows.shuffle(rng)
+        return conditioning.rows.shuffle(rng)
     order = rng.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     # Each row takes from the next in its stratum, so none keeps its own value unless it is alone.

@@ -30,7 +30,9 @@ def cover_columns(
     offered = np.flatnonzero(np.isin(dataset.column_of_feature, candidates))
     if len(offered) == 0 or len(columns) == 0:
         return covers
-    sample = PredictorSample.draw(dataset, generator(seed, "covering"))
+    sample = PredictorSample.draw(
+        dataset.values, dataset.feature_levels, dataset.rows, generator(seed, "covering")
+    )
     has_too_many = len(offered) > MOST_PREDICTORS
     with single_threaded_blas():
         if has_too_many:

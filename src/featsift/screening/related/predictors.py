@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri
 
-from featsift.dataset import Dataset
-from featsift.dataset.values import Values
+from featsift.dataset.resampling import Rows
+from featsift.dataset.values import SparseValues, Values
 from featsift.dataset.vectors import mid_ranks
 from featsift.models.linear.unpenalised import StepwiseFit, fit_stepwise
 from featsift.screening.related.basis import Basis
@@ -37,18 +37,18 @@ class PredictorSample:
     groups: np.ndarray | None  # the group or period of each row, unless rows are independent
 
     @classmethod
-    def draw(cls, dataset: Dataset, rng: np.random.Generator) -> "PredictorSample":
-        if dataset.values.shape[1] <= MOST_PREDICTORS:
+    def draw(
+        cls, values: Values, feature_levels: np.ndarray, rows: Rows, rng: np.random.Generator
+    ) -> "PredictorSample":
+        if values.shape[1] <= MOST_PREDICTORS:
             n_rows = 3_000
-        elif dataset.is_sparse:
+        elif isinstance(values, SparseValues):
             n_rows = 10_000
         else:
             n_rows = 1_000
-        rows = dataset.rows.draw(n_rows, rng)
-        groups = dataset.rows.sets
-        return cls(
-            dataset.values.load(rows), dataset.feature_levels, None if groups is None else groups[rows]
-        )
+        drawn = rows.draw(n_rows, rng)
+        groups = rows.sets
+        return cls(values.load(drawn), feature_levels, None if groups is None else groups[drawn])
 
     def predictors(self, features: np.ndarray) -> "Predictors":
         block = self.values.dense(features)
