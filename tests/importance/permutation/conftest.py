@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn import inspection
+from sklearn import config_context, inspection
 from threadpoolctl import threadpool_limits
 
 import featsift as fs
@@ -20,7 +20,8 @@ def same_as_scikit_learn():
     def check(model, X, y, path, tolerance=1e-9, **options):
         options = {"n_repeats": 2, "random_state": 0} | options
         ours = fs.permutation_importance(model, X, y, **options)
-        theirs = inspection.permutation_importance(model, X, y, **options)
+        with config_context(skip_parameter_validation=True):  # much of its time on tiny tables
+            theirs = inspection.permutation_importance(model, X, y, **options)
         pairs = (
             {name: (ours[name], theirs[name]) for name in ours}
             if isinstance(ours, dict)

@@ -179,6 +179,7 @@ def test_the_number_of_threads_changes_no_bit(scoring, table):
 
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
 @pytest.mark.parametrize("model", [RandomForestClassifier(3, max_depth=7), LogisticRegression()])
+@pytest.mark.slow
 def test_memory_stays_within_twice_the_input(model, scoring):
     X = np.random.default_rng(0).normal(size=(20_000, 100))
     y = X[:, 0] > 0
