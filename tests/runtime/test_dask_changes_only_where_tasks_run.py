@@ -57,6 +57,7 @@ def test_a_selection_is_the_same_bit_for_bit(client, make_table, n_rows):
     assert fs.select(frame, "y", client=client) == fs.select(frame, "y")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["boruta", "stability", "lasso", "rfe"])
 def test_so_is_each_strategy(client, make_table, strategy):
     frame, options = make_table(200).drop("y"), {"strategy": strategy, "proof": False}
@@ -64,13 +65,19 @@ def test_so_is_each_strategy(client, make_table, strategy):
     assert fs.select(frame, "amount", client=client, **options) == fs.select(frame, "amount", **options)
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv", "lazy", "dask"])
+@pytest.mark.parametrize("kind", ["parquet", pytest.param("csv", marks=pytest.mark.slow), "dask"])
 def test_workers_read_their_own_parts(client, make_table, as_folder, monkeypatch, kind):
     folder = as_folder(make_table().drop("y"), "csv" if kind == "csv" else "parquet")
-    source = {"lazy": pl.scan_parquet, "dask": dd.read_parquet}.get(kind, str)(folder)
+    source = dd.read_parquet(folder) if kind == "dask" else str(folder)
     expected = fs.rank(source, "amount", memory="1MB")
     monkeypatch.setattr(long_values, "encode_columns", None)
     assert fs.rank(source, "amount", memory="1MB", client=client) == expected
+
+
+@pytest.mark.slow
+def test_a_lazy_frame_gives_the_same_ranking(client, make_table, as_folder):
+    lazy = pl.scan_parquet(as_folder(make_table().drop("y")))
+    assert fs.rank(lazy, "amount", memory="1MB", client=client) == fs.rank(lazy, "amount", memory="1MB")
 
 
 def test_a_persisted_frame_stays_on_the_workers(client, make_table):
