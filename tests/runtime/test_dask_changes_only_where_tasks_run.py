@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import featsift as fs
 from featsift.cli.commands import app
 from featsift.dataset.values import streamed as long_values
-from featsift.runtime.dask import connecting, worker
+from featsift.runtime.dask import connecting, sharing, worker
 from featsift.runtime.parallel import Runner
 
 pytestmark = pytest.mark.usefixtures("miniature")
@@ -111,7 +111,15 @@ def test_the_command_line_takes_an_address(client, make_table, as_folder):
     assert json.loads(there.stdout) == json.loads(here.stdout)
 
 
-def test_shared_arrays_are_sent_once_and_freed_afterwards(client):
+def test_shared_arrays_are_sent_once_and_freed_afterwards(client, monkeypatch):
+    sent, messages = [], sharing._messages
+
+    def counted_messages(pieces):
+        for parcels, content in messages(pieces):
+            sent.append(len(content))
+            yield parcels, content
+
+    monkeypatch.setattr(sharing, "_messages", counted_messages)
     runner, large = Runner.create(client=client), np.random.default_rng(0).random((50, 50_000)).T
 
     def look(row, values, offset):
@@ -122,7 +130,7 @@ def test_shared_arrays_are_sent_once_and_freed_afterwards(client):
         assert list(sums) == [large[row].sum() + offset for row in range(40)]
         assert all(orders)
         assert os.getpid() not in processes
-    assert large.nbytes < runner.client.pieces.n_bytes_sent < 1.01 * large.nbytes
+    assert large.nbytes < sum(sent) < 1.01 * large.nbytes
     large[0] = 0
     assert next(runner.map(look, [0], large, 0))[0] == 0
     del runner

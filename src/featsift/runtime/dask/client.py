@@ -27,7 +27,7 @@ class DaskRun:
         self._session = os.urandom(16).hex()
         self._reducers = reducers
         self._threads_by_worker: dict[str, int] = {}
-        self.pieces = SharedPieces(self.client, self._session)
+        self._pieces = SharedPieces(self.client, self._session)
         self.close = weakref.finalize(self, _close, self.client, self._session, is_ours)
         with explained_failures(self.client):
             self._find_workers()
@@ -44,7 +44,7 @@ class DaskRun:
         pending: deque[tuple[Any, bytes]] = deque()
 
         def submit(packed_item: bytes) -> Any:
-            self.pieces.supply(packer)
+            self._pieces.supply(packer)
             arguments = self._session, shared_name, tuple(packer.pieces), packed_item
             key = f"featsift_{label}-{os.urandom(16).hex()}"
             with warnings.catch_warnings():
@@ -56,11 +56,11 @@ class DaskRun:
             answer = self._result_of(future)
             while isinstance(answer, worker.MissingPieces):
                 self._find_workers()
-                self.pieces.ask_what_is_held(answer.worker)
+                self._pieces.ask_what_is_held(answer.worker)
                 answer = self._result_of(submit(packed_item))
             return pickle.loads(answer)
 
-        self.pieces.packers.append(packer)
+        self._pieces.packers.append(packer)
         try:
             with explained_failures(self.client):
                 for item in items:
@@ -71,7 +71,7 @@ class DaskRun:
                 while pending:
                     yield next_result()
         finally:
-            self.pieces.packers.remove(packer)
+            self._pieces.packers.remove(packer)
             # Dask cancels a task once its future is dropped.
             pending.clear()
 
@@ -86,7 +86,7 @@ class DaskRun:
 
     def _find_workers(self) -> None:
         self._threads_by_worker = wait_for_workers(self.client)
-        self.pieces.set_workers(self._threads_by_worker)
+        self._pieces.set_workers(self._threads_by_worker)
 
 
 def _close(client: Any, session: str, is_ours: bool) -> None:

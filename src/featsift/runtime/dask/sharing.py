@@ -22,7 +22,6 @@ class SharedPieces:
     """The client's record of which worker holds which pieces of one run."""
 
     def __init__(self, client: Any, session: str) -> None:
-        self.n_bytes_sent = 0  # from here; Dask passes each on to all who need it
         self.packers: list[Packer] = []  # of the maps under way
         self._client = client
         self._session = session
@@ -63,7 +62,6 @@ class SharedPieces:
         unneeded = self._unneeded_pieces(workers)
         for parcels, content in _messages(pieces):
             workers = self._deliver(parcels, content, list(unneeded), workers)
-            self.n_bytes_sent += len(content)
             if not workers:
                 return
         for address in workers:
