@@ -5,7 +5,7 @@ from scipy import stats
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.importance.lasso.evidence import normal_scores
+from featsift.importance.lasso.score_test import normal_scores
 from featsift.importance.lasso.scores import score_by_lasso
 from featsift.runtime.parallel import Runner
 

@@ -145,7 +145,7 @@ def test_whole_weights_are_repeated_rows():
 
 @pytest.mark.parametrize("n_classes", [0, 2])
 def test_a_tall_table_is_not_copied(monkeypatch, n_classes):
-    monkeypatch.setattr("featsift.models.linear.stream_sums.MOST_KEPT_CELLS", 0)
+    monkeypatch.setattr("featsift.models.linear.solvers.tall_sums.MOST_KEPT_CELLS", 0)
     X = np.random.default_rng(0).standard_normal((150_000, 100), np.float32)
     y = X[:, 0] + X[::-1, 1] > 0 if n_classes else X[:, 0] + X[::-1, 1]
     fs.lasso_importance(X[:10_000], y[:10_000], 0.05)
@@ -189,7 +189,7 @@ def test_a_fitted_model_predicts_other_rows(n_classes):
         np.testing.assert_allclose(predicted.sum(axis=1), 1)
         assert np.mean(predicted.argmax(axis=1) == y[2000:]) > 0.8
     else:
-        assert np.std(predicted - y[2000:]) < 0.4
+        assert np.std(predicted[:, 0] - y[2000:]) < 0.4
 
 
 def test_a_standard_design_fits_several_targets_at_one_penalty():

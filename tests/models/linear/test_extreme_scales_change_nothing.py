@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import featsift as fs
-from featsift.models.linear.path import MOST_STONES, _with_stepping_stones
+from featsift.models.linear.grid import MOST_WARM_STARTS, with_warm_starts
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -65,5 +65,5 @@ def test_extreme_alphas_give_least_squares_or_nothing(l1_ratio):
 
 
 @pytest.mark.parametrize("top", [1e-323, 1e-320, 1.0, 1e308])
-def test_stepping_stones_are_few(top):
-    assert len(_with_stepping_stones(np.array([0.0]), top)) <= MOST_STONES + 1
+def test_warm_starts_are_few(top):
+    assert len(with_warm_starts(np.array([0.0]), top)) <= MOST_WARM_STARTS + 1

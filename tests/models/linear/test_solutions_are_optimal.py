@@ -12,23 +12,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import featsift as fs
-from featsift.models.linear import path, solvers, working_path
+from featsift.models.linear import path
+from featsift.models.linear.solvers import choice, working_set
 
 CASES = [
     ("gram", 0),
-    *((solver, n_classes) for solver in ("factor", "descent") for n_classes in (0, 2, 3)),
-    ("stream", 2),
-    ("stream", 3),
+    *((solver, n_classes) for solver in ("newton", "descent") for n_classes in (0, 2, 3)),
+    ("tall", 2),
+    ("tall", 3),
 ]
 
 
 def force(monkeypatch, solver):
-    monkeypatch.setattr(solvers, "_suits_gram", lambda *_: solver == "gram")
-    monkeypatch.setattr(path, "suits_stream", lambda *_: solver == "stream")
-    monkeypatch.setattr(working_path, "FEW_VARIABLES", 0)
-    monkeypatch.setattr(working_path.WorkingSetPath, "_suits_factor", lambda *_: solver == "factor")
-    if solver == "stream":
-        monkeypatch.setattr(path, "SeparatePaths", None)
+    monkeypatch.setattr(choice, "suits_gram", lambda *_: solver == "gram")
+    monkeypatch.setattr(path, "suits_tall", lambda *_: solver == "tall")
+    monkeypatch.setattr(working_set, "FEW_VARIABLES", 0)
+    monkeypatch.setattr(working_set, "suits_newton", lambda *_: solver == "newton")
+    if solver == "tall":
+        monkeypatch.setattr(path, "SeparateFolds", None)
 
 
 def make_table(n_classes, n_rows=600, n_columns=12, seed=0):
@@ -142,7 +143,7 @@ def test_the_chosen_penalty_is_that_of_lasso_cv(cv):
     assert fs.lasso_importance(X, y, cv=cv, standardize=False).alpha == pytest.approx(theirs.alpha_)
 
 
-@pytest.mark.parametrize("solver", ["factor", "descent", "stream"])
+@pytest.mark.parametrize("solver", ["newton", "descent", "tall"])
 def test_the_gap_bounds_the_distance_from_the_minimum(monkeypatch, solver):
     force(monkeypatch, solver)
     X, y, _ = make_table(2)
@@ -168,9 +169,9 @@ def test_every_penalty_is_returned_in_the_order_given():
 
 
 def test_a_fold_that_defeats_the_shared_hessian_is_solved_another_way(monkeypatch):
-    monkeypatch.setattr(path, "suits_stream", lambda *_: True)
+    monkeypatch.setattr(path, "suits_tall", lambda *_: True)
     X, y, _ = make_table(2)
     X[0, 0] = 1e5
-    streamed = fs.lasso_path(X, y, 10, KFold(3))
-    force(monkeypatch, "factor")
-    np.testing.assert_allclose(streamed.cv_loss, fs.lasso_path(X, y, 10, KFold(3)).cv_loss, rtol=1e-2)
+    tall = fs.lasso_path(X, y, 10, KFold(3))
+    force(monkeypatch, "newton")
+    np.testing.assert_allclose(tall.cv_loss, fs.lasso_path(X, y, 10, KFold(3)).cv_loss, rtol=1e-2)

@@ -1,41 +1,53 @@
 """The Lasso as a measure of importance, and its whole path."""
 
 from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
-from featsift.dataset.loading import load
 from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
+from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.layout import Layout
-from featsift.importance.lasso.results import LassoImportance, LassoPath, Naming
+from featsift.importance.lasso.naming import named_coefs
+from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
-from featsift.models.linear.design import Design, suits_one_pass
-from featsift.models.linear.path import Grid, Path, Settings, follow_path
-from featsift.models.linear.tuning import response_of, searching_grid
+from featsift.models.linear.design import Design
+from featsift.models.linear.grid import Grid
+from featsift.models.linear.path import Path, Settings, follow_path
+from featsift.models.linear.tuning import is_least_squares, response_of, searching_grid
 from featsift.results.records import Notice, Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.progress import Progress
-from featsift.runtime.randomness import RandomState, as_seed, generator
+from featsift.runtime.randomness import RandomState, generator
 from featsift.screening.duplicates import tie_duplicates
+from featsift.study import SharedOptions, Study
 
 # As in scikit-learn's LassoCV.
 PENALTIES_PER_DECADE = 33
+# Solvers hold several numbers for each row and class.
 MOST_ROWS_TIMES_CLASSES = 20_000_000
 # Of a streamed table, for the solvers that pass over the rows many times.
 MOST_LOADED_CELLS = 1 << 27
-MOST_PATH_CELLS = 500_000_000
+
+LASSO_PARAMETERS = {
+    "standardize": """standardize : bool, default=True
+    Penalise coefficients per standard deviation. False uses the columns' own units, as scikit-learn does.""",
+    "l1_ratio": """l1_ratio : float, default=1.0
+    Under 1 it gives an elastic net, and at 0 a ridge.""",
+    "tol": """tol : float, default=1e-6
+    The solver stops when the duality gap is this share of the objective.""",
+}
 
 
 @survives_fork
+@shared_parameters(**LASSO_PARAMETERS)
 def lasso_importance(
     X: Any,
     y: Any,
@@ -58,37 +70,64 @@ def lasso_importance(
 ) -> LassoImportance:
     """Score each column by the size of its part in a Lasso, or with `l1_ratio` under 1 an elastic net.
 
-    With no `alpha`, the penalty is the one with the least held-out loss over `cv` (five folds, a count, or a
-    scikit-learn splitter), and a column also gets the credit of near-copies that were picked in its place.
-    With an `alpha`, the scores are the plain absolute coefficients. `standardize` penalises, and scores,
-    coefficients per standard deviation; `.coef` is always in the columns' own units. The solver stops when
-    the duality gap is `tol` of the objective.
+    Parameters
+    ----------
+    $X
+    $y
+    alpha : float, optional
+        The penalty; the scores are then the plain absolute coefficients. By default it is the one with the
+        least held-out loss, and a column also gets the credit of near-copies that were picked in its place.
+    $standardize
+    $l1_ratio
+    cv : int, splitter or list of (train, test), optional
+        The folds that choose `alpha`; by default five.
+    $tol
+    $task
+    $sample_weight
+    $groups
+    $time
+    $feature_groups
+    $random_state
+    $n_jobs
+    $client
+    $memory
+    $progress
+
+    Returns
+    -------
+    LassoImportance
+        The scores with their 95% intervals, and the model. With `standardize` the scores are per standard
+        deviation; `coef` is always in the columns' own units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> y = 2 * X[:, 0] - X[:, 1]
+    >>> fs.lasso_importance(X, y).coef.round(1).tolist()
+    [2.0, -1.0, 0.0]
     """
-    runner = Runner.create(n_jobs, client, progress, memory)
-    dataset = load(
-        X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
-    )
-    units = None if feature_groups is None else dataset.feature_groups(feature_groups)
+    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False)
     settings = _settings(l1_ratio, standardize, tol)
-    score = partial(
-        importance_of_dataset,
-        alpha=alpha,
-        settings=settings,
-        seed=as_seed(random_state),
-        runner=runner,
-        cv=cv,
-        units=units,
-    )
-    if alpha is not None or not (cv is None or isinstance(cv, Integral)):
-        return score(dataset)
-    dataset = without_extreme_rows(tie_duplicates(dataset))
-    result, steady = score(dataset), prewhiten(dataset, LONG_MEMORY)
-    if steady is dataset:
+    scored_groups = None if feature_groups is None else study.feature_groups
+
+    def score(dataset: Dataset) -> LassoImportance:
+        return importance_of_dataset(dataset, alpha, settings, study.seed, study.runner, cv, scored_groups)
+
+    has_own_folds = cv is not None and not isinstance(cv, Integral)
+    if alpha is not None or has_own_folds:
+        return score(study.dataset)
+    # Not `study.prewhitened`, which finds clusters and bins the table for trees.
+    dataset = without_extreme_rows(tie_duplicates(study.dataset))
+    result = score(dataset)
+    prewhitened = prewhiten(dataset, LONG_MEMORY)
+    if prewhitened is dataset:
         return result
     # The scores are of a wandering target's changes, while the coefficients still predict the target.
-    changes = score(steady)
+    of_changes = score(prewhitened)
     fields = ("values", "low", "high", "sign", "z", "unit", "warnings")
-    return replace(result, **{name: getattr(changes, name) for name in fields})
+    return replace(result, **{name: getattr(of_changes, name) for name in fields})
 
 
 def importance_of_dataset(
@@ -100,24 +139,28 @@ def importance_of_dataset(
     cv: Any = None,
     units: FeatureGroups | None = None,
 ) -> LassoImportance:
-    """`lasso_importance` for a table that is already prepared."""
+    """`lasso_importance` for a table that is already prepared. `units` are its feature groups."""
     if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha < np.inf):
         raise InputError(f"alpha is {alpha!r}; give one number from 0 up, or None to have it chosen.")
-    dataset, notices = _bounded(dataset, seed)
-    alphas = searching_grid(dataset, PENALTIES_PER_DECADE) if alpha is None else np.array([float(alpha)])
+    dataset = _rows_that_fit(dataset, seed)
+    is_searched = alpha is None
+    alphas = searching_grid(dataset, PENALTIES_PER_DECADE) if is_searched else np.array([alpha], float)
     # The intervals of related rows need held-out residuals.
-    splits = dataset.splits(cv, seed) if alpha is None or not dataset.rows.independent else []
+    splits = dataset.splits(cv, seed) if is_searched or not dataset.rows.independent else []
     design = Design.create(dataset.values, dataset.feature_levels)
+    layout = Layout.create(dataset, design.terms, units)
     with single_threaded_blas():
         path = follow_path(design, response_of(dataset), splits, alphas, settings, runner)
-        best, layout = path.best() if alpha is None else 0, Layout.create(dataset, design.terms, units)
-        evidence = weigh_evidence(path, best, layout, dataset.rows, credit_twins=alpha is None)
-    model, naming = path.model(best), Naming(dataset, design.terms)
-    intercept, coef, term_coef = naming.coefficients(model)
+        best = path.best() if is_searched else 0
+        evidence = weigh_evidence(path, best, layout, dataset.rows, credit_twins=is_searched)
+
+    model = path.model(best)
+    coefs = named_coefs(dataset, model)
     per_unit = np.ones(layout.n_feature_groups)
     if not settings.standardize:
-        scales = (model.scaling.scale * design.terms.inverse_unit)[layout.a_term]
-        per_unit = np.where(layout.n_terms == 1, scales, 1)
+        # Only a feature group of one term has a unit of its own.
+        inverse_spreads = (model.scaling.scale * design.terms.inverse_unit)[layout.last_term]
+        per_unit = np.where(layout.n_terms == 1, inverse_spreads, 1)
     names = dataset.names if units is None else units.names
     return LassoImportance(
         names=names,
@@ -129,24 +172,25 @@ def importance_of_dataset(
         task=dataset.target.task,
         positive_class=dataset.target.positive_class,
         n_rows=dataset.n_rows,
-        warnings=notices + _solver_notices(path, [best], settings),
+        warnings=dataset.notices + _solver_notices(path, [best], settings),
         frame_library=dataset.frame_library,
-        coef=coef,
-        intercept=intercept if intercept.ndim else float(intercept),
-        term_names=naming.term_names,
-        term_coef=term_coef,
+        coef=coefs.by_column,
+        intercept=coefs.intercepts if coefs.intercepts.ndim else float(coefs.intercepts),
+        term_names=coefs.term_names,
+        term_coef=coefs.by_term,
         sign=evidence.sign,
         z=evidence.z,
         alpha=float(path.alphas[best]),
         gap=float(path.in_target_units(path.gap(best))),
-        loss=model.loss,
+        loss=model.loss.name,
         classes=list(dataset.target.classes),
-        skill=path.skill(best) if alpha is None else None,
-        curve=curve_of(path, best, layout, names, evidence.size) if alpha is None else None,
+        skill=path.skill(best) if is_searched else None,
+        curve=curve_of(path, best, layout, names, evidence.size) if is_searched else None,
     )
 
 
 @survives_fork
+@shared_parameters(**LASSO_PARAMETERS)
 def lasso_path(
     X: Any,
     y: Any,
@@ -168,38 +212,69 @@ def lasso_path(
 ) -> LassoPath:
     """The coefficients at every penalty, and with `cv` (a count or a splitter) each one's held-out loss.
 
-    `alphas` is an array, kept in its order, or a count. A count falls evenly on a log scale from the least
-    penalty that leaves every column out, to a thousandth of it (a hundredth, with more terms than rows).
+    Parameters
+    ----------
+    $X
+    $y
+    alphas : int or array-like, default=100
+        Penalties, kept in their order, or a count. A count falls evenly on a log scale from the least penalty
+        that leaves every column out, to a thousandth of it (a hundredth, with more terms than rows).
+    cv : int, splitter or list of (train, test), optional
+        The folds. By default nothing is held out.
+    $standardize
+    $l1_ratio
+    $tol
+    $task
+    $sample_weight
+    $groups
+    $time
+    $random_state
+    $n_jobs
+    $client
+    $memory
+    $progress
+
+    Returns
+    -------
+    LassoPath
+        The coefficients in the columns' own units, and with `cv` the losses and the best penalty.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> y = 2 * X[:, 0] - X[:, 1]
+    >>> path = fs.lasso_path(X, y, alphas=[5, 1.5, 0.1])
+    >>> np.count_nonzero(path.coefs, axis=1).tolist()
+    [0, 1, 2]
     """
-    runner = Runner.create(n_jobs, client, progress, memory)
-    dataset = load(
-        X, y, runner, for_trees=False, task=task, sample_weight=sample_weight, groups=groups, time=time
-    )
-    settings, seed = _settings(l1_ratio, standardize, tol), as_seed(random_state)
-    dataset, notices = _bounded(dataset, seed)
-    design, response = Design.create(dataset.values, dataset.feature_levels), response_of(dataset)
+    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False)
+    settings = _settings(l1_ratio, standardize, tol)
+    dataset = _rows_that_fit(study.dataset, study.seed)
+    design = Design.create(dataset.values, dataset.feature_levels)
+    response = response_of(dataset)
     grid = _checked_alphas(alphas, design)
     count = grid.count if isinstance(grid, Grid) else len(grid)
-    if count * response.n_outputs * (100 + len(design.terms)) > MOST_PATH_CELLS:
+    if count * response.n_outputs * (100 + len(design.terms)) > 500_000_000:
         raise InputError(
             f"The coefficients at {count:,} penalties would not fit in memory; give fewer alphas."
         )
-    splits = [] if cv is None else dataset.splits(cv, seed)
-    path = follow_path(design, response, splits, grid, settings, runner)
+    splits = [] if cv is None else dataset.splits(cv, study.seed)
+    path = follow_path(design, response, splits, grid, settings, study.runner)
 
-    naming = Naming(dataset, design.terms)
-    intercepts, coefs, term_coefs = naming.coefficients(path.model(np.arange(count)))
+    coefs = named_coefs(dataset, path.model(np.arange(count)))
     result = LassoPath(
         alphas=path.alphas,
         names=dataset.names,
-        coefs=coefs,
-        intercepts=intercepts,
-        term_names=naming.term_names,
-        term_coefs=term_coefs,
+        coefs=coefs.by_column,
+        intercepts=coefs.intercepts,
+        term_names=coefs.term_names,
+        term_coefs=coefs.by_term,
         gaps=path.in_target_units(np.array([path.gap(index) for index in range(count)])),
-        loss=response.loss,
+        loss=response.loss.name,
         classes=list(dataset.target.classes),
-        warnings=notices + _solver_notices(path, list(range(count)), settings),
+        warnings=dataset.notices + _solver_notices(path, list(range(count)), settings),
         frame_library=dataset.frame_library,
     )
     if splits:
@@ -213,7 +288,9 @@ def _settings(l1_ratio: float, standardize: bool, tol: float) -> Settings:
         raise InputError(f"l1_ratio is {l1_ratio!r}; give a number from 0 (ridge) to 1 (Lasso).")
     if not (isinstance(tol, Real) and 0 <= tol < 1):
         raise InputError(f"tol is {tol!r}; give a small share of the objective, such as 1e-6.")
-    return Settings(float(l1_ratio), bool(standardize), float(tol), max(float(tol), min(1_000.0 * tol, 1e-2)))
+    # The folds give only a held-out loss, which needs fewer digits than the coefficients.
+    fold_tolerance = max(float(tol), min(1_000.0 * tol, 1e-2))
+    return Settings(float(l1_ratio), bool(standardize), float(tol), fold_tolerance)
 
 
 def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:
@@ -231,21 +308,20 @@ def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:
     return given
 
 
-def _bounded(dataset: Dataset, seed: int) -> tuple[Dataset, list[Notice]]:
-    """Solvers hold several numbers for each row and class."""
-    n_classes = len(dataset.target.classes)
-    if dataset.is_streamed and (n_classes or not suits_one_pass(dataset.feature_levels)):
-        most = min(
-            MOST_LOADED_CELLS // len(dataset.feature_levels), MOST_ROWS_TIMES_CLASSES // max(1, n_classes)
-        )
-        sample = dataset.sample(most, generator(seed, "lasso rows"))
-        message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
-        return sample, dataset.notices + [Notice("rows_sampled", message)] * (sample.n_rows < dataset.n_rows)
-    if n_classes <= 20 or dataset.n_rows * n_classes <= MOST_ROWS_TIMES_CLASSES:
-        return dataset, list(dataset.notices)
-    sample = dataset.sample(MOST_ROWS_TIMES_CLASSES // n_classes, generator(seed, "lasso rows"))
-    message = f"With {n_classes:,} classes, the Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
-    return sample, [*dataset.notices, Notice("rows_sampled", message)]
+def _rows_that_fit(dataset: Dataset, seed: int) -> Dataset:
+    """All rows, unless a solver could not hold them in memory."""
+    n_classes = dataset.target.n_classes
+    n_features = len(dataset.feature_levels)
+    most_rows = MOST_ROWS_TIMES_CLASSES // max(1, n_classes)
+    rng = generator(seed, "lasso rows")
+    if dataset.is_streamed:
+        # Least squares needs only a Gram matrix for each fold, if the terms are few enough.
+        if is_least_squares(dataset) and n_features <= 1_000 and dataset.feature_levels.sum() <= 256:
+            return dataset
+        return dataset.sample(min(most_rows, MOST_LOADED_CELLS // n_features), rng, "The Lasso")
+    if n_classes > 20:
+        return dataset.sample(most_rows, rng, f"With {n_classes:,} classes, the Lasso")
+    return dataset
 
 
 def _solver_notices(path: Path, indexes: list[int], settings: Settings) -> list[Notice]:

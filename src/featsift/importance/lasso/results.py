@@ -5,11 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset
-from featsift.importance.lasso.layout import Layout
-from featsift.models.linear.design import QUANTITY, Terms
-from featsift.models.linear.loss_codes import Loss
-from featsift.models.linear.model import LinearModel
 from featsift.results import Importance
 from featsift.results.display import Displayable
 from featsift.results.records import LassoCurve, Notice
@@ -17,19 +12,59 @@ from featsift.results.records import LassoCurve, Notice
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LassoImportance(Importance):
-    """With three classes or more, `coef`, `term_coef` and `intercept` have a leading axis of `classes`."""
+    """An `Importance` that also holds the fitted model.
 
-    coef: np.ndarray  # for each column, in its own units; unsigned for one with several terms
+    With three classes or more, `coef`, `term_coef` and `intercept` have a leading axis of `classes`.
+
+    Attributes
+    ----------
+    coef : ndarray
+        For each column, in its own units. A column with several terms has its unsigned size.
+    intercept : float or ndarray
+        The score of a row whose terms are all zero.
+    term_names : list of str
+        The model in full: numbers, levels and parts of dates.
+    term_coef : ndarray
+        The coefficient of each of `term_names`.
+    sign : ndarray
+        The direction of each of `values`; 0 where no single direction applies.
+    z : ndarray
+        The evidence for each of `values`, about standard normal for noise.
+    alpha : float
+        The penalty, given or chosen.
+    gap : float
+        The objective is at most this far above its minimum.
+    loss : {"squared", "logistic", "multinomial"}
+        The loss that was fitted.
+    classes : list of str
+        The target's classes, if it has any.
+    skill : float or None
+        1 - held-out loss / the loss of guessing. None where `alpha` was given.
+    curve : LassoCurve or None
+        The held-out loss and the leading coefficients at each penalty. None where `alpha` was given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> y = 2 * X[:, 0] - X[:, 1]
+    >>> result = fs.lasso_importance(X, y, alpha=0.001)
+    >>> result.coef.round(1).tolist(), result.sign.tolist()
+    ([2.0, -1.0, 0.0], [1, -1, 0])
+    """
+
+    coef: np.ndarray
     intercept: float | np.ndarray
-    term_names: list[str]  # the model in full: numbers, levels and parts of dates
+    term_names: list[str]
     term_coef: np.ndarray
-    sign: np.ndarray  # beside `values`; 0 where no single direction applies
-    z: np.ndarray  # beside `values`; about standard normal for noise
+    sign: np.ndarray
+    z: np.ndarray
     alpha: float
-    gap: float  # the objective is at most this far above its minimum
-    loss: Loss
+    gap: float
+    loss: str
     classes: list[str]
-    skill: float | None  # these two are None where `alpha` was given
+    skill: float | None
     curve: LassoCurve | None
 
     def _table(self) -> dict[str, Any]:
@@ -38,18 +73,57 @@ class LassoImportance(Importance):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LassoPath(Displayable):
-    """Each array's first axis runs over `alphas`; with three classes or more, `classes` comes next."""
+    """The model at each penalty.
+
+    Each array's first axis runs over `alphas`; with three classes or more, `classes` comes next.
+
+    Attributes
+    ----------
+    alphas : ndarray
+        The penalties.
+    names : list of str
+        The columns.
+    coefs : ndarray
+        For each column, in its own units. A column with several terms has its unsigned size.
+    intercepts : ndarray
+        The score of a row whose terms are all zero.
+    term_names : list of str
+        The model in full: numbers, levels and parts of dates.
+    term_coefs : ndarray
+        The coefficient of each of `term_names`.
+    gaps : ndarray
+        The objective is at most this far above its minimum.
+    loss : {"squared", "logistic", "multinomial"}
+        The loss that was fitted.
+    classes : list of str
+        The target's classes, if it has any.
+    cv_loss, cv_error : ndarray or None
+        With `cv`, the held-out mean squared error or log loss, and its standard error.
+    alpha : float or None
+        With `cv`, the penalty with the least held-out loss.
+    warnings : list of Notice
+        What the caller should know about the table or the fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import featsift as fs
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> y = 2 * X[:, 0] - X[:, 1]
+    >>> path = fs.lasso_path(X, y, alphas=10)
+    >>> path.coefs.shape
+    (10, 3)
+    """
 
     alphas: np.ndarray
     names: list[str]
-    coefs: np.ndarray  # for each column, in its own units; unsigned for one with several terms
+    coefs: np.ndarray
     intercepts: np.ndarray
     term_names: list[str]
     term_coefs: np.ndarray
     gaps: np.ndarray
-    loss: Loss
+    loss: str
     classes: list[str]
-    # These three need `cv`: the mean squared error or log loss, its standard error, and the best alpha.
     cv_loss: np.ndarray | None = None
     cv_error: np.ndarray | None = None
     alpha: float | None = None
@@ -68,45 +142,6 @@ class LassoPath(Displayable):
             "name": self.names * len(self.alphas),
             "coef": self.effects.ravel(),
         }
-        return (
-            table if self.cv_loss is None else table | {"cv_loss": np.repeat(self.cv_loss, len(self.names))}
-        )
-
-
-class Naming:
-    """Puts a model's coefficients in the order, and under the names, of the user's columns."""
-
-    def __init__(self, dataset: Dataset, terms: Terms) -> None:
-        self.layout = Layout.create(dataset, terms)
-        self.order = np.lexsort((terms.level, terms.feature))
-        self.is_plain = not dataset.feature_levels.any() and len(terms) == len(dataset.columns)
-        self.term_names = (
-            dataset.names
-            if self.is_plain
-            else [_term_name(dataset, terms.feature[at], terms.level[at]) for at in self.order]
-        )
-
-    def coefficients(self, model: LinearModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The intercepts, the columns' and the terms' coefficients, with no axis for a single output."""
-        layout, (intercepts, natural) = self.layout, model.natural_coefs()
-        by_column = by_term = natural if (np.diff(self.order) > 0).all() else natural[..., self.order]
-        if not self.is_plain:
-            spreads = np.sqrt(layout.total(np.square(layout.effects(model)) * layout.redundancy(model)))
-            by_column = np.where(layout.n_terms == 1, natural[..., layout.a_term], spreads * model.unit)
-        if model.loss == "multinomial":
-            intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)
-        if intercepts.shape[-1] == 1:
-            return intercepts[..., 0], by_column[..., 0, :], by_term[..., 0, :]
-        return intercepts, by_column, by_term
-
-
-def _term_name(dataset: Dataset, feature: int, level: int) -> str:
-    position = dataset.column_of_feature[feature]
-    column = dataset.columns[position]
-    part = column.parts[feature - dataset.first_feature[position]] if column.parts else ""
-    name = f"{column.name}.{part}" if part else column.name
-    if level == QUANTITY:
-        return name
-    if level == dataset.feature_levels[feature]:
-        return f"{name} is missing"
-    return f"{name}={level + (part != 'hour') if part else column.levels[level]}"
+        if self.cv_loss is not None:
+            table["cv_loss"] = np.repeat(self.cv_loss, len(self.names))
+        return table

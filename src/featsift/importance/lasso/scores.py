@@ -13,8 +13,6 @@ from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results.records import LassoCurve, Notice
 from featsift.runtime.parallel import Runner, single_threaded_blas
 
-CURVE_COLUMNS = 12
-
 
 @dataclass(frozen=True, eq=False)
 class LassoScores(LassoEvidence):
@@ -30,67 +28,56 @@ class LassoScores(LassoEvidence):
 def score_by_lasso(
     dataset: Dataset, seed: int, runner: Runner, units: FeatureGroups | None = None
 ) -> LassoScores:
-    """For each column, and for each of `units`."""
-    sample = bounded_sample(dataset, seed)
-    message = f"The Lasso used {sample.n_rows:,} of the {dataset.n_rows:,} rows."
-    sampled = [Notice("rows_sampled", message)] * (sample.n_rows < dataset.n_rows)
-    sample = without_extreme_rows(sample)
+    """For each column, and for each of the feature groups in `units`."""
+    sample = without_extreme_rows(bounded_sample(dataset, seed))
     with single_threaded_blas():
         path = quick_path(sample, seed, runner)
-        best, layout = path.best(), Layout.create(sample, path.design.terms)
-        evidence = by_unit = weigh_evidence(path, best, layout, sample.rows)
+        best = path.best()
+        columns = Layout.create(sample, path.design.terms)
+        by_column = by_feature_group = weigh_evidence(path, best, columns, sample.rows)
         if units is not None and len(units.names) < len(dataset.names):
-            by_unit = weigh_evidence(path, best, Layout.create(sample, path.design.terms, units), sample.rows)
-    curve = curve_of(path, best, layout, dataset.names, evidence.size)
-    gap = float(path.in_target_units(path.gap(best)))
+            feature_groups = Layout.create(sample, path.design.terms, units)
+            by_feature_group = weigh_evidence(path, best, feature_groups, sample.rows)
     return LassoScores(
-        **vars(evidence),
+        **vars(by_column),
         skill=path.skill(best),
-        gap=gap,
-        by_unit=by_unit,
-        curve=curve,
+        gap=float(path.in_target_units(path.gap(best))),
+        by_unit=by_feature_group,
+        curve=curve_of(path, best, columns, dataset.names, by_column.size),
         unit=unit_of(path),
         n_rows=sample.n_rows,
-        notices=sampled + sample.notices[len(dataset.notices) :],
+        notices=sample.notices[len(dataset.notices) :],
     )
 
 
 def unit_of(path: Path, standardize: bool = True) -> str:
-    response = path.response
-    what = (
-        "log odds"
-        if response.loss != "squared"
-        else "probability"
-        if response.n_outputs > 1
-        else "target units"
-    )
-    return f"{what} per standard deviation" if standardize else f"{what} per unit of the column"
+    step = "standard deviation" if standardize else "unit of the column"
+    return f"{path.response.loss.score_unit} per {step}"
 
 
 def held_out_curve(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The mean squared error or the log loss at each penalty, and its standard error."""
-    factor = 2 if path.response.loss == "squared" else 1
-    losses, errors = path.fold_losses.mean(axis=0), path.loss_errors()
-    return path.in_target_units(factor * losses), path.in_target_units(factor * errors)
+    """The held-out loss at each penalty, as the loss's `title` names it, and its standard error."""
+    factor = path.response.loss.title_factor
+    losses = path.fold_losses.mean(axis=0)
+    return path.in_target_units(factor * losses), path.in_target_units(factor * path.loss_errors())
 
 
 def curve_of(path: Path, best: int, layout: Layout, names: list[str], size: np.ndarray) -> LassoCurve:
-    leading = np.argsort(-size, kind="stable")[: min(CURVE_COLUMNS, np.count_nonzero(size))]
+    """What a report draws: the held-out loss, and the paths of the dozen largest coefficients."""
+    leading = np.argsort(-size, kind="stable")[: min(12, np.count_nonzero(size))]
     is_signed = (layout.n_terms[leading] == 1) & (path.response.n_outputs == 1)
-    lines = []
+    lines = np.empty((len(leading), len(path.alphas)))
     for index in range(len(path.alphas)):
         model = path.model(index)
         effects = layout.effects(model)
         sizes = layout.sizes(effects, model)[leading]
-        lines.append(np.where(is_signed, effects[0, layout.a_term[leading]], sizes) * model.unit)
+        lines[:, index] = np.where(is_signed, effects[0, layout.last_term[leading]], sizes) * model.unit
     losses, errors = held_out_curve(path)
     return LassoCurve(
         alphas=path.alphas.tolist(),
         cv_loss=losses.tolist(),
         cv_error=errors.tolist(),
         alpha=float(path.alphas[best]),
-        loss="mean squared error" if path.response.loss == "squared" else "log loss",
-        coefficients={
-            names[at]: line.tolist() for at, line in zip(leading, np.transpose(lines), strict=True)
-        },
+        loss=path.response.loss.title,
+        coefficients={names[position]: line.tolist() for position, line in zip(leading, lines, strict=True)},
     )

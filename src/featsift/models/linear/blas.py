@@ -12,23 +12,26 @@ from featsift.runtime.jit import REORDER_SUMS, inner_kernel
 # These are long loops, so inlining them would only lengthen the compile.
 vector_kernel = inner_kernel(forceinline=False, fastmath=REORDER_SUMS)
 
-LOWER, UPPER, RIGHT, PLAIN, TRANSPOSED = map(ord, "LURNT")
+LOWER = ord("L")
+UPPER = ord("U")
+RIGHT = ord("R")
+PLAIN = ord("N")
+TRANSPOSED = ord("T")
 
-for _library, _names in {"blas": ["gemm", "syrk", "trsm"], "lapack": ["potrf"]}.items():
-    for _name in (precision + name for name in _names for precision in "sd"):
-        _address = get_cython_function_address(f"scipy.linalg.cython_{_library}", _name)
-        binding.add_symbol(f"featsift_{_name}", _address)
 
-
-def _routine(name: str, letters: int) -> Any:
+def _routine(library: str, name: str, letters: int) -> Any:
     """The Fortran routine, whose first `letters` arguments are letters, in its first matrix's precision.
 
     Whole numbers and floats go as they are, and a matrix as `(array, offset of its first element)`.
     """
+    for precision in "sd":
+        address = get_cython_function_address(f"scipy.linalg.cython_{library}", precision + name)
+        binding.add_symbol(f"featsift_{precision}{name}", address)
 
     @intrinsic
     def call(_: Any, arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            # Fortran takes every argument by reference.
             pointers = []
             real = next(kind[0].dtype for kind in signature.args[0] if isinstance(kind, types.BaseTuple))
             values = cgutils.unpack_tuple(builder, packed[0])
@@ -53,7 +56,7 @@ def _routine(name: str, letters: int) -> Any:
     return call
 
 
-gemm = _routine("gemm", 2)
-syrk = _routine("syrk", 2)
-trsm = _routine("trsm", 4)
-potrf = _routine("potrf", 1)
+gemm = _routine("blas", "gemm", 2)
+syrk = _routine("blas", "syrk", 2)
+trsm = _routine("blas", "trsm", 4)
+potrf = _routine("lapack", "potrf", 1)

@@ -3,8 +3,8 @@
 A score is the linear predictor, before the inverse link. Targets are (outputs, rows), with one output, or one
 for each class of a multinomial; scores are the same, and may have leading axes for several models.
 
-To add a loss, write a subclass of `PointwiseLoss` and list it in `LOSSES`. The solvers rely on two things: the
-link is canonical, so that the gradient is prediction - target, and a perfect prediction has a loss of zero.
+To add a loss, write a subclass of `PointwiseLoss` and list it in `LOSSES`. The solvers rely on two things:
+the link is canonical, so that the gradient is prediction - target, and a perfect prediction has no loss.
 """
 
 from abc import ABC, abstractmethod

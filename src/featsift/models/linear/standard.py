@@ -7,11 +7,11 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.models.linear.block import Block
-from featsift.models.linear.descent import solve_by_descent
 from featsift.models.linear.design import Design
-from featsift.models.linear.loss_codes import SQUARED
-from featsift.models.linear.problem import SCORES, Problem, iterate_at_zero
-from featsift.models.linear.store import Store
+from featsift.models.linear.loaded_design import LoadedDesign
+from featsift.models.linear.losses import LOSSES
+from featsift.models.linear.solvers.descent import solve_by_descent
+from featsift.models.linear.solvers.line_search import DataFit, Iterate, Stretch
 from featsift.runtime.parallel import Runner
 
 
@@ -33,11 +33,10 @@ class StandardDesign:
     @classmethod
     def create(cls, dataset: Dataset) -> "StandardDesign":
         design = Design.create(dataset.values, dataset.feature_levels)
-        store = Store.create(design, np.float32, Runner())
-        weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
-        weights = weights / weights.sum()
-        terms, rows = np.arange(len(design.terms)), np.arange(dataset.n_rows)
-        block = store.gather(terms, rows, store.scalings(weights[None])[0])
+        loaded = LoadedDesign.create(design, np.float32, Runner())
+        weights = dataset.row_weights / dataset.row_weights.sum()
+        scaling = loaded.scalings(weights[None])[0]
+        block = loaded.gather(np.arange(len(design.terms)), np.arange(dataset.n_rows), scaling)
         return cls(block, dataset.column_of_feature[design.terms.feature], weights)
 
     @property
@@ -59,18 +58,23 @@ class StandardDesign:
         """
         targets = np.array(targets, np.float64, order="C", ndmin=2)
         shape = len(targets), self.block.n_terms
-        l1, solutions = np.zeros(shape), np.zeros((3, *shape))
+        l1 = np.zeros(shape)
         l1[:, 1:] = alpha
-        solutions[:2, :, 0] = targets @ self.weights
+        first_coefs = np.zeros(shape)
+        first_coefs[:, 0] = targets @ self.weights
         if start is not None:
-            solutions[:2, :, 1:] = start
-        outputs, terms = np.divmod(np.arange(l1.size), shape[1])
-        problem = Problem(SQUARED, targets, self.weights, terms, outputs)
-        iterate = iterate_at_zero(problem)
-        penalties = l1.reshape(1, -1), np.zeros((1, l1.size)), np.zeros(1)
-        answers = solutions.reshape(3, -1), np.empty((1, *targets.shape)), np.empty(1)
-        solve_by_descent(self.block, problem, iterate, penalties, tolerance, answers)
-        residuals = targets - iterate.per_row[SCORES]
+            first_coefs[:, 1:] = start
+
+        loss = LOSSES["squared"]
+        outputs, terms = np.divmod(np.arange(l1.size), self.block.n_terms)
+        fit = DataFit.create(loss, self.block, targets, self.weights, terms, outputs)
+        last_two = np.tile(first_coefs.ravel(), (2, 1))
+        stretch = Stretch.create(fit, l1.reshape(1, -1), np.zeros((1, l1.size)), np.zeros(1), last_two)
+        iterate = Iterate.at_zero(fit, loss)
+        solve_by_descent(fit, iterate, stretch, tolerance)
+
+        coefs = iterate.coefs.reshape(shape)
+        residuals = targets - iterate.scores
         means = residuals @ self.weights
-        slopes = iterate.slopes.reshape(shape)[:, 1:]
-        return Fit(solutions[2, :, 1:], solutions[2, :, 0] + means, residuals - means[:, None], slopes)
+        neg_gradient = iterate.neg_gradient.reshape(shape)[:, 1:]
+        return Fit(coefs[:, 1:], coefs[:, 0] + means, residuals - means[:, None], neg_gradient)
