@@ -199,7 +199,9 @@ def test_a_standard_design_fits_several_targets_at_one_penalty():
     np.testing.assert_allclose(terms.std(axis=0), 1, atol=1e-6)
     targets = np.array([y, y > 1])
     fit = design.fit(targets, 0.05, start=design.fit(targets, 0.1).coefs, tolerance=1e-8)
-    for target, residuals in zip(targets, fit.residuals, strict=True):
+    all_residuals = targets - fit.coefs @ terms.T - fit.intercepts[:, None]
+    for target, residuals in zip(targets, all_residuals, strict=True):
         expected = target - Lasso(0.05, tol=1e-10, max_iter=10_000).fit(terms, target).predict(terms)
         np.testing.assert_allclose(residuals, expected, atol=1e-3)
-    np.testing.assert_allclose(fit.slopes, fit.residuals @ terms / len(y), atol=1e-6)
+    neg_gradient = (all_residuals @ terms / len(y))[fit.coefs != 0]
+    np.testing.assert_allclose(neg_gradient, 0.05 * np.sign(fit.coefs[fit.coefs != 0]), atol=1e-5)

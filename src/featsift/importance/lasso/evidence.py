@@ -99,7 +99,7 @@ def _multiple_correlations(layout: Layout, model: LinearModel, leaders: Leaders,
 
 def _credited(layout: Layout, leaders: Leaders, credit: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """Outputs by terms: the effects that these loadings of the leaders pass on through `credit`."""
-    terms = np.flatnonzero(credit.any(axis=0)[layout.feature_group_of_term])
+    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[layout.feature_group_of_term])
     passed_on = credit[:, layout.feature_group_of_term[terms]] * leaders.correlations[:, terms]
     effects = np.zeros((len(loadings), len(layout.terms)))
     effects[:, terms] = loadings @ passed_on

@@ -15,11 +15,9 @@ from featsift.models.linear.solvers.line_search import DataFit, Iterate, Stretch
 from featsift.runtime.parallel import Runner
 
 
-class Fit(NamedTuple):
+class SinglePenaltyFit(NamedTuple):
     coefs: np.ndarray  # (targets, terms)
     intercepts: np.ndarray
-    residuals: np.ndarray  # (targets, rows), with a weighted mean of zero
-    slopes: np.ndarray  # (targets, terms): the weighted mean of term times residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,7 @@ class StandardDesign:
         alpha: float | np.ndarray,
         start: np.ndarray | None = None,
         tolerance: float = 1e-3,
-    ) -> Fit:
+    ) -> SinglePenaltyFit:
         """The squared-loss Lasso for each row of `targets`, which should have a scale of about 1.
 
         `alpha` is one penalty, or any shape that spreads over (targets, terms); 0 leaves a term unpenalised.
@@ -74,7 +72,5 @@ class StandardDesign:
         solve_by_descent(fit, iterate, stretch, tolerance)
 
         coefs = iterate.coefs.reshape(shape)
-        residuals = targets - iterate.scores
-        means = residuals @ self.weights
-        neg_gradient = iterate.neg_gradient.reshape(shape)[:, 1:]
-        return Fit(coefs[:, 1:], coefs[:, 0] + means, residuals - means[:, None], neg_gradient)
+        mean_residuals = (targets - iterate.scores) @ self.weights
+        return SinglePenaltyFit(coefs[:, 1:], coefs[:, 0] + mean_residuals)

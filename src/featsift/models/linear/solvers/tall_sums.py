@@ -86,7 +86,7 @@ class RowPasses:
         for start in range(span.start, span.stop, TILE_ROWS):
             rows = slice(start, min(start + TILE_ROWS, span.stop))
             tile = self._tile(rows)
-            targets = self.response.targets(rows).astype(self.precision)
+            targets = self.response.targets(rows).astype(tile.dtype)
             weights = self.train_weights[fold_of_model, rows]
             scores = (coefs.reshape(-1, n_columns) @ tile.T).reshape(n_models, n_outputs, -1)
             row_losses, residuals, row_chi_squares = loss.evaluate(scores, targets)
