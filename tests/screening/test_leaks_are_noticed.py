@@ -164,7 +164,7 @@ def test_a_curve_may_be_noisy_or_steep():
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 400)
     assert leaks({"x": x}, x**2 + 0.1 * rng.normal(size=400)) == [["x"]]
-    assert leaks({"x": x}, np.sin(8 * x)) == [["x"]]
+    assert leaks({"x": x}, np.sin(16 * x)) == [["x"]]
 
 
 def test_a_code_with_few_rows_for_each_level_leaks():
@@ -181,9 +181,9 @@ def test_a_column_that_is_useless_alone_is_found_in_a_wide_table():
     assert leaks(columns | bystanders(rng, 400, 900), y) == [["cost", "revenue"]]
 
 
-def test_a_leaking_pair_that_is_nearly_enough_accuses_no_crowd():
-    for seed in range(10):
-        rng = np.random.default_rng(seed)
-        a, b, noise = rng.normal(size=(3, 300))
-        found = leaks({"a": a, "b": b} | bystanders(rng, 300), a + b + 0.142 * noise)
-        assert sum(map(len, found)) <= 3
+def test_a_pair_that_is_nearly_enough_accuses_no_crowd():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 3000))
+    faint = {f"faint{count}": noise + 2 * rng.normal(size=3000) for count in range(5)}
+    (found,) = leaks({"a": a, "b": b} | faint, a + b + 0.15 * noise)
+    assert len(found) == 3

@@ -107,13 +107,27 @@ def test_looser_links_and_not_the_column_order_choose_the_leader():
     assert clusters(X).tolist() == clusters(X[:, ::-1]).tolist() == [0, 0, 0]
 
 
-def test_near_copies_are_not_parted_by_a_threshold():
-    rng = np.random.default_rng(0)
-    centre, own = rng.normal(size=(2, 5000))
-    crowd = (
-        centre[:, None] + 0.42 * rng.normal(size=(5000, 1)) * np.ones(6) + 0.3 * rng.normal(size=(5000, 6))
-    )
-    inside = 0.82 * crowd[:, 0] / crowd[:, 0].std() + 0.57 * own
-    outside = inside - 0.1 * crowd[:, 0] + 0.1 * own
-    found = clusters(np.column_stack([crowd, inside, outside]))
+def mixed(column, other, correlation):
+    return correlation * column + np.sqrt(1 - correlation**2) * other
+
+
+def uncorrelated_columns(count):
+    X = np.random.default_rng(0).normal(size=(500, count))
+    return np.linalg.qr(X - X.mean(0))[0].T
+
+
+def test_near_copies_are_not_parted_between_two_leaders():
+    first, *others = uncorrelated_columns(10)
+    second = mixed(first, others[0], 0.4)
+    columns = [first, *(mixed(first, other, 0.85) for other in others[1:5])]
+    columns += [second, *(mixed(second, other, 0.85) for other in others[5:])]
+    found = clusters(np.column_stack([*columns, 1.05 * first + second, first + 1.05 * second]))
     assert found[-1] == found[-2]
+
+
+def test_clusters_do_not_join_if_their_members_would_be_far_from_the_leader():
+    first, *others = uncorrelated_columns(6)
+    second = mixed(first, others[0], 0.81)
+    columns = [first, *(mixed(first, other, 0.91) for other in others[1:3])]
+    columns += [second, *(mixed(second, other, 0.91) for other in others[3:])]
+    assert clusters(np.column_stack(columns)).tolist() == [0, 0, 0, 1, 1, 1]

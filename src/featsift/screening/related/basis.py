@@ -39,7 +39,7 @@ class Basis:
         parts.append(_gap_terms(is_gap, levels))
         if splines:
             parts += _spline_terms(ranks, quantities, known_shares)
-        for feature in np.flatnonzero(levels > 2):
+        for feature in np.flatnonzero(levels > 2).tolist():
             parts.append(_level_terms(block[feature], feature, most_levels))
 
         vectors = np.concatenate([part.vectors for part in parts])
@@ -47,7 +47,7 @@ class Basis:
         kinds = np.concatenate([part.kind for part in parts])
         weights = np.concatenate([part.weight for part in parts])
         order = np.argsort(features, kind="stable")
-        order = order[vectors.any(axis=1)[order]]
+        order = order[np.count_nonzero(vectors, axis=1)[order] > 0]
         return cls(vectors[order], features[order], kinds[order], weights[order])
 
     def terms_of(self, features: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations, Links
 from featsift.screening.related.similar_pairs import may_be_incomplete
 
-# The closest columns are joined first and then move as one, so a threshold never parts near-copies.
+# The closest columns are joined first and then move as one, so two leaders never part near-copies.
 THRESHOLDS = (0.97, 0.9, 0.8)
 # The least that the links from a column to its leader may multiply to, so that a chain is cut.
 WEAKEST_PATH = 0.75
