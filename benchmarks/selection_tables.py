@@ -63,9 +63,53 @@ def gaps(seed):
     return np.where(missing, np.nan, X), y, set(range(5))
 
 
+def hidden_pairs(seed):
+    """Two pairs that matter only together, among 150 columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((800, 150))
+    y = 0.3 * (X[:, 0] * X[:, 1] + X[:, 2] * X[:, 3] + X[:, 4]) + rng.standard_normal(800)
+    return X, y, set(range(5))
+
+
+def faint_curves(seed):
+    """Many rows, one strong effect, and six faint ones of which only one is linear."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((5000, 30))
+    y = X[:, 0] + 0.06 * X[:, 1] + 0.25 * np.sin(4 * X[:, 2]) + 0.25 * (np.abs(X[:, 3] - 0.5) < 0.3)
+    y += 0.3 * np.sign(X[:, 4] * X[:, 5]) * (X[:, 0] > 0) + 0.2 * np.sin(5 * X[:, 6])
+    return X, y + rng.standard_normal(5000), set(range(7))
+
+
+def noise_in_blocks(seed):
+    """Nothing matters, and the columns come in four blocks that correlate at 0.8."""
+    rng = np.random.default_rng(seed)
+    X = 0.5 * rng.standard_normal((80, 200)) + np.repeat(rng.standard_normal((80, 4)), 50, axis=1)
+    return X, rng.standard_normal(80), set()
+
+
 OWN_SCENARIOS = {
-    make.__name__: make for make in (heavy_tails, many_classes, genotypes, correlated_noise, categories, gaps)
+    make.__name__: make
+    for make in (
+        heavy_tails,
+        many_classes,
+        genotypes,
+        correlated_noise,
+        categories,
+        gaps,
+        hidden_pairs,
+        faint_curves,
+        noise_in_blocks,
+    )
 }
+
+
+def inside_groups(seed):
+    """Three effects inside eight groups that differ widely; X, y, the relevant columns and the groups."""
+    rng = np.random.default_rng(seed)
+    ids = np.repeat(np.arange(8), 40)
+    X = rng.standard_normal((320, 20)) + rng.standard_normal((8, 20))[ids]
+    y = 3 * rng.standard_normal(8)[ids] + 0.4 * X[:, :3].sum(1) + rng.standard_normal(320)
+    return X, y, {0, 1, 2}, ids
 
 
 def subjects(seed, planted):

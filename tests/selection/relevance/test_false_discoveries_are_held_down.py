@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import featsift as fs
@@ -8,6 +9,7 @@ from featsift.runtime.parallel import Runner
 from featsift.selection.relevance import shadow
 from featsift.selection.relevance.evidence import Question
 from featsift.selection.relevance.shadows.forest_score import with_shadows
+from featsift.selection.relevance.shadows.pair_scores import can_be_paired
 from featsift.selection.relevance.shadows.q_values import estimate_false_shares
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
@@ -95,3 +97,42 @@ def test_madelon(data):
     known = 28, 48, 64, 105, 128, 153, 241, 281, 318, 336, 338, 378, 433, 442, 451, 453, 455, 472, 475, 493
     assert set(selection.relevant) >= {f"f{number}" for number in known}
     assert len(selection.relevant) <= 22 and len(selection.kept) <= 15
+
+
+def test_a_block_of_noise_cannot_vouch_for_itself():
+    """Fifty columns pass together, but one round of eight has shadows that do better."""
+    scores = np.zeros((8, 1, 2, 50))
+    scores[:, 0, 0] = 1
+    scores[0, 0, 1, :2] = 2
+    scores[0, 0, 1, 2:] = 0.9
+    assert (estimate_false_shares(scores).q_values > 1 / 8).all()
+
+
+def test_one_wild_round_does_not_outweigh_the_others(rng):
+    scores = rng.random((64, 1, 2, 1000))
+    scores[:, 0, 0, :50] = 3
+    scores[0, 0, 1] = 4
+    assert np.flatnonzero(estimate_false_shares(scores).q_values <= 0.1).tolist() == list(range(50))
+
+
+def test_clear_verdicts_take_few_rounds(rng):
+    X = rng.standard_normal((1000, 6))
+    dataset = prepare(X, X.sum(axis=1) + rng.standard_normal(1000))
+    question = Question(0.1, np.zeros(6, bool), np.arange(6), judge=None)
+    steps = []
+    evidence = shadow.find_relevant(dataset, question, 0, Runner(report=lambda *step: steps.append(step)))
+    assert evidence.relevant.all()
+    assert sum(total for _, done, total in steps if done == total) == 4
+
+
+def test_more_pairs_than_a_later_round_has_partners_are_all_found(rng):
+    X = rng.standard_normal((1500, 60))
+    assert relevant(X, (X[:, :20] * X[:, 20:40]).sum(axis=1)) >= set(range(40))
+
+
+def test_rare_levels_count_alone_but_not_in_pairs(rng):
+    codes = np.arange(600) % 100
+    X = pl.DataFrame({"many": [f"level {code}" for code in codes]})
+    y = rng.standard_normal(100)[codes] + 0.5 * rng.standard_normal(600)
+    assert not can_be_paired(TermMatrix.create(prepare(X, y))).any()
+    assert relevant(X, y) == {0}

@@ -9,17 +9,12 @@ from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.common import free_units
 from featsift.selection.relevance.evidence import Evidence, Question
+from featsift.selection.relevance.shadows.effort import Effort, first_effort, later_effort
 from featsift.selection.relevance.shadows.q_values import FalseShares, estimate_false_shares
 from featsift.selection.relevance.shadows.rounds import FOREST_ROWS, RoundTable, round_rows, score_round
 
-FIRST_ROUNDS = 8
-# Those are enough where a round is slow, or where so many discoveries make their false share steady.
-MANY_DISCOVERIES = 30
-LARGE_CELLS = 1 << 23
-# While verdicts are in doubt the rounds double, up to this many divided by `fdr`, and to this much work.
-ROUNDS_PER_FDR = 6.4
+LEAST_ROUNDS = 4
 MOST_ROUNDS = 256
-MOST_CELL_ROUNDS = 1 << 27
 # Doubt about this share of the discoveries is not worth more rounds.
 TOLERATED_DOUBT = 0.1
 
@@ -42,19 +37,30 @@ def _play_rounds(table: Dataset, question: Question, seed: int, runner: Runner) 
     forced, of_column = question.forced, question.feature_group_of_column
     free = free_units(question)
     source = _round_source(table, forced, seed, runner)
-    cells = min(table.n_rows, round_rows(table)) * max(len(forced), 50)
-    most_rounds = min(ROUNDS_PER_FDR / question.fdr, MOST_ROUNDS, MOST_CELL_ROUNDS / cells)
-    is_slow = cells >= LARGE_CELLS or table.n_rows >= FOREST_ROWS
-    scores: list[np.ndarray] = []
+    most_rounds = _most_rounds(table, question.fdr)
+
+    def play(numbers: range, effort: Effort) -> list[np.ndarray]:
+        shared = (source, forced, of_column, effort, seed)
+        return list(runner.map(score_round, numbers, *shared, stage="Shadow rounds"))
+
+    scores = play(range(1), first_effort(len(free)))
+    effort = later_effort(scores[0])
+    n_rounds = LEAST_ROUNDS
     while True:
-        numbers = range(len(scores), max(FIRST_ROUNDS, 2 * len(scores)))
-        for found in runner.map(score_round, numbers, source, forced, of_column, seed, stage="Shadow rounds"):
-            scores.append(found[..., free])
-        estimate = estimate_false_shares(np.array(scores))
-        are_many = np.count_nonzero(estimate.q_values <= question.fdr) >= MANY_DISCOVERIES
-        may_stop = is_slow or are_many or len(scores) > FIRST_ROUNDS
-        if may_stop and (2 * len(scores) > most_rounds or _is_settled(estimate, question.fdr)):
+        scores += play(range(len(scores), n_rounds), effort)
+        estimate = estimate_false_shares(np.array(scores)[..., free])
+        n_rounds *= 2
+        if n_rounds > most_rounds or _is_settled(estimate, question.fdr):
             return estimate
+
+
+def _most_rounds(table: Dataset, fdr: float) -> float:
+    """A lower rate needs more rounds to be measured, and a small table can afford more."""
+    # A narrow table costs nearly as much as one of 50 columns.
+    cells = min(table.n_rows, round_rows(table)) * max(len(table.columns), 50)
+    wanted = np.clip(800_000 / cells, 1.6, 6.4) / fdr
+    affordable = (1 << 27) / cells
+    return np.clip(min(wanted, affordable), 2 * LEAST_ROUNDS, MOST_ROUNDS)
 
 
 def _round_source(table: Dataset, forced: np.ndarray, seed: int, runner: Runner) -> RoundTable | Dataset:
@@ -66,6 +72,7 @@ def _round_source(table: Dataset, forced: np.ndarray, seed: int, runner: Runner)
 
 
 def _is_settled(estimate: FalseShares, fdr: float) -> bool:
+    """Whether few verdicts lie within one standard error of the cut-off."""
     n_possible = np.count_nonzero(estimate.q_values - estimate.errors <= fdr)
     n_certain = np.count_nonzero(estimate.q_values + estimate.errors <= fdr)
     return bool(n_possible - n_certain <= TOLERATED_DOUBT * n_possible)

@@ -2,25 +2,48 @@
 
 import numpy as np
 
+from featsift.models.linear.term_matrix import TermMatrix
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 # Multiplications that a round may spend on products of pairs.
 PAIR_BUDGET = 1 << 28
 LEAST_PARTNERS = 8
 PAIR_OUTPUTS = 3
+# A squared t is at most the number of rows that a term is non-zero in, and chance pairs reach about this.
+LEAST_ROWS = 20
 
 
-def pair_scores(terms: ShadowedTerms, residuals: np.ndarray, promise: np.ndarray) -> np.ndarray:
+def can_be_paired(terms: TermMatrix) -> np.ndarray:
+    """Marks the terms that are common enough for a product with them to stand out."""
+    return np.concatenate([np.ones(len(terms.dense), bool), np.diff(terms.sparse.indptr) >= LEAST_ROWS])
+
+
+def partner_promise(z: np.ndarray, importance: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """For each term. The members of a pair usually show a little alone, to the Lasso or to the forest."""
+    typical_importance = np.median(np.abs(importance)) + 1e-3 * np.abs(importance).max() + 1e-300
+    return np.square(z).mean(axis=0) + (importance / typical_importance)[owners]
+
+
+def pair_scores(
+    terms: ShadowedTerms,
+    residuals: np.ndarray,
+    promise: np.ndarray,
+    is_known: np.ndarray,
+    most_partners: float,
+) -> np.ndarray:
     """For each term, the best squared t between the residuals and its product with a term, itself included.
 
-    Partners are taken in order of `promise`, as far as the budget goes. `residuals` have a variance of 1.
+    Partners are the terms of known pairs and then the others by `promise`, as far as the budget goes.
+    `residuals` have a variance of 1.
     """
-    order = np.argsort(-promise, kind="stable")
+    order = np.lexsort((-promise, ~is_known))
     penalties = np.empty(len(terms), np.float32)
     penalties[order] = search_penalties(len(terms))
     residuals = residuals[:PAIR_OUTPUTS].astype(np.float32)
-    affordable = PAIR_BUDGET // (2 * len(residuals) * max(terms.real.cost, 8 * terms.real.n_rows))
-    partners = order[: max(LEAST_PARTNERS, affordable)]
+    # Beside its products, a partner costs a few slower passes over the rows and over the terms.
+    partner_cost = 2 * len(residuals) * (terms.real.cost + 50 * (terms.real.n_rows + len(terms)))
+    n_affordable = max(LEAST_PARTNERS, PAIR_BUDGET // partner_cost)
+    partners = order[: int(min(n_affordable, is_known.sum() + most_partners))]
     partner_values = terms.gather(partners)
     best = np.zeros(len(terms), np.float32)
     for residual in residuals:

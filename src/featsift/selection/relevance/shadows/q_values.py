@@ -13,6 +13,7 @@ SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0])
 MARGIN = 1.5
 # A real feature group must hold its rank in this share of the rounds; a shadow needs one lucky round.
 STEADY_SHARE = 0.6
+FOREST, LINEAR, PAIRS = 0, 1, 2
 REAL, SHADOW = 0, 1
 
 
@@ -26,6 +27,7 @@ def estimate_false_shares(scores: np.ndarray) -> FalseShares:
     """From rounds by scores by (real, shadow) by feature groups."""
     n_rounds, n_scores = scores.shape[:2]
     weights = SCORE_WEIGHTS[:n_scores]
+    # Rounds by (real, shadow) by feature groups: the best weighted rank that any score gives.
     ranks = np.min(
         [_ranks_among_shadows(scores[:, kind]) / weights[kind] for kind in range(n_scores)], axis=0
     )
@@ -39,11 +41,34 @@ def estimate_false_shares(scores: np.ndarray) -> FalseShares:
         [np.searchsorted(np.sort(of_round), cutoffs, "right") for of_round in ranks[:, SHADOW]]
     )
     n_unseen = unseen_shadows(cutoffs, weights) / n_rounds
-    false_shares = (n_shadows.mean(axis=0) + n_unseen) * (MARGIN / n_real)
+    shares, share_errors = _mean_and_error(round_false_shares(n_shadows, n_real), n_unseen / n_real)
+    floor, floor_error = chance_of_any_discovery(n_shadows[:, 0], n_unseen[0])
 
+    q_values = monotone_q_values(MARGIN * np.maximum(shares, floor)[::-1], order[::-1])
     errors = np.empty(len(order))
-    errors[order] = (n_shadows.std(axis=0) / np.sqrt(n_rounds) + n_unseen) * (MARGIN / n_real)
-    return FalseShares(monotone_q_values(false_shares[::-1], order[::-1]), errors, -np.log(real_ranks))
+    errors[order] = MARGIN * np.where(shares < floor, np.maximum(share_errors, floor_error), share_errors)
+    return FalseShares(q_values, errors, -np.log(real_ranks))
+
+
+def round_false_shares(n_shadows: np.ndarray, n_real: np.ndarray) -> np.ndarray:
+    """Rounds by cut-offs: the false share if the shadows that pass had joined the other discoveries.
+
+    That is Yekutieli and Benjamini's estimate. It is at most 1, so a round in which hundreds of correlated
+    shadows pass together cannot outweigh all the others.
+    """
+    return n_shadows / np.maximum(n_real - 1 + n_shadows, 1)
+
+
+def chance_of_any_discovery(n_shadows: np.ndarray, n_unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How often some shadow of a round matches the best real feature group, and the error of that.
+
+    No q-value is lower. Correlated noise columns pass together, and would otherwise vouch for each other.
+    """
+    return _mean_and_error(n_shadows > 0, n_unseen)
+
+
+def _mean_and_error(by_round: np.ndarray, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return by_round.mean(axis=0) + unseen, by_round.std(axis=0) / np.sqrt(len(by_round)) + unseen
 
 
 def unseen_shadows(cutoffs: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,9 +16,10 @@ from featsift.models.trees.settings import make_training
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.forced_columns import ForcedColumns
+from featsift.selection.relevance.shadows.effort import Effort
 from featsift.selection.relevance.shadows.forest_score import forest_scores, with_shadows
 from featsift.selection.relevance.shadows.linear_scores import effect_z, pooled_scores, with_inherited_scores
-from featsift.selection.relevance.shadows.pair_scores import pair_scores
+from featsift.selection.relevance.shadows.pair_scores import can_be_paired, pair_scores, partner_promise
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 FOREST_ROWS = 30_000
@@ -43,6 +44,8 @@ class RoundTable:
 
     dataset: Dataset
     terms: TermMatrix
+    is_pairable: np.ndarray  # of each term
+    pairable_terms: TermMatrix
     within_terms: TermMatrix | None  # less the means of their groups, where the target varies inside groups
     forced: ForcedColumns | None
     strata: np.ndarray | None  # shadows take their values from rows of the same stratum
@@ -62,7 +65,8 @@ class RoundTable:
         groups = dataset.rows.groups
         if groups is not None and varies_within(dataset.target.values, groups):
             within_terms = replace(terms, dense=_less_group_means(terms.dense, groups).astype(np.float32))
-        return cls(dataset, terms, within_terms, forced, strata)
+        is_pairable = can_be_paired(terms)
+        return cls(dataset, terms, is_pairable, terms.keep(is_pairable), within_terms, forced, strata)
 
 
 def score_round(
@@ -70,6 +74,7 @@ def score_round(
     source: RoundTable | Dataset,
     is_forced: np.ndarray,
     feature_group_of_column: np.ndarray,
+    effort: Effort,
     seed: int,
 ) -> np.ndarray:
     """Scores by (real, shadow) by feature groups. From a Dataset, the round first draws its own rows."""
@@ -84,17 +89,22 @@ def score_round(
     donors = _draw_donors(table.dataset.rows, table.strata, rng)
 
     owners = _owners(feature_group_of_column, table.dataset.column_of_feature)
-    importance = _forest_importance(table, outputs, donors, owners, rng)
+    importance = _forest_importance(table, outputs, donors, owners, effort, rng)
     if len(table.terms) == 0:
         scores = [importance, np.zeros_like(importance), np.zeros_like(importance)]
     else:
         owners = _owners(feature_group_of_column, table.terms.column)
-        scores = _all_scores(table, outputs, donors, owners, importance)
+        scores = _all_scores(table, outputs, donors, owners, importance, effort)
     return np.array(scores, np.float32).reshape(len(scores), 2, -1)
 
 
 def _all_scores(
-    table: RoundTable, outputs: np.ndarray, donors: np.ndarray, owners: np.ndarray, importance: np.ndarray
+    table: RoundTable,
+    outputs: np.ndarray,
+    donors: np.ndarray,
+    owners: np.ndarray,
+    importance: np.ndarray,
+    effort: Effort,
 ) -> list[np.ndarray]:
     """The forest's, the linear, the pairs' and perhaps the within-group score. `owners` are the terms'."""
     rows, n_owners = table.dataset.rows, len(importance)
@@ -107,11 +117,17 @@ def _all_scores(
     fit = fit_scaled_lasso(terms, outputs, weights)
     z = effect_z(terms, fit, weights)
 
-    typical_importance = np.median(np.abs(importance)) + 1e-3 * np.abs(importance).max() + 1e-300
-    promise = np.square(z).mean(axis=0) + (importance / typical_importance)[owners]
-    residuals = fit.residuals * (weights * rows.count) / fit.noise
-    pairs = np.zeros(n_owners)
-    np.maximum.at(pairs, owners, pair_scores(terms, residuals, promise).astype(np.float64))
+    pairs = np.zeros(n_owners, np.float32)
+    if table.is_pairable.any():
+        pairable = np.tile(table.is_pairable, 2)
+        of_terms = pair_scores(
+            ShadowedTerms(table.pairable_terms, donors),
+            residuals=fit.residuals * (weights * rows.count) / fit.noise,
+            promise=partner_promise(z[:, pairable], importance, owners[pairable]),
+            is_known=effort.is_in_known_pair[owners[pairable]],
+            most_partners=effort.most_partners,
+        )
+        np.maximum.at(pairs, owners[pairable], of_terms)
 
     scores = [importance, pooled_scores(z, owners, n_owners), pairs]
     if table.within_terms is not None and rows.groups is not None:
@@ -123,7 +139,12 @@ def _all_scores(
 
 
 def _forest_importance(
-    table: RoundTable, outputs: np.ndarray, donors: np.ndarray, owners: np.ndarray, rng: np.random.Generator
+    table: RoundTable,
+    outputs: np.ndarray,
+    donors: np.ndarray,
+    owners: np.ndarray,
+    effort: Effort,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     dataset = table.dataset
     binned, weights, rows = dataset.binned(), dataset.weights, dataset.rows
@@ -137,7 +158,7 @@ def _forest_importance(
         weights = reweighted(None if weights is None else weights[sample], class_factors)
         donors = _draw_donors(rows, None if table.strata is None else table.strata[sample], rng)
     training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
-    return forest_scores(training, owners, rows, rng)
+    return forest_scores(training, owners, rows, effort, rng)
 
 
 def _owners(feature_group_of_column: np.ndarray, columns: np.ndarray) -> np.ndarray:
