@@ -187,3 +187,10 @@ def test_a_pair_that_is_nearly_enough_accuses_no_crowd():
     faint = {f"faint{count}": noise + 2 * rng.normal(size=3000) for count in range(5)}
     (found,) = leaks({"a": a, "b": b} | faint, a + b + 0.15 * noise)
     assert len(found) == 3
+
+
+def test_a_sum_is_found_among_more_proxies_than_rows():
+    X = np.random.default_rng(0).normal(size=(60, 300))
+    y = X[:, :3].sum(1)
+    X[:, 3:] = y[:, None] + 3 * X[:, 3:]
+    assert leaks(X, y) == [["x0", "x1", "x2"]]
