@@ -86,8 +86,6 @@ class Job:
         check_outputs([self.path, self.test_path], table=self.out, page=self.output.report)
         running = self.running
         self.runner = Runner.create(running.n_jobs, running.client, console.progress, running.memory)
-        # One connection serves both the reading and the analysis.
-        running.client = self.runner.client
 
     def _read(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
         """The table, or with `like` the test file that goes with it."""
@@ -111,6 +109,8 @@ class Job:
     def _arguments(self, file: TableFile, own_options: dict[str, Any]) -> _Arguments:
         target = find_target(self.targets[0], file.table.columns)
         given = vars(self.problem) | vars(self.running) | own_options
+        # One connection serves both the reading and the analysis.
+        given["client"] = self.runner.client
         options = {name: value for name, value in given.items() if value is not None}
         combined_columns = combine_roles(file.table, options)
         return _Arguments(HandedOver(file.table), target, options, combined_columns)

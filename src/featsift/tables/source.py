@@ -68,7 +68,7 @@ class Source(Table):
 
     starts: np.ndarray  # the first row of each part, and last the number of rows
     runner = Runner()
-    is_remote = True  # whether a cluster's workers can read the parts by themselves
+    is_remote = True  # whether Dask's workers can read the parts by themselves
 
     @abstractmethod
     def read(self, part: int, positions: list[int]) -> Table:

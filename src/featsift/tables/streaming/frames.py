@@ -99,13 +99,13 @@ class DaskSource(Source):
         """A few partitions at a time, so that results do not pile up."""
         import dask
 
-        cluster = self.runner.client
-        if cluster is None:
+        dask_run = self.runner.client
+        if dask_run is None:
             n_threads = reading_runner(self.runner).n_threads
             scheduling: dict[str, Any] = {"num_workers": n_threads}
         else:
-            n_threads = cluster.n_threads()
-            scheduling = {"scheduler": cluster.client.get}
+            n_threads = dask_run.n_threads()
+            scheduling = {"scheduler": dask_run.client.get}
         report = self.runner.report if stage else None
         parts = list(jobs)
         call = dask.delayed(_call)
