@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -33,6 +35,7 @@ def many_levels(rng, n_classes=0):
     return pl.DataFrame({"a": X[:, 0], "b": X[:, 1], **noise}), y, {}
 
 
+@cache
 def scored(make, count=40):
     """Every maker's columns are noise from the third on."""
     tables = (make(np.random.default_rng(seed)) for seed in range(count))

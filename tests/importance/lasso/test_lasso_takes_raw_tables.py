@@ -143,10 +143,15 @@ def test_whole_weights_are_repeated_rows():
     np.testing.assert_allclose(fs.lasso_importance(X, y, 0.05, sample_weight=weights).coef, repeated.coef)
 
 
+@pytest.fixture(scope="module")
+def tall_table():
+    return np.random.default_rng(0).standard_normal((150_000, 100), np.float32)
+
+
 @pytest.mark.parametrize("n_classes", [0, 2])
-def test_a_tall_table_is_not_copied(monkeypatch, n_classes):
+def test_a_tall_table_is_not_copied(monkeypatch, tall_table, n_classes):
     monkeypatch.setattr("featsift.models.linear.solvers.tall_sums.MOST_KEPT_CELLS", 0)
-    X = np.random.default_rng(0).standard_normal((150_000, 100), np.float32)
+    X = tall_table
     y = X[:, 0] + X[::-1, 1] > 0 if n_classes else X[:, 0] + X[::-1, 1]
     fs.lasso_importance(X[:10_000], y[:10_000], 0.05)
     tracemalloc.start()
@@ -158,9 +163,16 @@ def test_a_tall_table_is_not_copied(monkeypatch, n_classes):
 
 def test_a_sparse_table_stays_sparse():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((10_000, 200_000), density=2e-4, format="csc", rng=rng)
+    X = sparse.random_array((10_000, 50_000), density=2e-4, format="csc", rng=rng)
     X = sparse.hstack([sparse.random_array((10_000, 5), density=0.05, rng=rng), X], format="csc")
-    found = fs.lasso_importance(X, X[:, :5].sum(axis=1) + 0.1 * rng.normal(size=10_000))
+    y = X[:, :5].sum(axis=1) + 0.1 * rng.normal(size=10_000)
+    fs.lasso_importance(X[:300, :2_000], y[:300])
+    tracemalloc.start()
+    found = fs.lasso_importance(X, y, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # A dense copy would take 2 GB even in single precision.
+    assert peak < 300e6
     assert set(np.argsort(-found.values)[:5]) == set(range(5))
 
 

@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 from featsift.runtime.jit import REORDER_SUMS, kernel
 
 # Larger odds could overflow when they are summed in single precision.
-MAX_LOG_ODDS = 40
+MAX_LOG_ODDS = 40.0
 # A class that no training row has would need an intercept of minus infinity.
 RAREST_SHARE = 1e-12
 
@@ -177,8 +177,13 @@ class LogisticLoss(PointwiseLoss):
         capped = np.minimum(log_odds_against, MAX_LOG_ODDS)
         odds_against = np.exp(capped)
         inverse_probability = 1 + odds_against
-        loss = np.log(inverse_probability) + (log_odds_against - capped)
-        return loss, sign * (odds_against / inverse_probability), odds_against
+        # In place, since on arrays each temporary costs as much as its arithmetic.
+        log_odds_against -= capped
+        loss = np.log(inverse_probability)
+        loss += log_odds_against
+        residual = odds_against / inverse_probability
+        residual *= sign
+        return loss, residual, odds_against
 
     @staticmethod
     @formula
@@ -206,12 +211,12 @@ class MultinomialLoss(Loss):
 
     def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation:
         shifted = scores - scores.max(axis=-2, keepdims=True)
-        odds = np.exp(shifted)
-        total_odds = odds.sum(axis=-2)
         true_scores = np.einsum("...or,or->...r", shifted, targets)
+        odds = np.exp(shifted, out=shifted)
+        total_odds = odds.sum(axis=-2)
         losses, chi_squares = _softmax_loss(total_odds, true_scores)
-        odds /= total_odds[..., None, :]
-        return Evaluation(losses, targets - odds, chi_squares)
+        predictions = np.divide(odds, total_odds[..., None, :], out=odds)
+        return Evaluation(losses, np.subtract(targets, predictions, out=predictions), chi_squares)
 
     def for_kernels(self) -> Callable[..., tuple[float, float]]:
         hessian = self.hessian
