@@ -81,7 +81,9 @@ def test_arrow_types_give_the_features_of_their_pandas_twins(wrap):
     found, expected = prepare(wrap(table), Y), prepare(frame, Y)
     assert found.columns == expected.columns
     # pandas counts the trend from midnight on the local clock.
-    np.testing.assert_array_equal(np.diff(found.values.matrix, axis=0), np.diff(expected.values.matrix, axis=0))
+    np.testing.assert_array_equal(
+        np.diff(found.values.matrix, axis=0), np.diff(expected.values.matrix, axis=0)
+    )
 
 
 def test_polars_periods_and_python_moments_with_an_offset():

@@ -46,7 +46,7 @@ def _conditional_shuffles(
 ) -> list[Replacements]:
     """Copies of the codes in which each wanted feature group has its donors' values."""
     conditioning = fit_conditioning(sample, study.feature_groups, study.runner, study.seed)
-    features_of = [conditioning.features_of_unit[feature_group] for feature_group in wanted]
+    features_of = [conditioning.features_of_feature_group[feature_group] for feature_group in wanted]
     binned, rng = sample.binned(study.runner), generator(study.seed, "conditional donors")
 
     # A tree can recognise a rare level, or any value of a subject or period, that was in its bag. For

@@ -24,7 +24,7 @@ class Conditioning:
     values: Values
     rows: Rows
     sample: PredictorSample
-    features_of_unit: list[np.ndarray]  # for each feature group
+    features_of_feature_group: list[np.ndarray]  # for each feature group
     associations: Any  # of a wide table's features, as a CSR matrix; otherwise None
     seed: int
     _strata: dict[int, np.ndarray | None] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Conditioning:
         return self.sample.predictors(np.arange(self.values.shape[1]))
 
     def _find_strata(self, feature_group: int) -> np.ndarray | None:
-        own = self.features_of_unit[feature_group]
+        own = self.features_of_feature_group[feature_group]
         with single_threaded_blas():
             if self.associations is None:
                 features = np.arange(self.values.shape[1])
