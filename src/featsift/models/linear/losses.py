@@ -111,12 +111,16 @@ class PointwiseLoss(Loss):
             total_loss = total_chi_square = 0.0
             for output in range(len(scores)):
                 for row in range(len(weights)):
-                    loss, residual, chi_square = pointwise(scores[output, row], targets[output, row])
-                    prediction = targets[output, row] - residual
-                    out.residuals[output, row] = weights[row] * residual
-                    out.hessians[output, row] = hessian(prediction)
-                    total_loss += weights[row] * loss
-                    total_chi_square += weights[row] * chi_square
+                    weight = weights[row]
+                    target = targets[output, row]
+                    loss, residual, chi_square = pointwise(scores[output, row], target)
+                    out.residuals[output, row] = weight * residual
+                    total_loss += weight * loss
+                    total_chi_square += weight * chi_square
+                    out.hessians[output, row] = target - residual
+                # The predictions become Hessians in a loop of their own, which can be vectorised.
+                for row in range(len(weights)):
+                    out.hessians[output, row] = hessian(out.hessians[output, row])
             return total_loss, total_chi_square
 
         return evaluate
