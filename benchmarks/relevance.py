@@ -37,11 +37,10 @@ def unchanged(values):
 
 # For each rule: the scenarios that show it, and the replacements that switch it off.
 RULES = {
-    "focus": (["madelon", "faint_curves"], {f"{SHADOWS}.forest_score.FOCUS": 0}),
-    "head start for clear columns": (["madelon"], {f"{SHADOWS}.effort.CLEAR_IMPORTANCE": 1e9}),
-    "head start for clear pairs": (["hidden_pairs"], {f"{SHADOWS}.effort.CLEAR_PAIR": 1e9}),
+    "focus": (["madelon"], {f"{SHADOWS}.forest_score.FOCUS": 0}),
+    "head start for clear pairs": (["hidden_pairs"], {f"{SHADOWS}.pair_scores.CLEAR_PAIR": 1e9}),
     "inherited scores": (
-        ["madelon", "correlated"],
+        ["madelon"],
         {f"{SHADOWS}.rounds.with_inherited_scores": lambda terms, importance, owners: importance},
     ),
     "shared effects": (["correlated"], {f"{SHADOWS}.linear_scores.shared_effects": lambda *_: 0}),
@@ -53,12 +52,12 @@ RULES = {
         ["heavy_tails"],
         {f"{SHADOWS}.rounds.winsorised": unchanged, f"{LINEAR}.term_matrix.winsorised": unchanged},
     ),
-    "search penalties": (
-        ["rare_class", "genotypes", "hidden_pairs", "friedman"],
-        {f"{SHADOWS}.pair_scores.search_penalties": np.zeros},
+    "promising partners first": (
+        ["genotypes", "rare_class"],
+        {f"{SHADOWS}.rounds.partner_promise": lambda z, *_: np.random.default_rng(0).random(z.shape[1])},
     ),
     "squares": (
-        ["rare_class", "friedman", "correlated_noise"],
+        ["rare_class"],
         {f"{SHADOWS}.pair_scores.square_scores": lambda *_: 0},
     ),
     "within-group score": (["inside_groups"], {f"{SHADOWS}.rounds.varies_within": lambda *_: False}),

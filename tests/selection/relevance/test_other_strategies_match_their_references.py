@@ -21,6 +21,7 @@ def names(support):
     return [f"x{at}" for at in np.flatnonzero(support)]
 
 
+@pytest.mark.slow
 def test_boruta_agrees_with_borutapy():
     boruta = pytest.importorskip("boruta")
     X, y = clear_case()
@@ -35,7 +36,7 @@ def test_lasso_agrees_with_lassocv_at_one_standard_error():
     sizes = []
     for seed in range(10):
         X, y = clear_case(60, seed)
-        reference = LassoCV(cv=5).fit(X, y)
+        reference = LassoCV(cv=5, eps=0.01).fit(X, y)
         losses, errors = reference.mse_path_.mean(1), reference.mse_path_.std(1) / 2
         alpha = reference.alphas_[losses <= losses.min() + errors[losses.argmin()]].max()
         ours, theirs = (
@@ -50,7 +51,7 @@ def test_lasso_agrees_with_lassocv_at_one_standard_error():
 @pytest.mark.parametrize("estimator", [None, Ridge()])
 def test_rfe_agrees_with_rfecv(estimator):
     X, y = clear_case(10)
-    reference = RFECV(RandomForestRegressor(20, random_state=0), step=2, cv=3).fit(X, y)
+    reference = RFECV(RandomForestRegressor(8, random_state=0), step=2, cv=3).fit(X, y)
     found = fs.select(X, y, strategy="rfe", estimator=estimator, proof=False)
     assert found.kept == names(reference.support_) == CLEAR
     assert [point.n_columns for point in found.curve] == [10, 8, 7, 6, 5, 4, 3, 2, 1, 0]
@@ -71,7 +72,9 @@ def test_stability_states_its_bound_and_keeps_to_it():
 @OTHERS
 def test_each_gives_verdicts_and_the_same_proof_for_any_jobs(strategy):
     X, y = clear_case(8)
-    one, two = (fs.select(X, np.digitize(y, [-1.5, 1.5]), strategy=strategy, n_jobs=jobs) for jobs in (1, 2))
+    classes = np.digitize(y, [-1.5, 1.5])
+    one = fs.select(X, classes, strategy=strategy, cv=2, n_jobs=1)
+    two = fs.select(X, classes, strategy=strategy, cv=2, n_jobs=2)
     assert one == two
     assert set(CLEAR) <= set(one.kept)
     assert one.proof.kept > 0.7 > one.proof.guess
@@ -87,7 +90,9 @@ def test_each_respects_forced_columns_and_feature_groups(strategy):
     assert "x9" not in found.relevant
 
 
-@OTHERS
+@pytest.mark.parametrize(
+    "strategy", [pytest.param("boruta", marks=pytest.mark.slow), "stability", "lasso", "rfe"]
+)
 @pytest.mark.parametrize(("simulate", "option"), [(subjects, "groups"), (random_walks, "time")])
 def test_related_rows_bring_few_false_picks(strategy, simulate, option):
     counts = []

@@ -9,8 +9,8 @@ from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.common import free_units
 from featsift.selection.relevance.evidence import Evidence, Question
-from featsift.selection.relevance.shadows.effort import Effort, first_effort, later_effort
-from featsift.selection.relevance.shadows.q_values import FalseShares, estimate_false_shares
+from featsift.selection.relevance.shadows.pair_scores import in_clear_pairs
+from featsift.selection.relevance.shadows.q_values import PAIR_SCORE, FalseShares, estimate_false_shares
 from featsift.selection.relevance.shadows.rounds import FOREST_ROWS, RoundTable, round_rows, score_round
 
 LEAST_ROUNDS = 4
@@ -39,15 +39,15 @@ def _play_rounds(table: Dataset, question: Question, seed: int, runner: Runner) 
     source = _round_source(table, forced, seed, runner)
     most_rounds = _most_rounds(table, question.fdr)
 
-    def play(numbers: range, effort: Effort) -> list[np.ndarray]:
-        shared = (source, forced, of_column, effort, seed)
+    def play(numbers: range, in_clear_pair: np.ndarray | None) -> list[np.ndarray]:
+        shared = (source, forced, of_column, in_clear_pair, seed)
         return list(runner.map(score_round, numbers, *shared, stage="Shadow rounds"))
 
-    scores = play(range(1), first_effort(len(free)))
-    effort = later_effort(scores[0])
+    scores = play(range(1), None)
+    in_clear_pair = in_clear_pairs(*scores[0][PAIR_SCORE])
     n_rounds = LEAST_ROUNDS
     while True:
-        scores += play(range(len(scores), n_rounds), effort)
+        scores += play(range(len(scores), n_rounds), in_clear_pair)
         estimate = estimate_false_shares(np.array(scores)[..., free])
         n_rounds *= 2
         if n_rounds > most_rounds or _is_settled(estimate, question.fdr):

@@ -11,9 +11,9 @@ from featsift.models.trees.grower.workspace import Limits, Training
 from featsift.models.trees.out_of_bag import score_trees
 from featsift.models.trees.settings import ForestSettings, MaxFeatures, make_pools
 from featsift.runtime.randomness import kernel_states
-from featsift.selection.relevance.shadows.effort import Effort
 
-BATCH_TREES = 16
+N_BATCHES = 3
+BATCH_TREES = 12
 DEPTH = 8
 # Candidates that are drawn by their importance so far, for each one that is drawn uniformly.
 FOCUS = 4
@@ -48,19 +48,17 @@ def shallow_tree_limits(n_rows: int, n_owners: int, max_features: MaxFeatures) -
     return settings.limits(n_rows, n_owners)
 
 
-def forest_scores(
-    training: Training, owners: np.ndarray, rows: Rows, effort: Effort, rng: np.random.Generator
-) -> np.ndarray:
+def forest_scores(training: Training, owners: np.ndarray, rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """The importance of each owner: a feature group or its shadow. `owners` has one for each feature."""
     n_owners = int(owners.max()) + 1
     limits = shallow_tree_limits(rows.count, n_owners, max_features=round(sqrt(n_owners)))
-    total = np.zeros(n_owners)
-    for batch in range(effort.n_batches):
-        so_far = effort.known_importance + total / (BATCH_TREES * max(batch, 1))
-        pools = make_pools(owners, _focused_chances(so_far))
+    importance = np.zeros(n_owners)
+    for _ in range(N_BATCHES):
+        pools = make_pools(owners, _focused_chances(importance))
         states = kernel_states(rng, BATCH_TREES)
-        total += score_trees(training, pools, limits, rows.bag_plan, states, mda_feature_groups=owners).mda[0]
-    return total / (BATCH_TREES * effort.n_batches)
+        scores = score_trees(training, pools, limits, rows.bag_plan, states, mda_feature_groups=owners)
+        importance += scores.mda[0]
+    return importance
 
 
 def _focused_chances(importance: np.ndarray) -> np.ndarray:

@@ -8,9 +8,13 @@ from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 # Multiplications that a round may spend on products of pairs.
 PAIR_BUDGET = 1 << 28
 LEAST_PARTNERS = 8
+# Only the first round spends the whole budget. The others try its clear pairs, and this many more partners.
+LATER_PARTNERS = 16
 PAIR_OUTPUTS = 3
 # A squared t is at most the number of rows that a term is non-zero in, and chance pairs reach about this.
 LEAST_ROWS = 20
+# A pair is clear at this many times the best shadow's score, which noise seldom reaches.
+CLEAR_PAIR = 1.3
 
 
 def can_be_paired(terms: TermMatrix) -> np.ndarray:
@@ -24,43 +28,45 @@ def partner_promise(z: np.ndarray, importance: np.ndarray, owners: np.ndarray) -
     return np.square(z).mean(axis=0) + (importance / typical_importance)[owners]
 
 
-def pair_scores(
-    terms: ShadowedTerms,
-    residuals: np.ndarray,
-    promise: np.ndarray,
-    is_known: np.ndarray,
-    most_partners: float,
-) -> np.ndarray:
-    """For each term, the best squared t between the residuals and its product with a term, itself included.
+def in_clear_pairs(real_scores: np.ndarray, shadow_scores: np.ndarray) -> np.ndarray:
+    """Marks feature groups, and then their shadows, which get the same head start to keep the test fair."""
+    return np.tile(real_scores > CLEAR_PAIR * shadow_scores.max(), 2)
 
-    Partners are the terms of known pairs and then the others by `promise`, as far as the budget goes.
-    `residuals` have a variance of 1.
-    """
-    order = np.lexsort((-promise, ~is_known))
-    penalties = np.empty(len(terms), np.float32)
-    penalties[order] = search_penalties(len(terms))
-    residuals = residuals[:PAIR_OUTPUTS].astype(np.float32)
+
+def choose_partners(
+    terms: ShadowedTerms, n_outputs: int, promise: np.ndarray, in_clear_pair: np.ndarray | None
+) -> np.ndarray:
+    """The terms that all others are multiplied with. `in_clear_pair` is None in the first round."""
     # Beside its products, a partner costs a few slower passes over the rows and over the terms.
-    partner_cost = 2 * len(residuals) * (terms.real.cost + 50 * (terms.real.n_rows + len(terms)))
-    n_affordable = max(LEAST_PARTNERS, PAIR_BUDGET // partner_cost)
-    partners = order[: int(min(n_affordable, is_known.sum() + most_partners))]
+    cost_per_output = 2 * (terms.real.cost + 50 * (terms.real.n_rows + len(terms)))
+    n_affordable = max(LEAST_PARTNERS, PAIR_BUDGET // (n_outputs * cost_per_output))
+    if in_clear_pair is None:
+        return np.argsort(-promise, kind="stable")[:n_affordable]
+    clear_pairs_first = np.lexsort((-promise, ~in_clear_pair))
+    return clear_pairs_first[: min(n_affordable, in_clear_pair.sum() + LATER_PARTNERS)]
+
+
+def pair_scores(
+    terms: ShadowedTerms, residuals: np.ndarray, promise: np.ndarray, in_clear_pair: np.ndarray | None
+) -> np.ndarray:
+    """For each term, the best squared t between the residuals and its product with a partner or itself.
+
+    `residuals` are outputs by rows, with a variance of 1.
+    """
+    residuals = residuals[:PAIR_OUTPUTS].astype(np.float32)
+    partners = choose_partners(terms, len(residuals), promise, in_clear_pair)
     partner_values = terms.gather(partners)
     best = np.zeros(len(terms), np.float32)
     for residual in residuals:
         squared_t = _squared_t(terms, partner_values * residual)
         # A pair counts for both of its members.
-        best = np.maximum(best, (squared_t - penalties[partners, None]).max(axis=0))
-        best[partners] = np.maximum(best[partners], (squared_t - penalties).max(axis=1))
+        best = np.maximum(best, squared_t.max(axis=0))
+        best[partners] = np.maximum(best[partners], squared_t.max(axis=1))
     return np.maximum(best, square_scores(terms, residuals))
 
 
-def search_penalties(count: int) -> np.ndarray:
-    """The best of k chance squares is about 2 log k, so the k-th partner must show that much more."""
-    return 2 * np.log1p(np.arange(count))
-
-
 def square_scores(terms: ShadowedTerms, residuals: np.ndarray) -> np.ndarray:
-    """A term's own square finds a U-shaped effect. It is one test, and bears no search penalty."""
+    """A term's own square finds a U-shaped effect, whether or not the term is a partner."""
     sums = terms.squared.products(residuals - residuals.mean(axis=1, keepdims=True))
     return np.square(sums).max(axis=0) / (terms.real.n_rows * np.tile(terms.real.square_variances, 2))
 

@@ -13,7 +13,7 @@ SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0])
 MARGIN = 1.5
 # A real feature group must hold its rank in this share of the rounds; a shadow needs one lucky round.
 STEADY_SHARE = 0.6
-FOREST, LINEAR, PAIRS = 0, 1, 2
+PAIR_SCORE = 2
 REAL, SHADOW = 0, 1
 
 

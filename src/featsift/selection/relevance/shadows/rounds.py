@@ -16,7 +16,6 @@ from featsift.models.trees.settings import make_training
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.forced_columns import ForcedColumns
-from featsift.selection.relevance.shadows.effort import Effort
 from featsift.selection.relevance.shadows.forest_score import forest_scores, with_shadows
 from featsift.selection.relevance.shadows.linear_scores import effect_z, pooled_scores, with_inherited_scores
 from featsift.selection.relevance.shadows.pair_scores import can_be_paired, pair_scores, partner_promise
@@ -74,10 +73,13 @@ def score_round(
     source: RoundTable | Dataset,
     is_forced: np.ndarray,
     feature_group_of_column: np.ndarray,
-    effort: Effort,
+    in_clear_pair: np.ndarray | None,
     seed: int,
 ) -> np.ndarray:
-    """Scores by (real, shadow) by feature groups. From a Dataset, the round first draws its own rows."""
+    """Scores by (real, shadow) by feature groups. From a Dataset, the round first draws its own rows.
+
+    `in_clear_pair` marks owners by what the first round found, and is None in that round.
+    """
     rng = generator(seed, "shadow round", number)
     if isinstance(source, Dataset):
         table = RoundTable.create(source.sample(round_rows(source), rng), is_forced, rng, Runner())
@@ -89,12 +91,12 @@ def score_round(
     donors = _draw_donors(table.dataset.rows, table.strata, rng)
 
     owners = _owners(feature_group_of_column, table.dataset.column_of_feature)
-    importance = _forest_importance(table, outputs, donors, owners, effort, rng)
+    importance = _forest_importance(table, outputs, donors, owners, rng)
     if len(table.terms) == 0:
         scores = [importance, np.zeros_like(importance), np.zeros_like(importance)]
     else:
         owners = _owners(feature_group_of_column, table.terms.column)
-        scores = _all_scores(table, outputs, donors, owners, importance, effort)
+        scores = _all_scores(table, outputs, donors, owners, importance, in_clear_pair)
     return np.array(scores, np.float32).reshape(len(scores), 2, -1)
 
 
@@ -104,7 +106,7 @@ def _all_scores(
     donors: np.ndarray,
     owners: np.ndarray,
     importance: np.ndarray,
-    effort: Effort,
+    in_clear_pair: np.ndarray | None,
 ) -> list[np.ndarray]:
     """The forest's, the linear, the pairs' and perhaps the within-group score. `owners` are the terms'."""
     rows, n_owners = table.dataset.rows, len(importance)
@@ -124,8 +126,7 @@ def _all_scores(
             ShadowedTerms(table.pairable_terms, donors),
             residuals=fit.residuals * (weights * rows.count) / fit.noise,
             promise=partner_promise(z[:, pairable], importance, owners[pairable]),
-            is_known=effort.is_in_known_pair[owners[pairable]],
-            most_partners=effort.most_partners,
+            in_clear_pair=None if in_clear_pair is None else in_clear_pair[owners[pairable]],
         )
         np.maximum.at(pairs, owners[pairable], of_terms)
 
@@ -143,7 +144,6 @@ def _forest_importance(
     outputs: np.ndarray,
     donors: np.ndarray,
     owners: np.ndarray,
-    effort: Effort,
     rng: np.random.Generator,
 ) -> np.ndarray:
     dataset = table.dataset
@@ -158,7 +158,7 @@ def _forest_importance(
         weights = reweighted(None if weights is None else weights[sample], class_factors)
         donors = _draw_donors(rows, None if table.strata is None else table.strata[sample], rng)
     training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
-    return forest_scores(training, owners, rows, effort, rng)
+    return forest_scores(training, owners, rows, rng)
 
 
 def _owners(feature_group_of_column: np.ndarray, columns: np.ndarray) -> np.ndarray:
