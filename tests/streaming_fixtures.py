@@ -14,7 +14,7 @@ LOW_LIMITS = {
     "featsift.importance.forest.scores.MAX_TREE_ROWS": 1_000,
     "featsift.importance.mda.conditional.MAX_ROWS": 800,
     "featsift.selection.relevance.shadows.rounds.ROUND_ROWS": (1_500, 1_500),
-    "featsift.selection.judges.judge.BENCH_ROWS": (1_500, 1_500),
+    "featsift.selection.judges.judge.TRAINING_ROWS": (1_500, 1_500),
     "featsift.tables.streaming.text_chunks.CHUNK_BYTES": 60_000,
     "featsift.tables.streaming.text_chunks._LONGEST_FIELD": 2_000,
     "featsift.tables.streaming.text_chunks._HEAD_BYTES": 20_000,

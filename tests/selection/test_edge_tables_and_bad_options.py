@@ -61,7 +61,7 @@ def test_an_edge_table_gets_a_finite_answer(name):
         ({"tolerance": -1}, "tolerance is -1"),
         ({"max_columns": 0}, "from 1 up"),
         ({"keep": ["x9"]}, "column to keep 'x9'"),
-        ({"keep": ["x1"], "drop": ["x1"]}, "cannot be kept"),
+        ({"keep": ["x1"], "drop": ["x1"]}, "cannot be a column to keep"),
         ({"keep": ["x0", "x1"], "max_columns": 1}, "allow more"),
         ({"estimator": Ridge}, "classifier or regressor"),
         ({"estimator": Ridge(), "task": "classification"}, "estimator is for regression"),

@@ -7,10 +7,11 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import featsift as fs
 from featsift.dataset import prepare
+from featsift.models.cross_fitting import Folds
 from featsift.models.linear.ridge import fit_ridge
 from featsift.models.linear.term_matrix import TermMatrix
 from featsift.results import Proof
-from featsift.selection.judges.scoring import Yardstick
+from featsift.selection.judges.scoring import HeldOutRows
 from featsift.selection.proof.conclusions import conclude
 
 
@@ -81,11 +82,11 @@ def test_the_tolerance_of_a_loss_ignores_the_targets_unit(table):
 def test_the_error_of_a_difference_is_the_paired_one(rng):
     y = rng.integers(0, 2, 6000)
     dataset = prepare(rng.random((6000, 1)), y)
-    yardstick = Yardstick("accuracy", dataset.target, None, dataset.rows.buckets(256))
+    rows = HeldOutRows("accuracy", dataset.target, None, dataset.rows.buckets(256))
     hits = rng.random((2, 6000)) < 0.8
-    first, second = (yardstick.marks(np.eye(2)[np.where(own, y, 1 - y)]).score for own in hits)
+    first, second = (rows.score(np.eye(2)[np.where(own, y, 1 - y)]) for own in hits)
     paired = np.diff(hits.astype(float), axis=0).std() / np.sqrt(6000)
-    assert yardstick.error(first - second) == pytest.approx(paired, rel=0.15)
+    assert rows.standard_error(first - second) == pytest.approx(paired, rel=0.15)
 
 
 @pytest.mark.parametrize("n_columns", [10, 400])
@@ -93,7 +94,8 @@ def test_ridge_predicts_as_well_as_scikit_learns(rng, n_columns):
     X = rng.standard_normal((300, n_columns)) + rng.standard_normal((300, 1))
     y = X @ rng.standard_normal(n_columns) / np.sqrt(n_columns) + 0.5 * rng.standard_normal(300)
     splits = list(KFold(5).split(X))
-    fit = fit_ridge(TermMatrix.create(prepare(X, y)), y[None], np.ones(300), splits)
+    folds, allowed = Folds.create(splits, np.ones(300)), np.ones((5, n_columns), bool)
+    fit = fit_ridge(TermMatrix.create(prepare(X, y)), y[None], folds, allowed)
     theirs = cross_val_predict(RidgeCV(np.logspace(-2, 4, 20)), X, y, cv=splits)
     assert -0.01 < r2_score(y, fit.held_out[0]) - r2_score(y, theirs) < 0.03
 

@@ -133,8 +133,9 @@ def select(
         float, option(_SELECTING, "--fdr", "SHARE", "The share of relevant columns that may be noise.")
     ] = 0.1,
     tolerance: Annotated[
-        float, option(_SELECTING, "--tolerance", "LOSS", "How much of the score the kept columns may lose.")
-    ] = 0.01,
+        float | None,
+        option(_SELECTING, "--tolerance", "LOSS", "How much of the score the kept columns may lose."),
+    ] = None,
     keep: Annotated[
         Names, option(_SELECTING, "--keep", "COL", "Keep a column, and judge others by what they add.")
     ] = None,

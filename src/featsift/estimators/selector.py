@@ -88,7 +88,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         strategy: str = "shadow",
         *,
         fdr: float = 0.1,
-        tolerance: float = 0.01,
+        tolerance: float | None = None,
         keep: Sequence[Any] = (),
         max_columns: int | None = None,
         estimator: Any = None,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.results.consistency import inconsistencies
 from featsift.results.display import Displayable
+from featsift.results.path import best_columns
 from featsift.results.records import (
     Cluster,
     ColumnResult,
@@ -20,6 +22,7 @@ from featsift.results.records import (
     LassoCurve,
     ModelScore,
     Notice,
+    PathPoint,
     Proof,
     Task,
 )
@@ -194,6 +197,8 @@ class Selection(Analysis):
         The held-out score for each number of columns that was tried.
     curve_metric : str
         The name of that score.
+    path : list of PathPoint
+        The best set of each size, with that score, from the smallest up to all columns.
     $attributes
 
     Examples
@@ -215,6 +220,46 @@ class Selection(Analysis):
     proof_without_suspects: Proof | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
+    path: list[PathPoint] = field(default_factory=list)
+
+    def best(self, n_columns: int) -> list[str]:
+        """The best set of so many columns, at once, from `path`.
+
+        Parameters
+        ----------
+        n_columns : int
+            How many columns.
+
+        Returns
+        -------
+        list of str
+            Their names, the most important first.
+
+        Examples
+        --------
+        >>> import featsift as fs
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> len(fs.select(X, y, proof=False).best(3))
+        3
+        """
+        if not self.path:
+            raise InputError("This result holds no sets of other sizes; run select again.")
+        most = len(self.path[-1].columns)
+        if not (isinstance(n_columns, Integral) and 1 <= n_columns <= most):
+            raise InputError(
+                f"The number of columns is {n_columns!r}; give a whole number from 1 to {most:,}."
+            )
+        feature_group_of = {}
+        for cluster in self.clusters:
+            if cluster.name is not None:
+                feature_group_of |= dict.fromkeys(cluster.members, cluster.name)
+        names = best_columns([point.columns for point in self.path], n_columns, feature_group_of)
+        if len(names) != n_columns:
+            raise InputError(
+                f"The best feature groups do not add up to exactly {n_columns:,} columns; ask for another number."
+            )
+        return names
 
     def transform(self, X: AnyTable) -> AnyTable:
         """Cut a table down to the kept columns.

@@ -150,6 +150,8 @@ class ColumnResult:
         The kept columns that make it redundant.
     chosen_share : float or None
         The share of the proof's folds that kept it.
+    stand_ins : list of str
+        For a kept column, the dropped ones that could be swapped for it, the closest first.
 
     Examples
     --------
@@ -173,6 +175,7 @@ class ColumnResult:
     q_value: float | None = None
     covered_by: list[str] = field(default_factory=list)
     chosen_share: float | None = None
+    stand_ins: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -292,6 +295,32 @@ class CurvePoint:
     """
 
     n_columns: int
+    score: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The best set of columns that was found of one size.
+
+    Attributes
+    ----------
+    columns : list of str
+        Any forced and suspect columns, and then the others, the most important first.
+    score, low, high : float
+        The held-out score without the suspect columns, and the ends of its interval.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [len(point.columns) for point in fs.select(X, y, proof=False).path]
+    [1, 2, 3, 4]
+    """
+
+    columns: list[str]
     score: float
     low: float
     high: float

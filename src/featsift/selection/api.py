@@ -1,45 +1,48 @@
 """From a raw table to a Selection."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from itertools import compress
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
-from featsift.errors import InputError, quoted
+from featsift.dataset import FeatureGroupsLike
+from featsift.dataset.columns import Column
+from featsift.docstrings import shared_parameters
+from featsift.errors import InputError
 from featsift.importance.ranking import rank_for_selection
-from featsift.results import Notice, Ranking, Selection
+from featsift.results import Selection
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
-from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
-from featsift.screening.related.twins import find_twins
-from featsift.selection.choosing import Choice, Plan, choose, weigh_evidence
-from featsift.selection.judges import Judge
+from featsift.selection.choosing import choose
+from featsift.selection.judges.criterion import Criterion
+from featsift.selection.judges.default import DefaultJudge
+from featsift.selection.judges.judge import Judge
 from featsift.selection.judges.scoring import metric_name
-from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING, summarise
+from featsift.selection.plan import Plan, exact_twins, whole_feature_groups
 from featsift.selection.proof.held_out_table import encode_test
-from featsift.selection.proof.proving import Proven, proof_splits, prove_by_folds, prove_on_test
-from featsift.selection.relevance import LASSO_ONLY, UNTESTED, find_strategy
-from featsift.selection.verdicts import with_verdicts
+from featsift.selection.proof.proving import proof_splits, prove_by_folds, prove_on_test
+from featsift.selection.relevance import STRATEGIES, find_strategy
+from featsift.selection.reporting import build_selection
 from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@shared_parameters()
 def select(
     X: Any,
     y: Any,
     *,
     strategy: str = "shadow",
     fdr: float = 0.1,
-    tolerance: float = 0.01,
+    tolerance: float | None = None,
     keep: Sequence[Any] = (),
     max_columns: int | None = None,
+    n_columns: int | None = None,
     estimator: Any = None,
     cv: Any = None,
     test: Any = None,
@@ -60,68 +63,131 @@ def select(
 ) -> Selection:
     """Decide which columns carry signal and which to keep, and test that choice on unseen rows.
 
-    `relevant` holds the columns that carry signal, of which a share of about `fdr` at most is false. `kept`
-    is the smallest set that predicts within `tolerance` of all columns, by `scoring`, and by `estimator` if
-    one is given. `keep` forces columns in, `max_columns` caps their number, and `feature_groups` stay or go
-    whole. The proof repeats all this in each fold of `cv`, or scores it on `test`: a table that holds the
-    target column, or a pair (X, y).
+    Parameters
+    ----------
+    $X
+    $y
+    strategy : {"shadow", "boruta", "stability", "lasso", "rfe"}, default="shadow"
+        How the relevant columns are found.
+    fdr : float, default=0.1
+        The share of the relevant columns that may be false, on average.
+    tolerance : float, optional
+        The score that the kept columns may lose; for a `neg_` metric, a share of the loss of guessing.
+        By default 2% of the gain over guessing, and at most 0.01.
+    keep : list of str or int, optional
+        Columns that are kept whatever is found. The others are judged by what they add to these.
+    max_columns : int, optional
+        The most columns to keep, forced and suspect ones included.
+    n_columns : int, optional
+        Keep exactly this many.
+    estimator : scikit-learn classifier or regressor, optional
+        The model that compares the sets and gives the proof; by default, boosted trees blended with ridge
+        regression. It is given a table with your names and categories, if it takes one.
+    cv : int, splitter or list of pairs of rows, optional
+        The proof's folds. By default 5, or one split from 20,000 rows.
+    test : table, path or (X, y), optional
+        Rows for the proof in place of folds. A table must hold the target column.
+    proof : bool, default=True
+        False skips the proof, which takes most of the time.
+    $task
+    $drop
+    $include
+    $sample_weight
+    $groups
+    $time
+    $feature_groups
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default R2, accuracy, or for unequal classes the area under the ROC curve.
+    $random_state
+    $n_jobs
+    $client
+    $memory
+    $progress
 
-    `y`, `sample_weight`, `groups` and `time` hold a value for each row, or name a column of `X`.
+    Returns
+    -------
+    Selection
+        `relevant` holds the columns that carry signal, `kept` those that are enough, `path` the best set
+        of each size, and `proof` the scores on unseen rows.
+
+    Examples
+    --------
+    >>> import featsift as fs
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(300, 6))
+    >>> y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=300)
+    >>> selection = fs.select(X, y, fdr=0.05, proof=False)
+    >>> selection.kept
+    ['x0', 'x1']
+    >>> selection.best(1)
+    ['x0']
     """
     options = SharedOptions.from_arguments(locals())
     find_relevant = find_strategy(strategy)
-    _check_options(fdr, tolerance, max_columns, cv, test, proof)
-    if estimator is not None:
-        options = replace(options, task=_estimator_task(estimator, task))
-    study = Study.load(X, y, options)
+    _check_options(fdr, tolerance, cv, test, proof)
+    _check_size_options(max_columns, n_columns)
+
+    # Read the table, and leave out identifiers and constants.
+    study = Study.load(X, y, replace(options, task=_task(task, estimator)))
+    all_columns = study.dataset.columns
     forced_names = study.dataset.scored_names(keep, "column to keep")
     study = study.screened(study.dataset.scored_names(include, "column to include") + forced_names)
-    dataset, units, seed, runner = study.dataset, study.feature_groups, study.seed, study.runner
-    is_scoring_chosen = scoring is not None
-    scoring = dataset.target.default_metric(dataset.weights) if scoring is None else scoring
-    forced = _whole_units(dataset, units, forced_names)
-    if max_columns is not None and forced.sum() > max_columns:
-        raise InputError(
-            f"{forced.sum()} columns must be kept but only {max_columns} are allowed; allow more."
-        )
-    # What the proof could refuse is settled before the long work.
-    held_out = None if test is None else encode_test(test, dataset, runner)
+    dataset, seed, runner = study.dataset, study.seed, study.runner
+    forced = whole_feature_groups(study, forced_names)
+
+    # What could be refused is settled before the long work.
+    _check_room(forced, max_columns, n_columns)
+    test_rows = None if test is None else encode_test(test, dataset, runner)
     splits = proof_splits(dataset, cv, seed) if proof and test is None else None
+    criterion = Criterion(
+        judge=_judge(estimator, study, all_columns),
+        scoring=dataset.target.default_metric(dataset.weights) if scoring is None else scoring,
+        is_scoring_chosen=scoring is not None,
+        tolerance=None if tolerance is None else float(tolerance),
+    )
 
+    # Rank the columns, and set aside possible leaks and exact twins.
     dataset.binned(runner)
-    ranking = rank_for_selection(study, lasso_only=strategy in LASSO_ONLY)
-    leaks = [name for notice in study.leaks for name in notice.columns]
-    suspect = _whole_units(dataset, units, leaks) & ~forced
-    is_alone = (np.bincount(units.of_column) == 1)[units.of_column]
-    order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])
-    twin_of = np.where(forced, np.arange(len(forced)), find_twins(dataset, dataset.held_codes(), order))
-    judge = Judge(scoring, float(tolerance), estimator, is_scoring_chosen)
-    most = np.inf if max_columns is None else max_columns
-    plan = Plan(find_relevant, float(fdr), judge, most, units.of_column, forced, suspect, twin_of)
+    ranking = rank_for_selection(study, lasso_only=not STRATEGIES[strategy].needs_forest)
+    suspect = whole_feature_groups(study, [name for leak in study.leaks for name in leak.columns]) & ~forced
+    plan = Plan(
+        strategy=find_relevant,
+        fdr=float(fdr),
+        criterion=criterion,
+        max_columns=None if max_columns is None else int(max_columns),
+        n_columns=None if n_columns is None else int(n_columns),
+        feature_group_of_column=study.feature_groups.of_column,
+        forced=forced,
+        suspect=suspect,
+        twin_of=exact_twins(study, forced, suspect),
+    )
 
-    choice = choose(dataset, plan, seed, runner, whole_curve=True)
+    choice = choose(dataset, plan, seed, runner, with_path=True)
+    if n_columns is not None and choice.kept.sum() != n_columns:
+        raise InputError(
+            f"The best feature groups do not add up to exactly {n_columns:,} columns; ask for another "
+            "number, or give it as the most columns to keep."
+        )
+
     proven = None
-    if held_out is not None:
-        proven = prove_on_test(dataset, held_out, plan, choice.kept, seed, runner)
+    if test_rows is not None:
+        proven = prove_on_test(dataset, test_rows, plan, choice.kept, seed, runner)
     elif splits is not None:
-        proven = prove_by_folds(dataset, plan, choice.kept, *splits, seed, runner)
-    selection = _selection(
-        dataset,
-        ranking,
-        plan,
-        _with_unjudged(dataset, plan, choice, seed, runner),
-        proven,
-        strategy not in UNTESTED,
-        seed,
+        proven = prove_by_folds(dataset, plan, choice.kept, splits, seed, runner)
+
+    selection = build_selection(
+        study, ranking, plan, choice, proven, STRATEGIES[strategy].tests_against_chance
     )
     selection.settings = {
         "strategy": strategy,
         "fdr": plan.fdr,
-        "tolerance": judge.tolerance,
+        "tolerance": criterion.tolerance,
         "keep": forced_names,
-        "max_columns": None if max_columns is None else int(max_columns),
+        "max_columns": plan.max_columns,
+        "n_columns": plan.n_columns,
         "estimator": None if estimator is None else " ".join(repr(estimator).split()),
-        "scoring": metric_name(scoring),
+        "scoring": metric_name(criterion.scoring),
         "proof": bool(proof),
         "weighted": dataset.weights is not None,
         "grouped": groups is not None,
@@ -130,21 +196,12 @@ def select(
     return selection
 
 
-def _check_options(fdr: Any, tolerance: Any, max_columns: Any, cv: Any, test: Any, proof: bool) -> None:
-    if not (isinstance(fdr, Real) and 0 < float(fdr) < 1):
-        raise InputError(f"fdr is {fdr!r}; give a share above 0 and below 1, such as 0.1.")
-    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < np.inf):
-        raise InputError(f"The tolerance is {tolerance!r}; give a number from 0 up, such as 0.01.")
-    if max_columns is not None and not (isinstance(max_columns, Integral) and int(max_columns) >= 1):
-        raise InputError(f"The most columns to keep is {max_columns!r}; give a whole number from 1 up.")
-    if test is not None and cv is not None:
-        raise InputError("Both test and cv supply the rows for the proof; give one of them.")
-    if test is not None and not proof:
-        raise InputError("test supplies the rows for the proof, which proof=False skips; leave one out.")
-
-
-def _estimator_task(estimator: Any, task: Task | None) -> Task:
-    from featsift.selection.judges.foreign import task_of
+def _task(task: Task | None, estimator: Any) -> Task | None:
+    """An estimator says whether the target holds classes."""
+    if estimator is None:
+        return task
+    # scikit-learn is slow to import, so only a run with an estimator does.
+    from featsift.selection.judges.estimator import task_of
 
     own = task_of(estimator)
     if task not in (None, own):
@@ -152,68 +209,38 @@ def _estimator_task(estimator: Any, task: Task | None) -> Task:
     return own
 
 
-def _whole_units(dataset: Dataset, units: FeatureGroups, names: Sequence[str]) -> np.ndarray:
-    """Marks the named columns, and the others of their feature groups."""
-    wanted = set(names)
-    return np.isin(units.of_column, units.of_column[[name in wanted for name in dataset.names]])
+def _judge(estimator: Any, study: Study, all_columns: list[Column]) -> Judge:
+    if estimator is None:
+        return DefaultJudge()
+    from featsift.selection.judges.estimator import EstimatorJudge
+
+    return EstimatorJudge.create(estimator, study.dataset, all_columns, study.seed)
 
 
-def _with_unjudged(dataset: Dataset, plan: Plan, choice: Choice, seed: int, runner: Runner) -> Choice:
-    """Forced and suspect columns are kept untested. Their evidence comes from a run of their own."""
-    relevant, q_values = choice.relevant.copy(), choice.q_values.copy()
-    for columns in plan.forced, plan.suspect:
-        if columns.any():
-            evidence = weigh_evidence(dataset, plan, columns, np.zeros_like(columns), seed, runner)[2]
-            relevant[columns], q_values[columns] = evidence.relevant, evidence.q_values
-    return replace(choice, relevant=relevant | plan.suspect, q_values=q_values)
+def _check_options(fdr: Any, tolerance: Any, cv: Any, test: Any, proof: bool) -> None:
+    if not (isinstance(fdr, Real) and 0 < float(fdr) < 1):
+        raise InputError(f"fdr is {fdr!r}; give a share above 0 and below 1, such as 0.1.")
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= float(tolerance) < np.inf):
+        raise InputError(f"The tolerance is {tolerance!r}; give a number from 0 up, such as 0.01.")
+    if test is not None and cv is not None:
+        raise InputError("Both test and cv supply the rows for the proof; give one of them.")
+    if test is not None and not proof:
+        raise InputError("test supplies the rows for the proof, which proof=False skips; leave one out.")
 
 
-def _selection(
-    dataset: Dataset,
-    ranking: Ranking,
-    plan: Plan,
-    choice: Choice,
-    proven: Proven | None,
-    is_tested: bool,
-    seed: int,
-) -> Selection:
-    shared = {field.name: getattr(ranking, field.name) for field in fields(ranking)}
-    shared["columns"] = with_verdicts(
-        ranking.columns, dataset, plan, choice, proven.chosen_shares if proven else None, seed
-    )
-    shared["warnings"] = _notices(dataset, ranking, plan, choice, proven)
-    suspects = list(compress(dataset.names, plan.suspect))
-    return Selection(
-        **shared,
-        relevant=list(compress(dataset.names, choice.relevant)),
-        kept=list(compress(dataset.names, choice.kept)),
-        summary=summarise(choice.relevant, choice.kept, plan.forced, suspects, dataset.n_rows, is_tested),
-        proof=proven.proof if proven else None,
-        proof_without_suspects=proven.without_suspects if proven else None,
-        curve=choice.curve,
-        curve_metric=choice.curve_metric,
-    )
+def _check_size_options(max_columns: Any, n_columns: Any) -> None:
+    for subject, count in ("most columns", max_columns), ("number of columns", n_columns):
+        if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
+            raise InputError(f"The {subject} to keep is {count!r}; give a whole number from 1 up.")
+    if max_columns is not None and n_columns is not None:
+        raise InputError("Both the most columns and the exact number of columns are given; give one of them.")
 
 
-def _notices(
-    dataset: Dataset, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None
-) -> list[Notice]:
-    notices = ranking.warnings + choice.notices + (proven.notices if proven else [])
-    if proven and proven.proof.conclusion != NO_BETTER_THAN_GUESSING:
-        notices = [notice for notice in notices if notice.code != "no_better_than_guessing"]
-    if choice.is_capped:
-        message = f"More than {plan.most_columns:,} columns are needed to predict as well as all of them."
-        notices.append(Notice("capped", message))
-    if squeezed := list(compress(dataset.names, plan.suspect & ~choice.kept)):
-        notices.append(
-            Notice("capped", f"There was no room to keep the suspect {quoted(squeezed)}.", squeezed)
+def _check_room(forced: np.ndarray, max_columns: int | None, n_columns: int | None) -> None:
+    limit = n_columns or max_columns
+    if limit is not None and forced.sum() > limit:
+        raise InputError(f"{forced.sum()} columns must be kept but only {limit} are allowed; allow more.")
+    if n_columns is not None and n_columns > len(forced):
+        raise InputError(
+            f"{n_columns:,} columns are asked for, but only {len(forced):,} can be scored; ask for fewer."
         )
-    if dataset.weights is not None and plan.judge.estimator is not None:
-        from featsift.selection.judges.foreign import takes_weights
-
-        if not takes_weights(plan.judge.estimator):
-            message = (
-                "The estimator takes no sample_weight, so the weights count in its scores but not its fit."
-            )
-            notices.append(Notice("weights_unused", message))
-    return list({notice.message: notice for notice in notices}.values())

@@ -1,99 +1,161 @@
 """One whole selection on some rows. It is run on all rows for the answer, and in each fold for the proof."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling.rows import dense_ranks
-from featsift.results import CurvePoint, Notice
+from featsift.results import CurvePoint, Notice, PathPoint
+from featsift.results.path import best_columns
 from featsift.runtime.parallel import Runner, single_threaded_blas
-from featsift.selection.judges import Judge
+from featsift.selection.judges.comparison import Comparison
 from featsift.selection.judges.scoring import metric_name
-from featsift.selection.relevance.evidence import Evidence, Question, Strategy
-from featsift.selection.search.backward import Compact, compact, first_units
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """What is settled before the rows are divided. Each array has an entry for each column."""
-
-    strategy: Strategy
-    fdr: float
-    judge: Judge
-    most_columns: float
-    feature_group_of_column: np.ndarray
-    forced: np.ndarray
-    suspect: np.ndarray  # possible leaks, with the rest of their feature groups
-    twin_of: np.ndarray  # a column that is not its own twin shares the other's evidence, and is never kept
-
-    @property
-    def judged(self) -> np.ndarray:
-        return ~self.suspect & (self.twin_of == np.arange(len(self.twin_of)))
-
-    @property
-    def kept_anyway(self) -> np.ndarray:
-        """The forced columns, and as many suspects as the cap allows."""
-        return first_units(
-            np.flatnonzero(self.suspect), self.feature_group_of_column, self.forced, self.most_columns
-        )
+from featsift.selection.plan import Plan
+from featsift.selection.relevance.evidence import Evidence, Question
+from featsift.selection.search.backward import next_size
+from featsift.selection.search.grouping import Grouping
+from featsift.selection.search.searching import search
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
+    """Each array has an entry for each column."""
+
     relevant: np.ndarray
-    kept: np.ndarray
     q_values: np.ndarray
-    notices: list[Notice]
-    curve: list[CurvePoint]
-    curve_metric: str
-    is_capped: bool
+    kept: np.ndarray
+    is_capped: bool  # more columns would have been kept but for the user's limit
+    notices: list[Notice] = field(default_factory=list)
+    path: list[PathPoint] = field(default_factory=list)
+    curve: list[CurvePoint] = field(default_factory=list)
+    curve_metric: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class _Sets:
+    """The best sets of the judged columns, from the smallest up to all of them."""
+
+    orders: list[np.ndarray]  # each set's columns, the most important first
+    n_needed: int  # the size of the one that is enough
+    scores: list[CurvePoint] = field(default_factory=list)  # of each, if the path is wanted
+    comparison: Comparison | None = None
 
 
 def weigh_evidence(
-    dataset: Dataset, plan: Plan, columns: np.ndarray, forced: np.ndarray, seed: int, runner: Runner
-) -> tuple[Dataset, Question, Evidence]:
-    """Ask the strategy about the marked columns alone."""
-    part = dataset.keep_columns(np.flatnonzero(columns))
-    question = Question(
-        plan.fdr, forced[columns], dense_ranks(plan.feature_group_of_column[columns]), plan.judge
-    )
+    part: Dataset, plan: Plan, columns: np.ndarray, seed: int, runner: Runner, given_forced: bool = True
+) -> Evidence:
+    """Ask the strategy about `part`, which holds the marked columns alone."""
+    grouping = _grouping(plan, columns)
+    forced = grouping.forced if given_forced else np.zeros_like(grouping.forced)
     with single_threaded_blas():
-        evidence = plan.strategy(part, question, seed, runner)
-    units = question.feature_group_of_column
-    relevant = (np.bincount(units, evidence.relevant & ~question.forced) > 0)[units]
-    return part, question, replace(evidence, relevant=relevant)
-
-
-def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, whole_curve: bool = False) -> Choice:
-    judged, kept = plan.judged, plan.kept_anyway
-    relevant, q_values = np.zeros(len(judged), bool), np.ones(len(judged))
-    if not (judged & ~plan.forced).any() or np.ptp(dataset.target.values / 2) == 0:
-        return Choice(relevant, kept, q_values, [], [], "", False)
-    part, question, evidence = weigh_evidence(dataset, plan, judged, plan.forced, seed, runner)
-    most, metric, notices = plan.most_columns - (kept & ~judged).sum(), plan.judge.scoring, evidence.notices
-    if evidence.is_final:
-        order = np.argsort(-evidence.strength, kind="stable")
-        chosen = first_units(
-            order[evidence.relevant[order]], question.feature_group_of_column, question.forced, most
+        evidence = plan.strategy(
+            part, Question(plan.fdr, forced, grouping.of_column, plan.criterion), seed, runner
         )
-        found = Compact(chosen, evidence.curve, bool((evidence.relevant & ~chosen).any()))
+    has_relevant_member = grouping.totals(evidence.relevant & ~forced) > 0
+    return replace(evidence, relevant=has_relevant_member[grouping.of_column])
+
+
+def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: bool = False) -> Choice:
+    """Find the relevant columns, then the best set of each size, and keep the one that the plan asks for."""
+    judged = np.flatnonzero(plan.judged)
+    relevant, q_values = np.zeros(len(plan.judged), bool), np.ones(len(plan.judged))
+    is_constant = (dataset.target.values == dataset.target.values[0]).all()
+    if len(judged) == 0 or is_constant:
+        kept, is_capped = _kept(plan, [plan.kept_anyway, plan.every_column], len(plan.kept_anyway))
+        return Choice(relevant, q_values, kept, is_capped)
+
+    part, grouping = dataset.keep_columns(judged), _grouping(plan, plan.judged)
+    if grouping.forced.all():
+        evidence = Evidence(relevant[judged], q_values[judged], np.zeros(len(judged)))
     else:
-        with single_threaded_blas():
-            bench = plan.judge.bench(part, seed, runner)
-            found, metric = compact(bench, question, evidence, most, whole_curve), bench.yardstick.scoring
-        if bench.dataset.n_rows < 0.9 * part.n_rows and part.n_rows > 1_000:
-            message = (
-                f"Sets of columns were compared on {bench.dataset.n_rows:,} of the {part.n_rows:,} rows."
-            )
-            notices = [*notices, Notice("rows_sampled", message)]
-    relevant[judged], q_values[judged], kept[judged] = evidence.relevant, evidence.q_values, found.kept
-    return Choice(
-        relevant[plan.twin_of],
-        kept,
-        q_values[plan.twin_of],
-        notices,
-        found.curve,
-        metric_name(metric),
-        found.is_capped,
+        evidence = weigh_evidence(part, plan, plan.judged, seed, runner)
+    relevant[judged], q_values[judged] = evidence.relevant, evidence.q_values
+
+    find_sets = _strategys_own_sets if evidence.is_final else _searched_sets
+    with single_threaded_blas():
+        sets = find_sets(part, plan, grouping, evidence, with_path, seed, runner)
+    orders = [plan.with_kept_anyway(judged[order]) for order in sets.orders]
+    # The last set gains the twins, which change no score.
+    everything = np.concatenate([orders[-1], np.setdiff1d(plan.every_column, orders[-1])])
+    n_needed = sets.n_needed + np.count_nonzero(plan.suspect)
+    kept, is_capped = _kept(plan, [*orders, everything], n_needed)
+
+    choice = Choice(relevant[plan.twin_of], q_values[plan.twin_of], kept, is_capped, evidence.notices)
+    if not with_path or sets.comparison is None:
+        return choice
+    path = []
+    for order, point in zip([*orders, everything], [*sets.scores, sets.scores[-1]], strict=True):
+        if len(order) > (len(path[-1].columns) if path else 0):
+            names = [dataset.names[column] for column in order]
+            path.append(PathPoint(names, point.score, point.low, point.high))
+    return replace(
+        choice,
+        notices=choice.notices + sets.comparison.notices,
+        path=path,
+        curve=evidence.curve or [point for point in reversed(sets.scores) if point.n_columns > 0],
+        curve_metric=metric_name(sets.comparison.criterion.scoring),
     )
+
+
+def _grouping(plan: Plan, columns: np.ndarray) -> Grouping:
+    return Grouping(dense_ranks(plan.feature_group_of_column[columns]), plan.forced[columns])
+
+
+def _searched_sets(
+    part: Dataset,
+    plan: Plan,
+    grouping: Grouping,
+    evidence: Evidence,
+    with_path: bool,
+    seed: int,
+    runner: Runner,
+) -> _Sets:
+    comparison = Comparison.create(part, plan.criterion, evidence.relevant | grouping.forced, seed, runner)
+    smallest_wanted = 0 if with_path else plan.size_limit - np.count_nonzero(plan.suspect)
+    found = search(comparison, grouping, evidence, smallest_wanted, seed, runner)
+    orders = []
+    for trial in found.trials:
+        importance = grouping.totals(trial.importance)[grouping.of_column]
+        order = np.lexsort((-importance, ~evidence.relevant))
+        orders.append(order[trial.columns[order]])
+    scores = [comparison.curve_point(trial) for trial in found.trials] if with_path else []
+    return _Sets(orders, found.enough.size, scores, comparison)
+
+
+def _strategys_own_sets(
+    part: Dataset,
+    plan: Plan,
+    grouping: Grouping,
+    evidence: Evidence,
+    with_path: bool,
+    seed: int,
+    runner: Runner,
+) -> _Sets:
+    """The strategy's picks are kept as they are. Smaller and larger sets follow its order of strength."""
+    order = np.lexsort((-evidence.strength, ~evidence.relevant))
+    free = grouping.of_column[order[~grouping.forced[order]]]
+    free = free[np.sort(np.unique(free, return_index=True)[1])]
+    counts = [len(free), len(grouping.free(evidence.relevant))]
+    while counts[-1] > 0:
+        counts.append(next_size(counts[-1]))
+    sets = [grouping.columns(free[:count]) for count in sorted(set(counts))]
+    picked = evidence.relevant | grouping.forced
+    found = _Sets([order[columns[order]] for columns in sets], int(np.count_nonzero(picked)))
+    if not with_path:
+        return found
+    comparison = Comparison.create(part, plan.criterion, picked, seed, runner)
+    scores = [comparison.curve_point(comparison.trial(columns, with_importance=False)) for columns in sets]
+    return replace(found, scores=scores, comparison=comparison)
+
+
+def _kept(plan: Plan, orders: list[np.ndarray], n_needed: int) -> tuple[np.ndarray, bool]:
+    """The columns to keep, and whether the user's limit left out some that are needed."""
+    size = plan.n_columns
+    if size is None:
+        size = int(min(n_needed, plan.size_limit))
+        orders = [order for order in orders if len(order) <= n_needed]
+    feature_group_of = dict(enumerate(plan.feature_group_of_column.tolist()))
+    kept = np.zeros(len(plan.judged), bool)
+    kept[best_columns([order.tolist() for order in orders], size, feature_group_of)] = True
+    return kept, size < n_needed

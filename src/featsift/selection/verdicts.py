@@ -11,10 +11,12 @@ from featsift.importance.ranking.profiles import leading_profiles
 from featsift.results import ColumnResult
 from featsift.results.records import Verdict
 from featsift.screening.related.covering import Cover, cover_columns
-from featsift.selection.choosing import Choice, Plan
+from featsift.selection.choosing import Choice
+from featsift.selection.plan import Plan
 
-# A dropped column is redundant if the kept ones predict this share of its variation.
-COVERED = 0.3
+# Some columns replace another if they predict this share of its variation. Below it, much is its own.
+REPLACED = 0.7
+MOST_STAND_INS = 5
 
 
 def with_verdicts(
@@ -26,53 +28,92 @@ def with_verdicts(
     seed: int,
 ) -> list[ColumnResult]:
     """`columns` keep their order."""
-    dropped = np.flatnonzero(choice.relevant & ~choice.kept & ~plan.suspect).tolist()
-    covers = {at: Cover(1.0, [int(plan.twin_of[at])]) for at in dropped if choice.kept[plan.twin_of[at]]}
-    others = [at for at in dropped if at not in covers]
-    candidates = np.flatnonzero(choice.kept & ~plan.suspect)
-    covers |= zip(others, cover_columns(dataset, others, candidates, seed), strict=True)
-    position_of, q_values = {name: at for at, name in enumerate(dataset.names)}, choice.q_values.tolist()
+    names = dataset.names
+    covers = _covers(dataset, plan, choice, seed)
+    stand_ins = _stand_ins(dataset, plan, covers, seed)
+    position_of = {name: position for position, name in enumerate(names)}
     order = [position_of[column.name] for column in columns]
-    profiles = leading_profiles(dataset, sorted(order, key=lambda at: not choice.kept[at]), seed)
+    profiles = leading_profiles(dataset, sorted(order, key=lambda position: not choice.kept[position]), seed)
     judged = []
-    for column in columns:
-        at = position_of[column.name]
-        cover = covers.get(at, Cover(0.0, []))
-        covered_by = [dataset.names[other] for other in cover.columns] if cover.r2 >= COVERED else []
-        verdict, reason = _verdict(at, plan, choice, cover.r2, covered_by)
-        q_value = None if isnan(q_values[at]) else q_values[at]
-        share = None if chosen_shares is None else float(chosen_shares[at])
+    for column, position in zip(columns, order, strict=True):
+        cover = covers.get(position, Cover(0.0, []))
+        covered_by = [names[other] for other in cover.columns]
+        verdict, reason = _verdict(position, plan, choice, cover.r2, covered_by)
+        q_value = float(choice.q_values[position])
         judged.append(
             replace(
                 column,
                 verdict=verdict,
                 reason=reason,
-                q_value=q_value,
+                q_value=None if isnan(q_value) else q_value,
                 covered_by=covered_by,
-                chosen_share=share,
-                profile=profiles.get(at),
+                stand_ins=[names[other] for other in stand_ins.get(position, [])],
+                chosen_share=None if chosen_shares is None else float(chosen_shares[position]),
+                profile=profiles.get(position),
             )
         )
     return judged
 
 
-def _verdict(at: int, plan: Plan, choice: Choice, r2: float, covered_by: list[str]) -> tuple[Verdict, str]:
-    if plan.suspect[at]:
+def _covers(dataset: Dataset, plan: Plan, choice: Choice, seed: int) -> dict[int, Cover]:
+    """For each relevant column that the kept ones replace."""
+    covers, others = {}, []
+    for column in np.flatnonzero(choice.relevant & ~choice.kept & ~plan.suspect).tolist():
+        twin = int(plan.twin_of[column])
+        if choice.kept[twin]:
+            covers[column] = Cover(1.0, [twin])
+        else:
+            others.append(column)
+    kept = np.flatnonzero(choice.kept & ~plan.suspect)
+    for column, cover in zip(others, cover_columns(dataset, others, kept, seed), strict=True):
+        if cover.r2 >= REPLACED:
+            covers[column] = cover
+    return covers
+
+
+def _stand_ins(dataset: Dataset, plan: Plan, covers: dict[int, Cover], seed: int) -> dict[int, list[int]]:
+    """For each kept column, the redundant ones that alone would replace it in turn, the closest first."""
+    candidates: dict[int, list[int]] = {}
+    for column in sorted(covers, key=lambda column: (len(covers[column].columns), -covers[column].r2)):
+        candidates.setdefault(covers[column].columns[0], []).append(column)
+    stand_ins = {}
+    for kept, columns in candidates.items():
+        shares = {}
+        for column in columns[:MOST_STAND_INS]:
+            is_twin = plan.twin_of[column] == kept
+            shares[column] = 1.0 if is_twin else _share_predicted(dataset, kept, column, seed)
+        closest_first = sorted(shares, key=shares.__getitem__, reverse=True)
+        stand_ins[kept] = [column for column in closest_first if shares[column] >= REPLACED]
+    return stand_ins
+
+
+def _share_predicted(dataset: Dataset, column: int, by: int, seed: int) -> float:
+    pair = dataset.keep_columns([column, by])
+    position = 0 if column < by else 1
+    return cover_columns(pair, [position], [1 - position], seed)[0].r2
+
+
+def _verdict(
+    column: int, plan: Plan, choice: Choice, r2: float, covered_by: list[str]
+) -> tuple[Verdict, str]:
+    if plan.suspect[column]:
         return "suspect", "May give the answer away; drop it if it is not known at the time of prediction."
-    if plan.forced[at]:
+    if plan.forced[column]:
         return "keep", "Kept on request."
-    if choice.kept[at] and choice.relevant[at]:
+    if choice.kept[column] and plan.n_columns is not None:
+        return "keep", f"Among the best {plan.n_columns:,} that were asked for."
+    if choice.kept[column] and choice.relevant[column]:
         return "keep", "Carries signal that the model needs."
-    if choice.kept[at]:
+    if choice.kept[column]:
         return "keep", "Too faint to tell from noise alone, but the model needs it and its like."
     if covered_by:
         return (
             "redundant",
             f"Carries signal, but {quoted(covered_by)} can stand in ({r2:.0%} of its variation).",
         )
-    if choice.relevant[at] and choice.is_capped:
+    if choice.relevant[column] and choice.is_capped:
         return "weak", "Carries signal, but stronger columns fill the allowed number."
-    if choice.relevant[at]:
+    if choice.relevant[column]:
         return "weak", "Carries signal, but adds too little to the kept columns."
     if plan.forced.any():
         return "no_evidence", "No sign that it adds to the columns kept on request."

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from featsift.dataset import Target
 from featsift.dataset.metrics import Scoring
-from featsift.dataset.resampling import Buckets, Rows
+from featsift.dataset.resampling import Buckets
+from featsift.dataset.resampling.buckets import t_quantile
+from featsift.dataset.targets.base import TargetScale
 from featsift.errors import InputError
 
 
@@ -18,24 +19,19 @@ def metric_name(scoring: Scoring) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Figure:
-    """A value, and how far each bucket of rows pulls it."""
+class PairedScore:
+    """A score, and the influence of each bucket of rows on it. What two scores share cancels between them."""
 
     value: float
-    pulls: np.ndarray
+    influence: np.ndarray
 
-    def __sub__(self, other: "Figure") -> "Figure":
-        return Figure(self.value - other.value, self.pulls - other.pulls)
-
-
-class Marks(NamedTuple):
-    score: Figure  # by the metric
-    skill: Figure  # R2 or Brier skill, which is steadier than most metrics
+    def __sub__(self, other: "PairedScore") -> "PairedScore":
+        return PairedScore(self.value - other.value, self.influence - other.influence)
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
-    """The held-out rows. A row may be listed more than once."""
+class HeldOutRows:
+    """The rows on which predictions are scored. A row may be listed more than once."""
 
     scoring: Scoring
     target: Target
@@ -43,59 +39,60 @@ class Yardstick:
     buckets: Buckets
 
     @cached_property
-    def guess(self) -> np.ndarray:
+    def guesses(self) -> np.ndarray:
         return np.tile(self.target.guess(self.weights), (len(self.target.values), 1))
 
     @cached_property
-    def guessing(self) -> Marks:
-        return self.marks(self.guess)
+    def guess_score(self) -> PairedScore:
+        return self.score(self.guesses)
 
-    def take(self, rows: np.ndarray, related: Rows) -> "Yardstick":
-        if len(rows) == related.count:
-            return self
-        weights = None if self.weights is None else self.weights[rows]
-        buckets = related.take(rows).buckets(self.buckets.count)
-        return Yardstick(self.scoring, self.target.take(rows), weights, buckets)
+    def score(self, predictions: np.ndarray) -> PairedScore:
+        """By the metric. The influences are the jackknife's, which serves any metric."""
+        value = self.target.score(self.scoring, predictions, self.weights)
+        influence = np.zeros(self.buckets.count)
+        for bucket in range(self.buckets.count):
+            others = np.flatnonzero(self.buckets.of_row != bucket)
+            if not 0 < len(others) < len(predictions):
+                continue
+            weights = None if self.weights is None else self.weights[others]
+            # A score can be undefined without the one bucket that holds a rare class.
+            with suppress(InputError):
+                without = self.target.take(others).score(self.scoring, predictions[others], weights)
+                influence[bucket] = (value - without) * (len(others) / len(predictions))
+        return PairedScore(value, influence)
 
-    def marks(self, predictions: np.ndarray) -> Marks:
+    def skill(self, predictions: np.ndarray) -> PairedScore:
+        """1 - loss / the loss of guessing, such as R2, which is steadier than most metrics."""
         gains = (self._guess_losses - self._losses(predictions)) / (self._guess_losses.sum() or 1)
-        return Marks(self._score(predictions), Figure(float(gains.sum()), gains))
+        return PairedScore(float(gains.sum()), gains)
 
-    def error(self, figure: Figure) -> float:
-        unit = np.abs(figure.pulls).max() or 1.0
-        return float(unit * self.buckets.standard_error(figure.pulls[:, None] / unit, self.weights)[0])
+    def standard_error(self, score: PairedScore) -> float:
+        # Scaled, since the squares of a huge target's errors would overflow.
+        size = np.abs(score.influence).max() or 1.0
+        return float(size * self.buckets.standard_error(score.influence[:, None] / size, self.weights)[0])
 
-    def allowance(self, tolerance: float) -> float:
-        """The tolerance in the metric's units. For a loss, it is a share of the loss of guessing."""
-        is_loss = metric_name(self.scoring).startswith("neg_") or self.guessing.score.value < -1e-6
-        return tolerance * (abs(self.guessing.score.value) if is_loss else 1)
+    def half_width(self, score: PairedScore) -> float:
+        """Of the 95% interval."""
+        return t_quantile(min(self.buckets.shape) - 1) * self.standard_error(score)
+
+    def standardised(self, predictions: np.ndarray) -> np.ndarray:
+        """On the scale of `target.standardised()`. Halves cannot overflow when they are subtracted."""
+        centre, scale = self._standard[1]
+        return ((predictions / 2 - centre / 2) / scale * 2).clip(-1e15, 1e15)
+
+    def residuals(self, predictions: np.ndarray) -> np.ndarray:
+        return self._standard[0].outputs() - self.standardised(predictions)
+
+    @cached_property
+    def _standard(self) -> tuple[Target, TargetScale]:
+        return self.target.standardised()
 
     @cached_property
     def _guess_losses(self) -> np.ndarray:
-        return self._losses(self.guess)
+        return self._losses(self.guesses)
 
     def _losses(self, predictions: np.ndarray) -> np.ndarray:
-        errors = predictions / 2 - self.target.outputs() / 2
-        losses = np.square((errors / self._unit).clip(-1e50, 1e50)).sum(1)
-        weighted = losses if self.weights is None else losses * self.weights
-        return np.bincount(self.buckets.of_row, weighted, self.buckets.count)
-
-    @cached_property
-    def _unit(self) -> float:
-        return self.target.standardised()[1].scale
-
-    def _score(self, predictions: np.ndarray) -> Figure:
-        """By the jackknife, which serves any metric."""
-
-        def score(rows: np.ndarray | slice) -> float:
-            weights = None if self.weights is None else self.weights[rows]
-            return self.target.take(rows).score(self.scoring, predictions[rows], weights)
-
-        value, pulls = score(slice(None)), np.zeros(self.buckets.count)
-        for bucket in range(self.buckets.count):
-            others = self.buckets.of_row != bucket
-            if others.any() and not others.all():
-                # A score can be undefined without the one bucket that holds a rare class.
-                with suppress(InputError):
-                    pulls[bucket] = (value - score(others)) * others.mean()
-        return Figure(value, pulls)
+        losses = self._standard[0].row_losses(self.standardised(predictions))
+        if self.weights is not None:
+            losses = losses * self.weights
+        return np.bincount(self.buckets.of_row, losses, self.buckets.count)

@@ -1,69 +1,53 @@
-"""The proof and the answer, in words."""
+"""The proof in words."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from featsift.errors import quoted
 from featsift.results import Proof
 
 NO_BETTER_THAN_GUESSING = "no better than guessing"
 
 
-def conclude(proof: Proof, allowance: float, beats_guessing: bool) -> Proof:
-    """`allowance` is the loss that still counts as none."""
-    kept, everything, guess = (
-        f"{score:.3f}" if 0.01 <= abs(score) < 100 or score == 0 else f"{score:.3g}"
-        for score in (proof.kept, proof.all, proof.guess)
-    )
+def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
+    """Fill in the conclusion and its sentence. A loss up to `allowed_loss` counts as none."""
+    kept, everything = _rounded(proof.kept), _rounded(proof.all)
     scores = f"{kept} against {everything}"
     if not beats_guessing:
         conclusion = NO_BETTER_THAN_GUESSING
         summary = (
             f"On unseen rows the model is no better than guessing, as far as these rows can show: {kept} "
-            f"with the kept columns, {everything} with all and {guess} by guessing."
+            f"with the kept columns, {everything} with all and {_rounded(proof.guess)} by guessing."
         )
     elif proof.low > 0:
         conclusion, summary = "better", f"On unseen rows the kept columns do better than all: {scores}."
-    elif proof.low >= -allowance:
+    elif proof.low >= -allowed_loss:
         conclusion, summary = "as good", f"On unseen rows the kept columns are as good as all: {scores}."
-    elif proof.high < 0 and proof.kept < proof.all - allowance:
+    elif proof.high < 0 and proof.kept < proof.all - allowed_loss:
         conclusion, summary = "worse", f"On unseen rows the kept columns do worse than all: {scores}."
     else:
         conclusion = "inconclusive"
         summary = (
             f"The proof is inconclusive: on unseen rows the kept columns score {scores} for all, and a "
-            f"loss of {-proof.low:.2g} cannot be ruled out."
+            f"loss of {-proof.low:.2g} cannot be ruled out. {_what_would_settle(proof, allowed_loss)}"
         )
     return replace(proof, conclusion=conclusion, summary=summary)
 
 
-def summarise(
-    relevant: np.ndarray,
-    kept: np.ndarray,
-    forced: np.ndarray,
-    suspects: list[str],
-    n_rows: int,
-    is_tested: bool,
-) -> str:
-    """Unless `is_tested`, the relevant columns were picked by a model and not tested against chance."""
-    total = "the one column" if len(kept) == 1 else f"the {len(kept):,} columns"
-    n_relevant, n_faint = relevant.sum(), (kept & ~relevant & ~forced).sum()
-    if not kept.any() and not relevant.any():
-        return (
-            f"Nothing is kept: no signal was found in {total}. Either there is none, or it is too faint "
-            f"to tell from chance in {n_rows:,} rows."
-        )
-    carry = {0: "none shows", 1: "1 carries"}.get(int(n_relevant), f"{n_relevant:,} carry")
-    found = f"{carry} clear signal" if is_tested else f"the strategy picks {n_relevant:,}"
-    sentences = [f"Of {total}, {found} and {kept.sum():,} {'is' if kept.sum() == 1 else 'are'} kept."]
-    if n_faint > 0:
-        sentences.append(
-            f"For {n_faint:,} of the kept columns there is no evidence one by one, but the model is worse "
-            "without them."
-        )
-    if suspects:
-        sentences.append(
-            f"{quoted(suspects, most=4)} may give the answer away; the others are judged without."
-        )
-    return " ".join(sentences)
+def _what_would_settle(proof: Proof, allowed_loss: float) -> str:
+    """The interval narrows as the square root of the rows, until it clears the bound that decides."""
+    gain = proof.kept - proof.all
+    half_width = (proof.high - proof.low) / 2
+    if gain > -allowed_loss:
+        room, outcome = gain + allowed_loss, "as good"
+    else:
+        room, outcome = -gain, "worse"
+    if half_width > 30 * room:
+        return "The loss is so near the tolerance that more rows would hardly settle it."
+    n_rows = max(proof.n_rows * (half_width / room) ** 2, 1.1 * proof.n_rows)
+    return (
+        f"If the difference holds, about {float(f'{n_rows:.2g}'):,.0f} held-out rows, in place of "
+        f"{proof.n_rows:,}, would show them to be {outcome}."
+    )
+
+
+def _rounded(score: float) -> str:
+    return f"{score:.3f}" if 0.01 <= abs(score) < 100 or score == 0 else f"{score:.3g}"

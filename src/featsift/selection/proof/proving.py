@@ -1,30 +1,28 @@
 """All columns against the kept ones, on rows that had no part in the selection."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from featsift.dataset import Dataset, Target
+from featsift.dataset import Dataset
 from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Buckets, Split
-from featsift.dataset.resampling.buckets import t_quantile
 from featsift.results import Notice, Proof
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
-from featsift.selection.choosing import Plan, choose
-from featsift.selection.judges.scoring import Yardstick, metric_name
+from featsift.selection.choosing import choose
+from featsift.selection.judges.criterion import Criterion
+from featsift.selection.judges.judge import training_sample
+from featsift.selection.judges.scoring import HeldOutRows, metric_name
+from featsift.selection.plan import Plan
 from featsift.selection.proof.conclusions import conclude
 from featsift.selection.proof.drift import drift_notices
 from featsift.selection.relevance.shadows.rounds import round_rows
 
 # From this many rows, one split holds out enough of them.
 ONE_SPLIT_ROWS = 20_000
-MOST_HELD_OUT_ROWS = 100_000
-HELD_OUT_CELLS = 1 << 24
-N_BUCKETS = 64
-# Two scores are compared with guessing, and folds share their training rows; both call for a wider margin.
-GUESSING_MARGIN = 1.25
+DRIFT_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +33,26 @@ class Proven:
     notices: list[Notice]
 
 
-class _Fold(NamedTuple):
+class ProofSplits(NamedTuple):
+    splits: list[Split]
+    method: str  # where the held-out rows come from, in words
+    are_random: bool
+
+
+class _FoldTask(NamedTuple):
+    number: int
+    split: Split
+    runner: Runner
+
+
+class _FoldResult(NamedTuple):
     kept: np.ndarray
     rows: np.ndarray  # held out
     weights: np.ndarray
     predictions: list[np.ndarray]  # by all columns and by the kept ones; then both without the suspects
 
 
-def proof_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[list[Split], str]:
-    """The splits, and where their held-out rows come from, in words."""
+def proof_splits(dataset: Dataset, cv: Any, seed: int) -> ProofSplits:
     rows = dataset.rows
     if cv is None and dataset.n_rows >= ONE_SPLIT_ROWS:
         splits = dataset.splits(4 if rows.time is None else 2, seed)[-1:]
@@ -51,53 +60,73 @@ def proof_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[list[Split], str
         splits = dataset.splits(cv, seed)
     method = "one split" if len(splits) == 1 else f"{len(splits)} folds"
     if cv is not None and not isinstance(cv, int | np.integer):
-        return splits, f"{method} as given"
+        return ProofSplits(splits, f"{method} as given", are_random=False)
     if rows.time is not None:
-        return splits, f"{method}, trained on the past and tested on what follows"
-    return splits, method + ("" if rows.groups is None else " of whole groups")
+        return ProofSplits(
+            splits, f"{method}, trained on the past and tested on what follows", are_random=False
+        )
+    if rows.groups is not None:
+        method += " of whole groups"
+    return ProofSplits(splits, method, are_random=True)
 
 
 def prove_by_folds(
-    dataset: Dataset,
-    plan: Plan,
-    kept: np.ndarray,
-    splits: list[Split],
-    method: str,
-    seed: int,
-    runner: Runner,
+    dataset: Dataset, plan: Plan, kept: np.ndarray, splits: ProofSplits, seed: int, runner: Runner
 ) -> Proven:
-    """The whole selection is repeated on each fold's training rows."""
-    if len(splits) == 1:
-        folds = [_run_fold((0, splits[0], runner), dataset, plan, seed)]
+    """The whole selection is repeated on each fold's training rows.
+
+    The folds share what no target went into: the encoding, the bins and the twins.
+    """
+    if len(splits.splits) == 1:
+        folds = [_run_fold(_FoldTask(0, splits.splits[0], runner), dataset, plan, seed)]
     else:
-        # The folds of the last round share out the threads that would otherwise be idle.
-        n_last = 0 if runner.client else len(splits) % runner.n_threads
-        inner = [Runner()] * (len(splits) - n_last) + [Runner(runner.n_threads // (n_last or 1))] * n_last
-        tasks = list(zip(range(len(splits)), splits, inner, strict=True))
+        tasks = _fold_tasks(splits.splits, runner)
         folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, stage="Proof"))
-    proofs = _proofs(dataset, plan, folds, method)
-    is_shuffled = dataset.rows.time is None and not method.endswith("as given")
-    pairs = [] if is_shuffled else splits[-5:]
-    parts = [[_part(dataset, rows, 5_000, seed)[0] for rows in split] for split in pairs]
-    return Proven(*proofs, np.mean([fold.kept for fold in folds], axis=0), drift_notices(parts, kept))
+    proof, without_suspects = _proofs(dataset, plan, folds, splits.method)
+    pairs = []
+    if not splits.are_random:
+        for split in splits.splits[-5:]:
+            pairs.append([_sample_of(dataset, rows, DRIFT_ROWS, seed)[0] for rows in split])
+    chosen_shares = np.mean([fold.kept for fold in folds], axis=0)
+    return Proven(proof, without_suspects, chosen_shares, drift_notices(pairs, kept))
 
 
 def prove_on_test(
     dataset: Dataset, test: Dataset, plan: Plan, kept: np.ndarray, seed: int, runner: Runner
 ) -> Proven:
     """The selection never saw `test`, so it need not be repeated."""
-    part, rows = _part(test, np.arange(test.n_rows), _held_out_rows(test), seed)
-    proofs = _proofs(test, plan, [_compare(dataset, part, rows, plan, kept, seed, runner)], "the test table")
-    rng = generator(seed, "drift")
-    return Proven(*proofs, None, test.notices + drift_notices([[dataset.sample(5_000, rng), part]], kept))
+    part, rows = _sample_of(test, np.arange(test.n_rows), _most_held_out_rows(test), seed)
+    fold = _FoldResult(kept, rows, part.row_weights, _predict(dataset, part, plan, kept, seed, runner))
+    proof, without_suspects = _proofs(test, plan, [fold], "the test table")
+    drift = drift_notices([[dataset.sample(DRIFT_ROWS, generator(seed, "drift")), part]], kept)
+    return Proven(proof, without_suspects, None, test.notices + drift)
 
 
-def _held_out_rows(dataset: Dataset) -> int:
-    width = (0 if dataset.is_sparse else dataset.values.shape[1]) + 4 * len(dataset.target.classes) + 1
-    return int(np.clip(HELD_OUT_CELLS // width, 2_000, MOST_HELD_OUT_ROWS))
+def _fold_tasks(splits: list[Split], runner: Runner) -> list[_FoldTask]:
+    """A thread for each fold, but the last few share out those that would otherwise be idle."""
+    n_last = 0 if runner.client else len(splits) % runner.n_threads
+    tasks = []
+    for number, split in enumerate(splits):
+        is_among_last = number >= len(splits) - n_last
+        tasks.append(_FoldTask(number, split, Runner(runner.n_threads // n_last if is_among_last else 1)))
+    return tasks
 
 
-def _part(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dataset, np.ndarray]:
+def _run_fold(task: _FoldTask, dataset: Dataset, plan: Plan, seed: int) -> _FoldResult:
+    seed = int(generator(seed, "proof fold", task.number).integers(2**31))
+    train, _ = _sample_of(dataset, task.split[0], 2 * round_rows(dataset), seed)
+    test, rows = _sample_of(dataset, task.split[1], _most_held_out_rows(dataset), seed)
+    kept = choose(train, plan, seed, task.runner).kept
+    return _FoldResult(kept, rows, test.row_weights, _predict(train, test, plan, kept, seed, task.runner))
+
+
+def _most_held_out_rows(dataset: Dataset) -> int:
+    """As many as fit in 16 million cells, predictions included."""
+    width = dataset.values.stored_per_row + 4 * dataset.target.n_classes + 1
+    return int(np.clip((1 << 24) / width, 2_000, 100_000))
+
+
+def _sample_of(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dataset, np.ndarray]:
     """At most about `most` of those rows, and which they are."""
     picks, factors = dataset.rows.take(rows).sample(most, generator(seed, "proof rows"), prefer_held=True)
     part = dataset.take(rows[picks]).loaded()
@@ -105,63 +134,70 @@ def _part(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tuple[Dat
     return part, rows[picks]
 
 
-def _run_fold(task: tuple[int, Split, Runner], dataset: Dataset, plan: Plan, seed: int) -> _Fold:
-    number, split, runner = task
-    seed = int(generator(seed, "proof fold", number).integers(2**31))
-    train, _ = _part(dataset, split[0], 2 * round_rows(dataset), seed)
-    test, rows = _part(dataset, split[1], _held_out_rows(dataset), seed)
-    return _compare(train, test, rows, plan, choose(train, plan, seed, runner).kept, seed, runner)
-
-
-def _compare(
-    train: Dataset, test: Dataset, rows: np.ndarray, plan: Plan, kept: np.ndarray, seed: int, runner: Runner
-) -> _Fold:
+def _predict(
+    train: Dataset, test: Dataset, plan: Plan, kept: np.ndarray, seed: int, runner: Runner
+) -> list[np.ndarray]:
+    """In the order of `_FoldResult.predictions`. Equal sets are fitted once, and an empty one guesses."""
     sets = [np.ones(len(kept), bool), kept]
-    sets += [columns & ~plan.suspect for columns in sets if plan.suspect.any()]
-    made: dict[bytes, np.ndarray] = {}
+    if plan.suspect.any():
+        sets += [columns & ~plan.suspect for columns in sets]
+    distinct = {columns.tobytes(): columns for columns in sets if columns.any()}
     with single_threaded_blas():
-        for columns in sets:
-            if columns.tobytes() not in made:
-                made[columns.tobytes()] = plan.judge.predict(train, test, columns, seed, runner)
-    weights = np.ones(len(rows)) if test.weights is None else test.weights
-    return _Fold(kept, rows, weights, [made[columns.tobytes()] for columns in sets])
+        found = plan.criterion.judge.fit_predict(
+            training_sample(train, seed), test, list(distinct.values()), seed, runner
+        )
+    predictions = dict(zip(distinct, found, strict=True))
+    guesses = np.tile(train.target.guess(train.weights), (test.n_rows, 1))
+    return [predictions.get(columns.tobytes(), guesses) for columns in sets]
 
 
-def _proofs(dataset: Dataset, plan: Plan, folds: list[_Fold], method: str) -> tuple[Proof, Proof | None]:
-    rows, weights = (np.concatenate([fold[field] for fold in folds]) for field in (1, 2))
+def _proofs(
+    dataset: Dataset, plan: Plan, folds: list[_FoldResult], method: str
+) -> tuple[Proof, Proof | None]:
+    """From all folds' held-out rows together: with the suspects, and without them if there are any."""
+    rows = np.concatenate([fold.rows for fold in folds])
+    weights = np.concatenate([fold.weights for fold in folds])
     distinct, positions = np.unique(rows, return_inverse=True)
-    buckets = dataset.rows.take(distinct).buckets(N_BUCKETS)
-    target: Target = dataset.target.take(rows)
-    yardstick = Yardstick(
-        plan.judge.scoring,
-        target,
-        weights if np.ptp(weights) else None,
+    buckets = dataset.rows.take(distinct).buckets(64)
+    held_out = HeldOutRows(
+        plan.criterion.scoring,
+        dataset.target.take(rows),
+        weights if np.ptp(weights) > 0 else None,
         Buckets(buckets.of_row[positions], buckets.shape),
     )
     pooled = [np.concatenate(parts) for parts in zip(*(fold.predictions for fold in folds), strict=True)]
-    proofs = [
-        replace(
-            _proof(yardstick, plan.judge.tolerance, *pooled[at : at + 2]), method=method, n_rows=len(distinct)
-        )
-        for at in range(0, len(pooled), 2)
-    ]
-    return proofs[0], proofs[1] if len(proofs) > 1 else None
+    proof = _proof(held_out, plan.criterion, pooled[0], pooled[1], method, len(distinct))
+    if not plan.suspect.any():
+        return proof, None
+    return proof, _proof(held_out, plan.criterion, pooled[2], pooled[3], method, len(distinct))
 
 
-def _proof(yardstick: Yardstick, tolerance: float, by_all: np.ndarray, by_kept: np.ndarray) -> Proof:
-    everything, kept, guess = (
-        yardstick.marks(by_all).score,
-        yardstick.marks(by_kept).score,
-        yardstick.guessing.score,
-    )
-    reach = t_quantile(min(yardstick.buckets.shape) - 1)
+def _proof(
+    held_out: HeldOutRows,
+    criterion: Criterion,
+    by_all: np.ndarray,
+    by_kept: np.ndarray,
+    method: str,
+    n_rows: int,
+) -> Proof:
+    everything, kept, guess = held_out.score(by_all), held_out.score(by_kept), held_out.guess_score
     gain = kept - everything
-    low, high = (gain.value + side * reach * yardstick.error(gain) for side in (-1, 1))
+    half_width = held_out.half_width(gain)
+    # Two scores are compared with guessing, and folds share their training rows; both call for a wider margin.
     beats_guessing = any(
-        lead.value > GUESSING_MARGIN * reach * yardstick.error(lead) + 1e-12 * abs(guess.value)
+        lead.value > 1.25 * held_out.half_width(lead) + 1e-12 * abs(guess.value)
         for lead in (everything - guess, kept - guess)
     )
-    figures = Proof(
-        metric_name(yardstick.scoring), everything.value, kept.value, low, high, guess.value, "", "", "", 0
+    proof = Proof(
+        metric=metric_name(held_out.scoring),
+        all=everything.value,
+        kept=kept.value,
+        low=gain.value - half_width,
+        high=gain.value + half_width,
+        guess=guess.value,
+        conclusion="",
+        summary="",
+        method=method,
+        n_rows=n_rows,
     )
-    return conclude(figures, yardstick.allowance(tolerance), beats_guessing)
+    return conclude(proof, criterion.allowed_score_loss(everything.value, guess.value), beats_guessing)

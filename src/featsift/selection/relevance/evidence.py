@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.results import CurvePoint, Notice
 from featsift.runtime.parallel import Runner
-
-if TYPE_CHECKING:
-    from featsift.selection.judges import Judge
+from featsift.selection.judges.criterion import Criterion
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +17,15 @@ class Question:
 
     fdr: float
     forced: np.ndarray  # bool: kept whatever is found; the others are judged by what they add to these
-    feature_group_of_column: np.ndarray  # counts from 0; a unit is a feature group, or a column in none
-    judge: "Judge"
+    feature_group_of_column: np.ndarray  # counts from 0; a lone column is a feature group too
+    criterion: Criterion
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Each array has an entry for each column. Those of forced columns are ignored."""
 
-    relevant: np.ndarray  # bool; one relevant member makes its whole unit relevant
+    relevant: np.ndarray  # bool; one relevant member makes its whole feature group relevant
     q_values: np.ndarray  # above 0 and at most 1; NaN where the method has none
     strength: np.ndarray  # higher is stronger; it also orders the columns that are not relevant
     notices: list[Notice] = field(default_factory=list)

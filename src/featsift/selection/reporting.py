@@ -1,0 +1,95 @@
+"""From what was chosen and proven to the Selection that the user gets."""
+
+from dataclasses import fields, replace
+from itertools import compress
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.errors import quoted
+from featsift.results import Notice, Ranking, Selection
+from featsift.selection.choosing import Choice, weigh_evidence
+from featsift.selection.plan import Plan
+from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING
+from featsift.selection.proof.proving import Proven
+from featsift.selection.verdicts import with_verdicts
+from featsift.study import Study
+
+
+def build_selection(
+    study: Study, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool
+) -> Selection:
+    """Unless `is_tested`, the relevant columns were picked by a model and not tested against chance."""
+    dataset = study.dataset
+    choice = _with_evidence_on_unjudged(study, plan, choice)
+    chosen_shares = proven.chosen_shares if proven else None
+    shared = {field.name: getattr(ranking, field.name) for field in fields(ranking)}
+    shared["columns"] = with_verdicts(ranking.columns, dataset, plan, choice, chosen_shares, study.seed)
+    shared["warnings"] = _notices(dataset, ranking, plan, choice, proven)
+    return Selection(
+        **shared,
+        relevant=list(compress(dataset.names, choice.relevant)),
+        kept=list(compress(dataset.names, choice.kept)),
+        summary=_summary(dataset, plan, choice, is_tested),
+        proof=proven.proof if proven else None,
+        proof_without_suspects=proven.without_suspects if proven else None,
+        path=choice.path,
+        curve=choice.curve,
+        curve_metric=choice.curve_metric,
+    )
+
+
+def _with_evidence_on_unjudged(study: Study, plan: Plan, choice: Choice) -> Choice:
+    """Forced and suspect columns are kept untested. Their evidence comes from a run of their own."""
+    relevant, q_values = choice.relevant.copy(), choice.q_values.copy()
+    for columns in plan.forced, plan.suspect:
+        if columns.any():
+            part = study.dataset.keep_columns(np.flatnonzero(columns))
+            evidence = weigh_evidence(part, plan, columns, study.seed, study.runner, given_forced=False)
+            relevant[columns], q_values[columns] = evidence.relevant, evidence.q_values
+    return replace(choice, relevant=relevant | plan.suspect, q_values=q_values)
+
+
+def _notices(
+    dataset: Dataset, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None
+) -> list[Notice]:
+    notices = ranking.warnings + choice.notices
+    if proven:
+        notices += proven.notices
+        if proven.proof.conclusion != NO_BETTER_THAN_GUESSING:
+            notices = [notice for notice in notices if notice.code != "no_better_than_guessing"]
+    if choice.is_capped:
+        message = f"More than {plan.size_limit:,} columns are needed to predict as well as all of them."
+        notices.append(Notice("capped", message))
+    left_out = list(compress(dataset.names, plan.suspect & ~choice.kept))
+    if left_out:
+        notices.append(
+            Notice("capped", f"There was no room to keep the suspect {quoted(left_out)}.", left_out)
+        )
+    notices += plan.criterion.judge.notices(dataset)
+    return list({notice.message: notice for notice in notices}.values())
+
+
+def _summary(dataset: Dataset, plan: Plan, choice: Choice, is_tested: bool) -> str:
+    total = "the one column" if len(dataset.columns) == 1 else f"the {len(dataset.columns):,} columns"
+    n_relevant, n_kept = int(choice.relevant.sum()), int(choice.kept.sum())
+    if n_relevant == 0 and n_kept == 0:
+        return (
+            f"Nothing is kept: no signal was found in {total}. Either there is none, or it is too faint "
+            f"to tell from chance in {dataset.n_rows:,} rows."
+        )
+    if is_tested:
+        found = {0: "none shows", 1: "1 carries"}.get(n_relevant, f"{n_relevant:,} carry") + " clear signal"
+    else:
+        found = f"the strategy picks {n_relevant:,}"
+    sentences = [f"Of {total}, {found} and {n_kept:,} {'is' if n_kept == 1 else 'are'} kept."]
+    n_faint = np.count_nonzero(choice.kept & ~choice.relevant & ~plan.forced)
+    if n_faint > 0:
+        why = "the model is worse without them" if plan.n_columns is None else "that many were asked for"
+        sentences.append(f"For {n_faint:,} of the kept columns there is no evidence one by one, but {why}.")
+    suspects = list(compress(dataset.names, plan.suspect))
+    if suspects:
+        sentences.append(
+            f"{quoted(suspects, most=4)} may give the answer away; the others are judged without."
+        )
+    return " ".join(sentences)

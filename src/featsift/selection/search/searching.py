@@ -1,0 +1,84 @@
+"""The search: the best set of each size, and the size that is enough."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.runtime.parallel import Runner
+from featsift.selection.judges.comparison import Comparison, Trial
+from featsift.selection.relevance.evidence import Evidence
+from featsift.selection.search.backward import eliminate
+from featsift.selection.search.forward import SMALL, ForwardSearch
+from featsift.selection.search.grouping import Grouping
+from featsift.selection.search.size import smallest_enough
+from featsift.selection.search.starting import sets_for_spread_signal, widen
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    trials: list[Trial]  # one of each size that was tried, from the smallest up to all columns
+    enough: Trial
+
+
+def search(
+    comparison: Comparison,
+    grouping: Grouping,
+    evidence: Evidence,
+    smallest_wanted: float,
+    seed: int,
+    runner: Runner,
+) -> SearchResult:
+    """Sets of `smallest_wanted` columns and up are searched with care, as are those that may be enough."""
+    relevant = comparison.trial(evidence.relevant | grouping.forced)
+    everything = comparison.trial(np.ones(len(grouping.forced), bool))
+    start, spread = relevant, []
+    # Where other columns could win by wandering, only the relevant ones compete.
+    if not comparison.wanders:
+        spread = sets_for_spread_signal(comparison, grouping, relevant, everything)
+        if not spread:
+            start = widen(comparison, grouping, relevant, everything, evidence.strength)
+
+    # By the number of feature groups that are not forced.
+    best = {0: comparison.trial(grouping.forced)}
+    for trial in start, *eliminate(comparison, grouping, start):
+        best[len(grouping.free(trial.columns))] = trial
+    enough = _enough(comparison, best, everything)
+    n_forced = np.count_nonzero(grouping.forced)
+    may_be_small = len(grouping.free(enough.columns)) <= 2 * SMALL
+    if may_be_small or smallest_wanted - n_forced <= SMALL:
+        ForwardSearch(comparison, grouping, start.columns, seed, runner).improve(best)
+    if may_be_small:
+        enough = _enough(comparison, best, everything)
+
+    if spread:
+        enough = spread[-1]
+    else:
+        enough = _with_cover_for_near_identifiers(comparison, grouping, start, enough, everything)
+    by_size = {trial.size: trial for trial in [*best.values(), *spread, everything, enough]}
+    return SearchResult([by_size[size] for size in sorted(by_size)], enough)
+
+
+def _enough(comparison: Comparison, best: dict[int, Trial], everything: Trial) -> Trial:
+    """Nothing is kept only if nothing is a candidate."""
+    trials = sorted((trial for trial in best.values() if trial.size > 0), key=lambda trial: trial.size)
+    return smallest_enough(comparison, trials, everything) if trials else best[0]
+
+
+def _with_cover_for_near_identifiers(
+    comparison: Comparison, grouping: Grouping, start: Trial, enough: Trial, everything: Trial
+) -> Trial:
+    """Add the columns that would be needed without any category of very many, small levels.
+
+    Such a column says nothing of a row whose level is new, and many models cannot use it at all.
+    """
+    dataset = comparison.dataset
+    most_levels = max(100, max(dataset.n_input_rows, dataset.n_rows) / 10)
+    has_many_levels = dataset.feature_levels[dataset.first_feature] > most_levels
+    near_identifiers = grouping.columns(grouping.free(has_many_levels)) & ~grouping.forced
+    others = start.columns & ~near_identifiers
+    if not (enough.columns & near_identifiers).any() or not (others & ~enough.columns).any():
+        return enough
+    without = comparison.trial(others)
+    trials = [without, *eliminate(comparison, grouping, without)]
+    cover = smallest_enough(comparison, trials[::-1], without)
+    return comparison.trial(enough.columns | cover.columns)
