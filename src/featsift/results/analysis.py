@@ -257,7 +257,7 @@ class Selection(Analysis):
         names = best_columns([point.columns for point in self.path], n_columns, feature_group_of)
         if len(names) != n_columns:
             raise InputError(
-                f"The best feature groups do not add up to exactly {n_columns:,} columns; ask for another number."
+                f"Whole feature groups do not add up to {n_columns:,} columns; ask for another size."
             )
         return names
 

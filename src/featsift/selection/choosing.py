@@ -78,13 +78,13 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: b
     orders = [plan.with_kept_anyway(judged[order]) for order in sets.orders]
     # The last set gains the twins, which change no score.
     everything = np.concatenate([orders[-1], np.setdiff1d(plan.every_column, orders[-1])])
-    n_needed = sets.n_needed + np.count_nonzero(plan.suspect)
+    n_needed = sets.n_needed + int(plan.suspect.sum())
     kept, is_capped = _kept(plan, [*orders, everything], n_needed)
 
     choice = Choice(relevant[plan.twin_of], q_values[plan.twin_of], kept, is_capped, evidence.notices)
     if not with_path or sets.comparison is None:
         return choice
-    path = []
+    path: list[PathPoint] = []
     for order, point in zip([*orders, everything], [*sets.scores, sets.scores[-1]], strict=True):
         if len(order) > (len(path[-1].columns) if path else 0):
             names = [dataset.names[column] for column in order]
@@ -113,7 +113,7 @@ def _searched_sets(
 ) -> _Sets:
     comparison = Comparison.create(part, plan.criterion, evidence.relevant | grouping.forced, seed, runner)
     smallest_wanted = 0 if with_path else plan.size_limit - np.count_nonzero(plan.suspect)
-    found = search(comparison, grouping, evidence, smallest_wanted, seed, runner)
+    found = search(comparison, grouping, evidence.relevant, evidence.strength, smallest_wanted, seed, runner)
     orders = []
     for trial in found.trials:
         importance = grouping.totals(trial.importance)[grouping.of_column]

@@ -54,7 +54,7 @@ def whole_feature_groups(study: Study, names: Sequence[str]) -> np.ndarray:
 
 
 def exact_twins(study: Study, forced: np.ndarray, suspect: np.ndarray) -> np.ndarray:
-    """For each column, the first that trees cannot tell from it. Forced ones come first and stay themselves."""
+    """For each column, the first that trees cannot tell from it. A forced one is always its own."""
     of_column = study.feature_groups.of_column
     is_alone = (np.bincount(of_column) == 1)[of_column]
     order = np.concatenate([np.flatnonzero(forced), np.flatnonzero(is_alone & ~forced & ~suspect)])

@@ -83,7 +83,7 @@ class Comparison:
         return trial
 
     def trial_by_fold(self, by_fold: np.ndarray, columns: np.ndarray, with_importance: bool = True) -> Trial:
-        """Each fold uses columns of its own choosing. The result stands for `columns`, chosen the same way."""
+        """Each fold uses columns of its own choosing. The result stands for `columns`, chosen alike."""
         if by_fold.any():
             predictions, importance = self.model.held_out(by_fold, with_importance)
             predictions = predictions[self.held_out_rows]

@@ -109,7 +109,7 @@ class Blend:
         return best
 
     def trees(self, columns: np.ndarray, depth: int) -> CrossFit:
-        features = np.flatnonzero(columns.any(axis=0)[self.column_of_feature])
+        features = np.flatnonzero(columns[:, self.column_of_feature].any(axis=0))
         codes = BoostingCodes.create(self.binned, features)
         owners = self.column_of_feature[codes.features]
         fit = boost(codes, self.learnt, self.folds, columns[:, owners], depth, self.seed)
@@ -119,7 +119,7 @@ class Blend:
     def ridge(self, columns: np.ndarray) -> CrossFit:
         if len(self.learnt) > MOST_LINEAR_OUTPUTS:
             return CrossFit(np.broadcast_to(self.guess, self.outputs.shape), np.zeros(columns.shape))
-        terms = self.terms.keep(columns.any(axis=0)[self.terms.column])
+        terms = self.terms.keep(columns.max(axis=0)[self.terms.column])
         fit = fit_ridge(terms, self.learnt, self.folds, columns[:, terms.column])
         predictions = self._all_outputs(fit.held_out)
         if self.are_probabilities:

@@ -53,7 +53,7 @@ def named_forms(all_columns: Sequence[Column]) -> Iterator[InputForm]:
 def _typical_values(train: Dataset) -> np.ndarray:
     matrix = train.values.matrix
     typical = np.ma.filled(np.ma.median(np.ma.masked_invalid(matrix), axis=0), 0)
-    for feature in np.flatnonzero(train.feature_levels):
+    for feature in np.flatnonzero(train.feature_levels).tolist():
         typical[feature] = _level_counts(train, feature).argmax()
     return typical
 

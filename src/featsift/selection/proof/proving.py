@@ -183,7 +183,7 @@ def _proof(
     everything, kept, guess = held_out.score(by_all), held_out.score(by_kept), held_out.guess_score
     gain = kept - everything
     half_width = held_out.half_width(gain)
-    # Two scores are compared with guessing, and folds share their training rows; both call for a wider margin.
+    # Two scores are compared with guessing, and folds share their training rows; so the margin is wider.
     beats_guessing = any(
         lead.value > 1.25 * held_out.half_width(lead) + 1e-12 * abs(guess.value)
         for lead in (everything - guess, kept - guess)

@@ -6,7 +6,6 @@ import numpy as np
 
 from featsift.runtime.parallel import Runner
 from featsift.selection.judges.comparison import Comparison, Trial
-from featsift.selection.relevance.evidence import Evidence
 from featsift.selection.search.backward import eliminate
 from featsift.selection.search.forward import SMALL, ForwardSearch
 from featsift.selection.search.grouping import Grouping
@@ -23,20 +22,21 @@ class SearchResult:
 def search(
     comparison: Comparison,
     grouping: Grouping,
-    evidence: Evidence,
+    is_relevant: np.ndarray,
+    strength: np.ndarray,
     smallest_wanted: float,
     seed: int,
     runner: Runner,
 ) -> SearchResult:
     """Sets of `smallest_wanted` columns and up are searched with care, as are those that may be enough."""
-    relevant = comparison.trial(evidence.relevant | grouping.forced)
+    relevant = comparison.trial(is_relevant | grouping.forced)
     everything = comparison.trial(np.ones(len(grouping.forced), bool))
     start, spread = relevant, []
     # Where other columns could win by wandering, only the relevant ones compete.
     if not comparison.wanders:
         spread = sets_for_spread_signal(comparison, grouping, relevant, everything)
         if not spread:
-            start = widen(comparison, grouping, relevant, everything, evidence.strength)
+            start = widen(comparison, grouping, relevant, everything, strength)
 
     # By the number of feature groups that are not forced.
     best = {0: comparison.trial(grouping.forced)}
