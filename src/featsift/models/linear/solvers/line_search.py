@@ -122,7 +122,8 @@ def line_search(
     return share
 
 
-@kernel(_nrt=False)
+# With no `fastmath` of its own it would inherit its first caller's, and results would vary with that order.
+@kernel(_nrt=False, fastmath=REORDER_SUMS)
 def extrapolate(stretch: Stretch, index: int, proposal: np.ndarray) -> None:
     """A warm start for penalty `index`: carry on the last move, stopping each penalised variable at zero."""
     for variable in range(len(proposal)):
