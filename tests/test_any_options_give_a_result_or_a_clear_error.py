@@ -35,6 +35,7 @@ def awkward_columns(rng, signal):
         "huge": signal * 1e300,
         "tiny": signal * 1e-310,
         "one odd row": np.where(np.arange(n_rows) == 1, 1e12, noise),
+        "coded": np.where(rng.random(n_rows) < 0.3, -999, noise),
         "row": np.arange(n_rows),
         "flag": signal > 0,
         "^c$": rng.choice(["a", "b", "<b>"], n_rows),
@@ -86,6 +87,7 @@ def random_case(seed):
         "time": [np.arange(n_rows), rng.integers(3, size=n_rows)],
         "feature_groups": [[names[:2]], {"all": list(range(len(names)))}],
         "random_state": [1, 2],
+        "keep_codes": [True],
     }
     screening = {"drop": [None, [0], names[-1]], "include": [names, 0]}
     scoring = {"scoring": ["r2", "accuracy", "roc_auc", "f1", "neg_log_loss", "neg_mean_absolute_error"]}

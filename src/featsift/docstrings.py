@@ -19,6 +19,8 @@ SHARED_PARAMETERS = {
     Columns to leave out, by name or by position in `X`.""",
     "include": """include : list of str or int, optional
     Columns to score although they look like identifiers or constants.""",
+    "keep_codes": """keep_codes : bool, default=False
+    Keep a number such as -999 that stands far apart from the rest. By default it is read as missing.""",
     "sample_weight": """sample_weight : array-like or str, optional
     A number from 0 up for each row, or the name of a column. Their scale does not matter.""",
     "groups": """groups : array-like or str, optional

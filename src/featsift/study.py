@@ -30,6 +30,7 @@ class SharedOptions:
     task: str | None = None
     drop: Any = None
     include: Any = None
+    keep_codes: bool = False
     sample_weight: Any = None
     groups: Any = None
     time: Any = None
@@ -79,6 +80,7 @@ class Study:
             groups=options.groups,
             time=options.time,
             drop=options.drop,
+            keep_codes=options.keep_codes,
         )
         if options.scoring is not None:
             dataset.target.check_scoring(options.scoring)

@@ -131,7 +131,7 @@ class Job:
             for exclusion in result.excluded
         ]
         result.carried += list(arguments.combined_columns)
-        result.warnings += self.reader_notices
+        result.warnings += [notice for notice in self.reader_notices if notice not in result.warnings]
         result.command = repeatable_command(self.context)
         return result
 

@@ -59,6 +59,9 @@ class ProblemFlags:
     include: Annotated[
         Names, _problem("--include", "COL", "Score a column that would be left out, such as an identifier.")
     ] = None
+    keep_codes: Annotated[
+        bool, _problem("--keep-codes", None, "Score a code such as -999 as a number, and not as missing.")
+    ] = False
     sample_weight: Annotated[Names, _problem("--weight", "COL", "The rows' weights.")] = None
     groups: Annotated[
         Names, _problem("--group", "COL", "Rows with one value, such as a patient's, stay together.")

@@ -10,7 +10,8 @@ import polars as pl
 
 from featsift.errors import InputError
 from featsift.results.records import Kind
-from featsift.tables.cells import Meaning, infer_meaning
+from featsift.tables.cells import Meaning, infer_meaning, reread_columns
+from featsift.tables.cells.missing_codes import is_code
 from featsift.tables.cells.text import unnamed
 from featsift.tables.containers import Table, as_labels, is_sparse
 from featsift.tables.source import Source
@@ -35,6 +36,8 @@ class Column:
     parts: tuple[str, ...] = ()  # "trend", in seconds since 1970, comes first
     meaning: Meaning | None = None  # how its text is read, if it came as text
     filtered: bool = False  # has a second feature: its values through a time series filter
+    missing_codes: tuple[float, ...] = ()  # numbers such as -999 that stand for a gap
+    n_strays: int = 0  # cells of text that `meaning` could not read
 
     @property
     def n_features(self) -> int:
@@ -95,17 +98,19 @@ def _learn_values(
     name: str, series: pl.Series, meaning: Meaning | None, repeats: pl.Series | None = None
 ) -> Column:
     """Each value stands for one row, or for as many as `repeats` says."""
+    n_strays = 0
     if meaning:
-        series = meaning.convert(series)
+        (converted,) = reread_columns([series], [meaning])
+        series, n_strays = converted.values, converted.n_strays
     if series.dtype in (pl.Date, pl.Datetime):
         varying = [
             part
             for part in DATE_PARTS
             if part == "trend" or _date_part(series, part).drop_nulls().n_unique() > 1
         ]
-        return Column(name, "datetime", parts=tuple(varying), meaning=meaning)
+        return Column(name, "datetime", parts=tuple(varying), meaning=meaning, n_strays=n_strays)
     if series.dtype.is_numeric() or series.dtype in (pl.Duration, pl.Time, pl.Null):
-        return Column(name, meaning=meaning)
+        return Column(name, meaning=meaning, n_strays=n_strays)
     return Column(name, "categorical", _learn_levels(as_labels(series), repeats), meaning=meaning)
 
 
@@ -126,6 +131,28 @@ def _learn_levels(labels: pl.Series, repeats: pl.Series | None) -> tuple[str, ..
 
 def encode_columns(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> Any:
     """The matrix of features, with NaN for missing values and for levels that were never seen."""
+    matrix = _encode_cells(table, positions, columns)
+    if any(column.missing_codes for column in columns):
+        return _with_codes_missing(matrix, columns)
+    return matrix
+
+
+def _with_codes_missing(matrix: Any, columns: Sequence[Column]) -> Any:
+    """A copy, as the matrix may be the caller's own."""
+    matrix = matrix.copy() if is_sparse(matrix) else matrix.copy(order="F")
+    feature = 0
+    for column in columns:
+        if column.missing_codes:
+            if is_sparse(matrix):
+                values = matrix.data[matrix.indptr[feature] : matrix.indptr[feature + 1]]
+            else:
+                values = matrix[:, feature]
+            values[is_code(values, column.missing_codes)] = np.nan
+        feature += column.n_features
+    return matrix
+
+
+def _encode_cells(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> Any:
     is_plain = [
         table.is_number[position] and column.kind == "numeric"
         for position, column in zip(positions, columns, strict=True)

@@ -36,6 +36,7 @@ class Dataset:
     # How it relates to the user's table.
     input_rows: np.ndarray | None = None  # where each row was, if some are left out
     n_input_rows: int = 0
+    target_codes: tuple[float, ...] = ()  # numbers such as -999 that stood for a missing target
     input_names: list[str] = field(default_factory=list)
     # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
     role_names: dict[str, str] = field(default_factory=dict)

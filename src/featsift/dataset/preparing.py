@@ -8,6 +8,8 @@ import polars as pl
 
 from featsift.dataset.columns import Column, encode_columns, learn_columns
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.missing_codes import certain_codes, find_column_codes, with_codes
+from featsift.dataset.reading_notices import column_notices
 from featsift.dataset.resampling import Rows
 from featsift.dataset.roles import Role, checked_weights, counted_rows, normalised_weights, related_rows
 from featsift.dataset.roles import check_alignment as check_alignment
@@ -18,8 +20,10 @@ from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
+from featsift.tables.cells.missing_codes import Codes, code_notices, find_codes_in_series, without_codes
 from featsift.tables.containers import Table, as_table
 from featsift.tables.naming import column_names
+from featsift.tables.reading.returning import reading_decisions
 from featsift.tables.source import MemorySource, Source, held_rows, is_small
 
 MIN_ROWS = 5
@@ -34,6 +38,7 @@ def prepare(
     groups: Any = None,
     time: Any = None,
     drop: Any = (),
+    keep_codes: bool = False,
     runner: Runner | None = None,
 ) -> Dataset:
     """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X.
@@ -41,6 +46,7 @@ def prepare(
     With a `runner`, a long table is read in parts and never copied: its `values` are `StreamedValues`.
     """
     table = _opened(X, runner)
+    earlier = reading_decisions(X, table)
     if y is None:
         raise InputError("There is no target; give y, or the name of its column.")
     given = {"target": y, "weight": sample_weight, "group": groups, "time": time}
@@ -49,16 +55,27 @@ def prepare(
     role_names = {role: found.name for role, found in roles.items() if role != "target"}
     carried = [found.name for role, found in roles.items() if role != "target" and found.is_column]
 
-    target, weights, rows, usable_rows, notices = _describe_rows(roles, task)
+    look_for_target_codes = not keep_codes and roles["target"].name not in earlier.codes
+    target, weights, rows, usable_rows, notices, target_codes = _describe_rows(
+        roles, task, look_for_target_codes
+    )
     del roles  # in a long table, their cells are large
-    columns = learn_columns(table, positions)
-    values, rows = _encode(table, positions, columns, usable_rows, rows, runner)
+    columns = with_codes(learn_columns(table, positions), earlier.codes)
+    values, marked_rows = _encode(table, positions, columns, usable_rows, rows, runner)
+    found = {} if keep_codes else find_column_codes(values, columns)
+    found = {name: codes for name, codes in found.items() if name not in earlier.codes}
+    if certain_codes(found):
+        del values
+        columns = with_codes(columns, certain_codes(found))
+        values, marked_rows = _encode(table, positions, columns, usable_rows, rows, runner)
+    notices += earlier.notices + code_notices(found) + column_notices(columns)
     return Dataset(
         columns=columns,
         values=values,
         target=target,
         weights=weights,
-        rows=rows,
+        rows=marked_rows,
+        target_codes=earlier.codes.get(target.name, target_codes),
         input_rows=usable_rows,
         n_input_rows=table.n_rows,
         input_names=table.names,
@@ -66,7 +83,7 @@ def prepare(
         excluded=excluded,
         carried=list(dict.fromkeys(carried)),
         frame_library=table.library,
-        notices=notices,
+        notices=list({notice.message: notice for notice in notices}.values()),
     )
 
 
@@ -103,12 +120,15 @@ class _DescribedRows(NamedTuple):
     rows: Rows
     usable_rows: np.ndarray | None  # of the user's table; None if all are
     notices: list[Notice]
+    target_codes: tuple[float, ...]
 
 
-def _describe_rows(roles: dict[str, Role], task: str | None) -> _DescribedRows:
+def _describe_rows(roles: dict[str, Role], task: str | None, look_for_codes: bool) -> _DescribedRows:
     target_name = roles["target"].name or "y"
     cells = {role: found.cells for role, found in roles.items()}
     cells["target"] = target_cells(cells["target"], task)
+    codes = find_codes_in_series(cells["target"]) if look_for_codes else Codes()
+    cells["target"] = without_codes(cells["target"], codes.certain)
     weights = checked_weights(cells.pop("weight")) if "weight" in cells else None
     usable_rows, notices = _usable_rows(cells["target"], weights, target_name)
     if usable_rows is not None:
@@ -116,7 +136,8 @@ def _describe_rows(roles: dict[str, Role], task: str | None) -> _DescribedRows:
         weights = None if weights is None else weights[usable_rows]
     target = create_target(cells["target"], target_name, task)
     rows = related_rows(len(target.values), target.strata, cells.get("group"), cells.get("time"))
-    return _DescribedRows(target, normalised_weights(weights), rows, usable_rows, notices)
+    notices = code_notices({target_name: codes}) + notices
+    return _DescribedRows(target, normalised_weights(weights), rows, usable_rows, notices, codes.certain)
 
 
 def _usable_rows(

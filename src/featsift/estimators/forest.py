@@ -1,5 +1,6 @@
 """Our random forest behind scikit-learn's estimator interface."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import encode_columns, learn_columns
 from featsift.dataset.metrics.kinds import safe_scale
+from featsift.dataset.missing_codes import certain_codes, find_column_codes, with_codes
 from featsift.dataset.preparing import (
     check_alignment,
     checked_weights,
@@ -31,6 +33,7 @@ from featsift.models.trees.settings import ForestSettings, MaxFeatures
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import RandomState, as_seed
+from featsift.tables.cells.missing_codes import Codes, code_notices, find_codes, is_code
 from featsift.tables.containers import Table
 
 _TABLE = """X : table, array or sparse matrix
@@ -120,6 +123,8 @@ class _Forest(BaseEstimator):
 
         self.columns_ = learn_columns(table, range(len(table.names)))
         values = self._encode(table)
+        if not self.keep_codes:
+            values, weights = self._without_codes(table, values, target, weights)
         group_ids = None if groups is None else row_values(table, groups, "group")
         times = None if time is None else row_values(table, time, "time")
         rows = related_rows(len(labels), None, group_ids, times)
@@ -137,6 +142,24 @@ class _Forest(BaseEstimator):
         if self.oob_score:
             self._score_out_of_bag(self._predict_out_of_bag(dataset, values, runner), labels, weights)
         return self
+
+    def _without_codes(
+        self, table: Table, values: Values, target: Target, weights: np.ndarray | None
+    ) -> tuple[Values, np.ndarray | None]:
+        """The values with codes such as -999 as gaps, and no weight for a row whose target is one."""
+        found = find_column_codes(values, self.columns_)
+        if certain_codes(found):
+            self.columns_ = with_codes(self.columns_, certain_codes(found))
+            values = self._encode(table)
+        # Classes are the user's own labels, which `classes_` must list in full.
+        of_target = Codes() if target.n_classes else find_codes(target.values)
+        if of_target.certain:
+            is_known = ~is_code(target.values, of_target.certain)
+            weights = np.where(is_known, 1.0 if weights is None else weights, 0.0)
+        for notice in code_notices(found) + code_notices({"y": of_target}):
+            if notice.code == "missing_code":
+                warnings.warn(notice.message, stacklevel=4)
+        return values, weights
 
     def _settings(self) -> ForestSettings:
         settings = ForestSettings(
@@ -226,6 +249,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         A factor on the weight of each class's rows. "balanced" gives every class the same total weight.
     $n_jobs
     $random_state
+    $keep_codes
 
     Attributes
     ----------
@@ -264,6 +288,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         class_weight: str | dict[Any, float] | None = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
+        keep_codes: bool = False,
     ):
         self.n_estimators = n_estimators
         self.max_depth = max_depth
@@ -277,6 +302,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.keep_codes = keep_codes
 
     @shared_parameters(X=_NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
@@ -387,6 +413,7 @@ class ForestRegressor(RegressorMixin, _Forest):
     $bag_parameters
     $n_jobs
     $random_state
+    $keep_codes
 
     Attributes
     ----------
@@ -420,6 +447,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: RandomState = None,
+        keep_codes: bool = False,
     ):
         self.n_estimators = n_estimators
         self.max_depth = max_depth
@@ -432,6 +460,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         self.oob_score = oob_score
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.keep_codes = keep_codes
 
     @shared_parameters(X=_NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:

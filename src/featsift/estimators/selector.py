@@ -54,6 +54,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
     $feature_groups
     scoring : str or callable, optional
         A scikit-learn scorer, or its name. By default it suits the target.
+    $keep_codes
     $random_state
     $n_jobs
     $client
@@ -99,6 +100,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         include: Sequence[Any] = (),
         feature_groups: FeatureGroupsLike | None = None,
         scoring: Any = None,
+        keep_codes: bool = False,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
         client: Any = None,
@@ -117,6 +119,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.include = include
         self.feature_groups = feature_groups
         self.scoring = scoring
+        self.keep_codes = keep_codes
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.client = client

@@ -14,7 +14,7 @@ LEAST_ROWS = 5
 _WITHOUT_CELLS = {
     "stray_text": (
         "Some cells of {columns} are text among numbers or dates, and were read as missing. "
-        "To keep the text, pass --categorical."
+        "To keep the text, pass --categorical, or in a data frame make the column a category."
     ),
     "footer_rows": "Totals or notes at the foot were left out.",
     "header_guessed": "Which row is the header, if any, was guessed. If the guess is wrong, pass --header.",

@@ -55,6 +55,7 @@ def select(
     time: Any = None,
     feature_groups: FeatureGroupsLike | None = None,
     scoring: Any = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -98,6 +99,7 @@ def select(
     $feature_groups
     scoring : str or callable, optional
         A scikit-learn scorer. By default R2, accuracy, or for unequal classes the area under the ROC curve.
+    $keep_codes
     $random_state
     $n_jobs
     $client

@@ -156,7 +156,6 @@ def test_faults_are_named(read, content, message):
         (CLEAN.replace("2.25,25", "2.25"), "short_rows", "Line 3"),
         ("By,Eve\nRows,2\n\nname,n\nAl,1\nBo,2\nCy,4\n", "header_guessed", "'name'"),
         (CLEAN + "Total,16.25,113\n", "footer_rows", "'Total'"),
-        ("a\n" + "5\n6\n7\n-200\n" * 3, "missing_code", "--na -200"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "ambiguous_dates", "--date-order"),
         ("a,b\n" + "13/02/2024,1\n03/24/2024,2\n" * 3, "mixed_dates", "'a'"),
         ("a;b\n1,234;x\n2,345;y\n", "ambiguous_numbers", "--decimal"),

@@ -36,6 +36,7 @@ def gini_importance(
     groups: Any = None,
     time: Any = None,
     feature_groups: FeatureGroupsLike | None = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -62,6 +63,7 @@ def gini_importance(
     $groups
     $time
     $feature_groups
+    $keep_codes
     $random_state
     $n_jobs
     $client

@@ -62,6 +62,7 @@ def lasso_importance(
     groups: Any = None,
     time: Any = None,
     feature_groups: FeatureGroupsLike | None = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -87,6 +88,7 @@ def lasso_importance(
     $groups
     $time
     $feature_groups
+    $keep_codes
     $random_state
     $n_jobs
     $client
@@ -204,6 +206,7 @@ def lasso_path(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -228,6 +231,7 @@ def lasso_path(
     $sample_weight
     $groups
     $time
+    $keep_codes
     $random_state
     $n_jobs
     $client

@@ -43,6 +43,7 @@ def mda_importance(
     groups: Any = None,
     time: Any = None,
     feature_groups: FeatureGroupsLike | None = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -78,6 +79,7 @@ def mda_importance(
     $groups
     $time
     $feature_groups
+    $keep_codes
     $random_state
     $n_jobs
     $client

@@ -32,6 +32,7 @@ def rank(
     time: Any = None,
     feature_groups: FeatureGroupsLike | None = None,
     scoring: Any = None,
+    keep_codes: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     client: Any = None,
@@ -59,6 +60,7 @@ def rank(
     $feature_groups
     scoring : str or callable, optional
         A scikit-learn scorer for Mean Decrease Accuracy.
+    $keep_codes
     $random_state
     $n_jobs
     $client

@@ -14,6 +14,7 @@ from featsift.dataset.values import as_values
 from featsift.errors import InputError, quoted
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
+from featsift.tables.cells.missing_codes import without_codes
 from featsift.tables.cells.text import unnamed
 from featsift.tables.containers import as_table, is_sparse
 from featsift.tables.naming import matching_name
@@ -40,7 +41,7 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
         labels = row_values(table, test[1], "target")
     else:
         labels = table.series(position_of[like.target.name])
-    numbers = like.target.encode(unnamed(labels))
+    numbers = like.target.encode(without_codes(unnamed(labels), like.target_codes))
     named = {
         role: unnamed(table.series(position_of[name]))
         for role, name in like.role_names.items()

@@ -14,7 +14,6 @@ from featsift.tables.cells.dates import DateFormat
 from featsift.tables.cells.inference import sample_counts
 from featsift.tables.cells.numbers import NumberFormat
 from featsift.tables.cells.text import PADDING, Categories, fold_cell, infer_categories, unnamed
-from featsift.tables.reading.missing_codes import missing_code_notices
 from featsift.tables.reading.options import ColumnOptions, ReadOptions
 from featsift.tables.reading.table_file import Cells
 
@@ -39,7 +38,7 @@ def interpret(
 ) -> Interpreted:
     """`known` holds meanings that were learnt from another part of the same table.
 
-    `is_part` says that these rows are one of many runs: text stays text, and no codes are looked for.
+    `is_part` says that these rows are one of many runs, in which text stays text.
     """
     chosen = options.for_columns(cells.frame.columns, strict=known is None)
     columns = {
@@ -62,13 +61,13 @@ def interpret(
             column = column.cast(pl.Categorical)
         columns[name] = _without_missing_numbers(unnamed(column), chosen.missing_in(name)).alias(name)
 
-    notices = stray_notices(readings) + _guess_notices(readings, cells)
-    if not is_part:
-        notices += missing_code_notices(list(columns.values()))
     inexact = frozenset(name for name, reading in readings.items() if _is_inexact(reading))
     meanings = {name: reading.meaning for name, reading in readings.items()}
     for name in chosen.numeric & meanings.keys():
         meanings[name] = replace(meanings[name], declared_numeric=True)
+    # Where commas part the fields, a quoted 1,234 is a thousand and more.
+    commas_part_fields = cells.dialect is not None and cells.dialect.delimiter == ","
+    notices = stray_notices(readings) + meaning_notices(meanings, commas_part_fields)
     return Interpreted(
         pl.DataFrame(list(columns.values())), meanings, inexact, _facts(meanings), notices, readings
     )
@@ -153,7 +152,7 @@ def stray_notices(readings: Mapping[str, ConvertedColumn]) -> list[Notice]:
             count = f"{reading.n_strays:,} cells are not, and were"
         examples = quoted([cell[:40] for cell in reading.strays], most=4)
         message = (
-            f"{name!r} is mostly {kind}; {count} read as missing: {examples}. "
+            f"{name!r} holds {kind}; {count} read as missing: {examples}. "
             f'To keep the text, pass --categorical "{name}".'
         )
         notices.append(Notice("stray_text", message, [name]))
@@ -165,13 +164,12 @@ def stray_notices(readings: Mapping[str, ConvertedColumn]) -> list[Notice]:
     return notices
 
 
-def _guess_notices(readings: Mapping[str, ConvertedColumn], cells: Cells) -> list[Notice]:
+def meaning_notices(meanings: Mapping[str, Meaning], commas_part_fields: bool = False) -> list[Notice]:
+    """What was guessed, and what was read as other than it stands. They quote no cell."""
     guesses: dict[str, list[str]] = {}  # the columns for each guessed date order or decimal mark
     mixed = []
-    # Where commas part the fields, a quoted 1,234 is a thousand and more.
-    commas_part_fields = cells.dialect is not None and cells.dialect.delimiter == ","
-    for name, reading in readings.items():
-        chosen = reading.meaning.format
+    for name, meaning in meanings.items():
+        chosen = meaning.format
         if isinstance(chosen, DateFormat) and chosen.guessed:
             guesses.setdefault(chosen.order, []).append(name)
         elif isinstance(chosen, NumberFormat) and chosen.guessed and not commas_part_fields:
@@ -197,17 +195,21 @@ def _date_order_notice(order: str, names: list[str]) -> Notice:
     other = "mdy" if order == "dmy" else "dmy"
     message = (
         f"The dates in {quoted(names)} make sense in more than one order, and were read "
-        f"{_ORDER_NAMES[order]}. If that is wrong, pass --date-order {other}."
+        f"{_ORDER_NAMES[order]}. If that is wrong, pass --date-order {other}, or in a data frame "
+        "convert the column."
     )
     return Notice("ambiguous_dates", message, names)
 
 
 def _decimal_mark_notice(mark: str, names: list[str]) -> Notice:
     if mark == ",":
-        outcome = "a decimal mark. If that is wrong, pass --decimal point."
+        outcome = "a decimal mark. If that is wrong, pass --decimal point"
     else:
-        outcome = "a thousands separator. If that is wrong, pass --decimal comma."
-    message = f"In {quoted(names)}, the comma of numbers like 1,234 was read as {outcome}"
+        outcome = "a thousands separator. If that is wrong, pass --decimal comma"
+    message = (
+        f"In {quoted(names)}, the comma of numbers like 1,234 was read as {outcome}, or in a data frame "
+        "convert the column."
+    )
     return Notice("ambiguous_numbers", message, names)
 
 

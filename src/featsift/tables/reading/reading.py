@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from featsift.tables.reading.dialect import check_line_lengths, first_lines, sni
 from featsift.tables.reading.encoding import to_utf8
 from featsift.tables.reading.interpreting import interpret
 from featsift.tables.reading.options import READ_PARAMETERS, ReadOptions
+from featsift.tables.reading.returning import returned_table
 from featsift.tables.reading.svmlight import looks_like_svmlight, read_svmlight
 from featsift.tables.reading.table_file import Cells, TableFile
 from featsift.tables.reading.typed_formats import read_typed
@@ -45,6 +45,7 @@ def read_table(
     numeric: str | Iterable[str] = (),
     decimal: str | None = None,
     date_order: str | None = None,
+    keep_codes: bool = False,
 ) -> pl.DataFrame | SparseTable:
     """Read a table as it was saved: CSV and its kin, Excel, Parquet, Arrow, JSON or svmlight.
 
@@ -55,6 +56,7 @@ def read_table(
     path : str or path
         The file, which may be compressed. `"-"` is standard input.
     $read_options
+    $keep_codes
 
     Returns
     -------
@@ -73,9 +75,7 @@ def read_table(
     """
     options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
     file = read_file(path, options)
-    for notice in file.notices:
-        warnings.warn(notice.message, stacklevel=3)
-    return file.table
+    return returned_table(file, keep_codes)
 
 
 def read_file(

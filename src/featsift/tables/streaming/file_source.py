@@ -7,13 +7,11 @@ from functools import partial
 
 import polars as pl
 
-from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.tables.cells import ConvertedColumn, Meaning
 from featsift.tables.containers import Table, as_table
 from featsift.tables.reading import ReadOptions, TableFile
 from featsift.tables.reading.interpreting import Interpreted, interpret, stray_notices
-from featsift.tables.reading.missing_codes import missing_code_notices
 from featsift.tables.reading.table_file import Cells
 from featsift.tables.source import reading_runner
 from featsift.tables.streaming.frames import FrameSource
@@ -88,7 +86,7 @@ class FileSource(FrameSource):
         lost = {name for name, reading in readings.items() if reading.n_strays}
         self.inexact = learnt.inexact | lost
         general = [notice for notice in learnt.notices if notice.code != "stray_text"]
-        self.notices = stray_notices(readings) + general + self._code_notices(runner)
+        self.notices = stray_notices(readings) + general
 
     def read(self, part: int, positions: list[int]) -> Table:
         return as_table(self._frame(part, [self.names[position] for position in positions]))
@@ -171,18 +169,6 @@ class FileSource(FrameSource):
         self.schema |= dict(pl.concat(empties, how="vertical_relaxed").schema)
         return readings
 
-    def _code_notices(self, runner: Runner) -> list[Notice]:
-        """Codes such as -999 are looked for in the first, middle and last parts."""
-        last = len(self._parts.sizes) - 1
-        chosen = sorted({0, last // 2, last})
-        found: dict[tuple[str, ...], Notice] = {}
-        for notices in runner.map(_codes_in_part, chosen, self):
-            seen = {name for columns in found for name in columns}
-            for notice in notices:
-                if not seen.issuperset(notice.columns):
-                    found[tuple(notice.columns)] = notice
-        return list(found.values())
-
 
 def _count_part(part: int, parts: FileParts, names: list[str]) -> dict[str, pl.DataFrame]:
     return {name: count_values(column) for name, column in parts.frame(part, names).to_dict().items()}
@@ -196,11 +182,3 @@ def _verify_part(
         name: replace(found, values=pl.Series()) for name, found in read.readings.items() if found.misfits
     }
     return read.frame.clear(), strays
-
-
-def _codes_in_part(part: int, source: FileSource) -> list[Notice]:
-    frame = source._frame(part, source.names)
-    notices = missing_code_notices(frame.get_columns())
-    return [
-        replace(notice, message=f"In a run of {frame.height:,} rows, {notice.message}") for notice in notices
-    ]

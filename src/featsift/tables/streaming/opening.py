@@ -1,7 +1,6 @@
 """A file, a folder or a pattern as one table: read whole if it is small, and otherwise in parts."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +24,7 @@ from featsift.tables.reading.reading import (
     describe_table,
     is_delimited,
 )
+from featsift.tables.reading.returning import returned_table
 from featsift.tables.source import Source, is_small, reading_runner
 from featsift.tables.sparse_table import SparseTable
 from featsift.tables.streaming.file_source import FileSource, KeyedParts, all_cells
@@ -51,6 +51,7 @@ def scan_table(
     numeric: str | Iterable[str] = (),
     decimal: str | None = None,
     date_order: str | None = None,
+    keep_codes: bool = False,
 ) -> pl.DataFrame | SparseTable | Source:
     """`read_table` for a folder or a pattern of Parquet or CSV files, or for a file too large to hold.
 
@@ -62,6 +63,7 @@ def scan_table(
     $n_jobs
     $client
     $read_options
+    $keep_codes
 
     Returns
     -------
@@ -81,9 +83,7 @@ def scan_table(
     """
     options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
     file = open_table(path, options, Runner.create(n_jobs, client, memory=memory))
-    for notice in file.notices:
-        warnings.warn(notice.message, stacklevel=3)
-    return file.table
+    return returned_table(file, keep_codes)
 
 
 def open_table(

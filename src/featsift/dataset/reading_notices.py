@@ -1,0 +1,18 @@
+"""What was decided in reading the text columns of a table that did not come straight from a file."""
+
+from collections.abc import Sequence
+
+from featsift.dataset.columns import Column
+from featsift.results.disclosure import without_cells
+from featsift.results.records import Notice
+from featsift.tables.reading.interpreting import meaning_notices
+
+
+def column_notices(columns: Sequence[Column]) -> list[Notice]:
+    """They quote no cell."""
+    read = [column for column in columns if column.meaning]
+    notices = meaning_notices({column.name: column.meaning for column in read if column.meaning})
+    with_strays = [column.name for column in read if column.n_strays]
+    if with_strays:
+        notices.append(without_cells(Notice("stray_text", "", with_strays)))
+    return notices
