@@ -12,13 +12,13 @@ from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
-from featsift.importance.lasso.layout import Layout
 from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.design import Design
 from featsift.models.linear.grid import Grid
-from featsift.models.linear.path import Path, Settings, follow_path
+from featsift.models.linear.path import LassoSettings, Path, follow_path
 from featsift.models.linear.tuning import is_least_squares, response_of, searching_grid
 from featsift.results.records import Notice, Task
 from featsift.runtime.forking import survives_fork
@@ -135,13 +135,13 @@ def lasso_importance(
 def importance_of_dataset(
     dataset: Dataset,
     alpha: float | None,
-    settings: Settings,
+    settings: LassoSettings,
     seed: int,
     runner: Runner,
     cv: Any = None,
-    units: FeatureGroups | None = None,
+    feature_groups: FeatureGroups | None = None,
 ) -> LassoImportance:
-    """`lasso_importance` for a table that is already prepared. `units` are its feature groups."""
+    """`lasso_importance` for a table that is already prepared."""
     if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha < np.inf):
         raise InputError(f"alpha is {alpha!r}; give one number from 0 up, or None to have it chosen.")
     dataset = _rows_that_fit(dataset, seed)
@@ -150,20 +150,20 @@ def importance_of_dataset(
     # The intervals of related rows need held-out residuals.
     splits = dataset.splits(cv, seed) if is_searched or not dataset.rows.independent else []
     design = Design.create(dataset.values, dataset.feature_levels)
-    layout = Layout.create(dataset, design.terms, units)
+    grouping = TermGrouping.create(dataset, design.terms, feature_groups)
     with single_threaded_blas():
         path = follow_path(design, response_of(dataset), splits, alphas, settings, runner)
         best = path.best() if is_searched else 0
-        evidence = weigh_evidence(path, best, layout, dataset.rows, credit_twins=is_searched)
+        evidence = weigh_evidence(path, best, grouping, dataset.rows, credit_twins=is_searched)
 
     model = path.model(best)
     coefs = named_coefs(dataset, model)
-    per_unit = np.ones(layout.n_feature_groups)
+    per_unit = np.ones(grouping.n_feature_groups)
     if not settings.standardize:
         # Only a feature group of one term has a unit of its own.
-        inverse_spreads = (model.scaling.scale * design.terms.inverse_unit)[layout.last_term]
-        per_unit = np.where(layout.n_terms == 1, inverse_spreads, 1)
-    names = dataset.names if units is None else units.names
+        inverse_spreads = (model.scaling.scale * design.terms.inverse_unit)[grouping.last_term]
+        per_unit = np.where(grouping.n_terms == 1, inverse_spreads, 1)
+    names = dataset.names if feature_groups is None else feature_groups.names
     return LassoImportance(
         names=names,
         values=evidence.values * per_unit,
@@ -187,7 +187,7 @@ def importance_of_dataset(
         loss=model.loss.name,
         classes=list(dataset.target.classes),
         skill=path.skill(best) if is_searched else None,
-        curve=curve_of(path, best, layout, names, evidence.size) if is_searched else None,
+        curve=curve_of(path, best, grouping, names, evidence.size) if is_searched else None,
     )
 
 
@@ -287,14 +287,14 @@ def lasso_path(
     return result
 
 
-def _settings(l1_ratio: float, standardize: bool, tol: float) -> Settings:
+def _settings(l1_ratio: float, standardize: bool, tol: float) -> LassoSettings:
     if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
         raise InputError(f"l1_ratio is {l1_ratio!r}; give a number from 0 (ridge) to 1 (Lasso).")
     if not (isinstance(tol, Real) and 0 <= tol < 1):
         raise InputError(f"tol is {tol!r}; give a small share of the objective, such as 1e-6.")
     # The folds give only a held-out loss, which needs fewer digits than the coefficients.
     fold_tolerance = max(float(tol), min(1_000.0 * tol, 1e-2))
-    return Settings(float(l1_ratio), bool(standardize), float(tol), fold_tolerance)
+    return LassoSettings(float(l1_ratio), bool(standardize), float(tol), fold_tolerance)
 
 
 def _checked_alphas(alphas: Any, design: Design) -> Grid | np.ndarray:
@@ -328,7 +328,7 @@ def _rows_that_fit(dataset: Dataset, seed: int) -> Dataset:
     return dataset
 
 
-def _solver_notices(path: Path, indexes: list[int], settings: Settings) -> list[Notice]:
+def _solver_notices(path: Path, indexes: list[int], settings: LassoSettings) -> list[Notice]:
     # In working units the objective is about 1 or less.
     worst = max(path.gap(index) for index in indexes)
     if worst <= max(10 * settings.tolerance, 1e-8):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset.resampling import Rows
-from featsift.importance.lasso.layout import Layout
 from featsift.importance.lasso.related_rows import bucket_variances, held_out_residuals
-from featsift.models.linear.block import Block
+from featsift.importance.lasso.term_grouping import TermGrouping
+from featsift.models.linear.block import TermBlock
 from featsift.models.linear.design import Design
 from featsift.models.linear.model import LinearModel
 from featsift.models.linear.path import Path
@@ -67,11 +67,11 @@ class _RowValues(NamedTuple):
         return _RowValues(*[array[..., rows] for array in self])
 
 
-def derivatives_at(path: Path, index: int, layout: Layout, rows: Rows) -> Derivatives:
+def derivatives_at(path: Path, index: int, grouping: TermGrouping, rows: Rows) -> Derivatives:
     """At the model for `path.alphas[index]`."""
     model = path.model(index)
     n_outputs = len(model.coefs)
-    n_terms = len(layout.terms)
+    n_terms = len(grouping.terms)
     most_buckets = _most_buckets(n_terms)
     buckets = None if rows.independent else rows.buckets(most_buckets)
     by_row = _row_values(path, index, model, None if buckets is None else buckets.of_row)
@@ -80,7 +80,7 @@ def derivatives_at(path: Path, index: int, layout: Layout, rows: Rows) -> Deriva
     coefs_per_row = np.count_nonzero(model.coefs[:, 1:]) / n_outputs / rows.count
     can_refit = bool(coefs_per_row * ROWS_TO_REFIT <= 1)
 
-    leading, profiles, loadings = _leading_profiles(model, layout)
+    leading, profiles, loadings = _leading_profiles(model, grouping)
     # The dependence among rows is measured on the noisiest few outputs.
     noisiest = np.argsort(-noise)[: max(1, min(4, MOST_CELLS // (most_buckets * (n_terms + 1))))]
     n_buckets = 0 if buckets is None else buckets.count
@@ -154,17 +154,19 @@ def _dispersion(
     return max(dispersion, 1) if can_refit else dispersion
 
 
-def _leading_profiles(model: LinearModel, layout: Layout) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+def _leading_profiles(
+    model: LinearModel, grouping: TermGrouping
+) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
     """The leaders, each one's profile (from the output that leans on it most), and their loadings."""
     coefs = model.coefs[:, 1:]
     width = model.coefs.shape[1]
-    feature_group = layout.feature_group_of_term
-    effects = layout.effects(model)
-    variances = layout.total(coefs * effects)
+    feature_group = grouping.feature_group_of_term
+    effects = grouping.effects(model)
+    variances = grouping.total(coefs * effects)
     sizes = variances.sum(axis=0)
     most = min(300, max(20, MOST_CELLS // width))
     leading = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes > 1e-24))]
-    leader_of = np.full(layout.n_feature_groups, -1)
+    leader_of = np.full(grouping.n_feature_groups, -1)
     leader_of[leading] = np.arange(len(leading))
 
     main_coefs = coefs[variances.argmax(axis=0)[feature_group], np.arange(width - 1)]
@@ -242,7 +244,9 @@ def _sum_batch(
     return totals
 
 
-def _products_by_bucket(block: Block, vectors: np.ndarray, bucket: np.ndarray, n_buckets: int) -> np.ndarray:
+def _products_by_bucket(
+    block: TermBlock, vectors: np.ndarray, bucket: np.ndarray, n_buckets: int
+) -> np.ndarray:
     """(vectors x buckets, terms): each vector's dot product with each term, within each bucket."""
     n_vectors, n_rows = vectors.shape
     slots = (bucket + n_buckets * np.arange(n_vectors)[:, None]).ravel()

@@ -10,8 +10,8 @@ import numpy as np
 
 from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.derivatives import Derivatives, Leaders, derivatives_at
-from featsift.importance.lasso.layout import Layout
 from featsift.importance.lasso.score_test import ScoreTest, chi_square_quantile, normal_scores, score_test
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.model import LinearModel
 from featsift.models.linear.path import Path
 
@@ -32,28 +32,28 @@ class LassoEvidence:
 
 
 def weigh_evidence(
-    path: Path, index: int, layout: Layout, rows: Rows, credit_twins: bool = True
+    path: Path, index: int, grouping: TermGrouping, rows: Rows, credit_twins: bool = True
 ) -> LassoEvidence:
     """For the model at `path.alphas[index]`."""
     model = path.model(index)
-    derivatives = derivatives_at(path, index, layout, rows)
+    derivatives = derivatives_at(path, index, grouping, rows)
     leaders = derivatives.leaders
-    effects = layout.effects(model)
-    size = layout.sizes(effects, model)
+    effects = grouping.effects(model)
+    size = grouping.sizes(effects, model)
     if len(effects) == 1:
         # Exact even where a feature group's terms are correlated.
         size[leaders.feature_groups] = np.abs(leaders.loadings[0])
 
-    correlations = _multiple_correlations(layout, model, leaders, rows.count)
+    correlations = _multiple_correlations(grouping, model, leaders, rows.count)
     if credit_twins:
-        credit, effects, values = _credit_twins(layout, model, leaders, correlations, effects, size)
+        credit, effects, values = _credit_twins(grouping, model, leaders, correlations, effects, size)
     else:
         credit = np.zeros(correlations.shape)
         values = size
     credit[np.arange(len(credit)), leaders.feature_groups] = 1
 
-    left_out, own_shares = _undo_penalty(layout, model, derivatives, effects, credit, correlations)
-    test = score_test(path.design, layout, model, derivatives, left_out)
+    left_out, own_shares = _undo_penalty(grouping, model, derivatives, effects, credit, correlations)
+    test = score_test(path.design, grouping, model, derivatives, left_out)
     low, high = _interval(test, own_shares)
 
     def in_target_units(sizes: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ def weigh_evidence(
         values=in_target_units(values),
         low=in_target_units(np.minimum(low, values)),
         high=in_target_units(np.maximum(high, values)),
-        sign=_signs(layout, effects),
+        sign=_signs(grouping, effects),
         size=in_target_units(size),
         z=normal_scores(test.chi_square, test.freedom),
     )
@@ -78,36 +78,40 @@ def _interval(test: ScoreTest, own_shares: np.ndarray) -> tuple[np.ndarray, np.n
     return (root - critical) * standard_error, (root + critical) * standard_error
 
 
-def _signs(layout: Layout, effects: np.ndarray) -> np.ndarray:
-    signs = np.zeros(layout.n_feature_groups, np.int8)
+def _signs(grouping: TermGrouping, effects: np.ndarray) -> np.ndarray:
+    signs = np.zeros(grouping.n_feature_groups, np.int8)
     if len(effects) == 1:
-        has_one_direction = layout.n_terms == np.where(layout.is_filtered, 2, 1)
-        signs[has_one_direction] = np.sign(layout.total(effects[0]))[has_one_direction]
+        has_one_direction = grouping.n_terms == np.where(grouping.is_filtered, 2, 1)
+        signs[has_one_direction] = np.sign(grouping.total(effects[0]))[has_one_direction]
     return signs
 
 
-def _multiple_correlations(layout: Layout, model: LinearModel, leaders: Leaders, n_rows: int) -> np.ndarray:
+def _multiple_correlations(
+    grouping: TermGrouping, model: LinearModel, leaders: Leaders, n_rows: int
+) -> np.ndarray:
     """Leaders by feature groups: of each leader's profile with each feature group's terms."""
-    explained = np.minimum(layout.total(np.square(leaders.correlations) * layout.term_freedom(model)), 1)
+    explained = np.minimum(grouping.total(np.square(leaders.correlations) * grouping.term_freedom(model)), 1)
     # Many levels explain much by chance, so this is an adjusted R2.
-    by_chance = np.clip((layout.n_terms - 1) / n_rows, 0, 0.9)
+    by_chance = np.clip((grouping.n_terms - 1) / n_rows, 0, 0.9)
     correlations = np.sqrt(np.maximum(explained - by_chance, 0) / (1 - by_chance))
     correlations[:, by_chance >= 0.5] = 0
     correlations[np.arange(len(correlations)), leaders.feature_groups] = 1
     return correlations
 
 
-def _credited(layout: Layout, leaders: Leaders, credit: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+def _credited(
+    grouping: TermGrouping, leaders: Leaders, credit: np.ndarray, loadings: np.ndarray
+) -> np.ndarray:
     """Outputs by terms: the effects that these loadings of the leaders pass on through `credit`."""
-    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[layout.feature_group_of_term])
-    passed_on = credit[:, layout.feature_group_of_term[terms]] * leaders.correlations[:, terms]
-    effects = np.zeros((len(loadings), len(layout.terms)))
+    terms = np.flatnonzero(np.count_nonzero(credit, axis=0)[grouping.feature_group_of_term])
+    passed_on = credit[:, grouping.feature_group_of_term[terms]] * leaders.correlations[:, terms]
+    effects = np.zeros((len(loadings), len(grouping.terms)))
     effects[:, terms] = loadings @ passed_on
     return effects
 
 
 def _credit_twins(
-    layout: Layout,
+    grouping: TermGrouping,
     model: LinearModel,
     leaders: Leaders,
     correlations: np.ndarray,
@@ -118,17 +122,17 @@ def _credit_twins(
     none_at, all_from = TWIN_CORRELATIONS
     credit = np.clip((correlations - none_at) / (all_from - none_at), 0, 1)
     credit[np.arange(len(credit)), leaders.feature_groups] = 0
-    pooled_effects = effects + _credited(layout, leaders, credit, leaders.loadings)
-    pooled_size = layout.sizes(pooled_effects, model)
+    pooled_effects = effects + _credited(grouping, leaders, credit, leaders.loadings)
+    pooled_size = grouping.sizes(pooled_effects, model)
     # Twins with opposite effects are both needed, and each keeps its own score.
-    is_pooled = credit.any(axis=0) & (pooled_size >= 0.9 * layout.sizes(effects, model))
+    is_pooled = credit.any(axis=0) & (pooled_size >= 0.9 * grouping.sizes(effects, model))
     credit[:, ~is_pooled] = 0
-    effects = np.where(is_pooled[layout.feature_group_of_term], pooled_effects, effects)
+    effects = np.where(is_pooled[grouping.feature_group_of_term], pooled_effects, effects)
     return credit, effects, np.where(is_pooled, np.maximum(pooled_size, size), size)
 
 
 def _undo_penalty(
-    layout: Layout,
+    grouping: TermGrouping,
     model: LinearModel,
     derivatives: Derivatives,
     effects: np.ndarray,
@@ -144,14 +148,14 @@ def _undo_penalty(
     among_leaders = leaders.hessian / np.outer(spreads, spreads)
     inverse = np.linalg.inv(among_leaders + 1e-8 * np.eye(len(spreads)))
 
-    own_shares = np.ones(layout.n_feature_groups)
+    own_shares = np.ones(grouping.n_feature_groups)
     credited = np.flatnonzero(credit.any(axis=0))
     if len(credited):
         main_leader = credit[:, credited].argmax(axis=0)
         if_several_terms = correlations[:, credited] * np.sign(among_leaders[:, main_leader])
-        if_one_term = leaders.correlations[:, layout.last_term[credited]]
+        if_one_term = leaders.correlations[:, grouping.last_term[credited]]
         contrasts = credit[:, credited] * np.where(
-            layout.n_terms[credited] == 1, if_one_term, if_several_terms
+            grouping.n_terms[credited] == 1, if_one_term, if_several_terms
         )
         own_shares[credited] = np.maximum((inverse @ contrasts * contrasts).sum(axis=0), 1) ** -0.5
 
@@ -169,7 +173,7 @@ def _undo_penalty(
         # The leaders' Hessian is summed over outputs; give each output its own part.
         parts = hessian / (hessian.sum(axis=0) + 1e-300) * (output_hessians.sum() / output_hessians)
         neg_gradient = neg_gradient - steps @ leaders.hessian_with_terms * parts
-        effects = effects + _credited(layout, leaders, credit, steps / output_hessians)
+        effects = effects + _credited(grouping, leaders, credit, steps / output_hessians)
     else:
         own_shares *= np.sqrt(max(1 - derivatives.coefs_per_row, 0.05))
-    return neg_gradient + own_shares[layout.feature_group_of_term] * effects * hessian, own_shares
+    return neg_gradient + own_shares[grouping.feature_group_of_term] * effects * hessian, own_shares

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.model import LinearModel
 from featsift.models.linear.terms import QUANTITY
 
@@ -30,9 +30,9 @@ def named_coefs(dataset: Dataset, model: LinearModel) -> NamedCoefs:
         by_column = by_term
     else:
         term_names = [_term_name(dataset, terms.feature[term], terms.level[term]) for term in order]
-        layout = Layout.create(dataset, terms)
-        sizes = np.sqrt(layout.total(np.square(layout.effects(model)) * layout.term_freedom(model)))
-        by_column = np.where(layout.n_terms == 1, natural[..., layout.last_term], sizes * model.unit)
+        grouping = TermGrouping.create(dataset, terms)
+        sizes = np.sqrt(grouping.total(np.square(grouping.effects(model)) * grouping.term_freedom(model)))
+        by_column = np.where(grouping.n_terms == 1, natural[..., grouping.last_term], sizes * model.unit)
     if model.loss.couples_outputs:
         # Adding one number to every class's score changes no prediction.
         intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.importance.lasso.derivatives import Derivatives
-from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.design import Design
 from featsift.models.linear.model import LinearModel
 
@@ -19,24 +19,24 @@ class ScoreTest(NamedTuple):
 
 
 def score_test(
-    design: Design, layout: Layout, model: LinearModel, derivatives: Derivatives, left_out: np.ndarray
+    design: Design, grouping: TermGrouping, model: LinearModel, derivatives: Derivatives, left_out: np.ndarray
 ) -> ScoreTest:
     """`left_out` is the `neg_gradient` that each term would have without its own feature group."""
     n_outputs = len(left_out)
     hessian = derivatives.hessian_diagonal
     is_tested = (hessian > 0) & (model.scaling.scale > 0)
-    n_tests = layout.total(is_tested.sum(axis=0).astype(float))
+    n_tests = grouping.total(is_tested.sum(axis=0).astype(float))
     is_single = n_tests <= 1
-    variances, robust = _gradient_variances(derivatives, left_out, is_single[layout.feature_group_of_term])
+    variances, robust = _gradient_variances(derivatives, left_out, is_single[grouping.feature_group_of_term])
 
     def mean_over_tests(by_test: np.ndarray) -> np.ndarray:
-        return layout.total(np.where(is_tested, by_test, 0).sum(axis=0)) / np.maximum(n_tests, 1)
+        return grouping.total(np.where(is_tested, by_test, 0).sum(axis=0)) / np.maximum(n_tests, 1)
 
     mean_square = mean_over_tests(left_out**2 / variances)
-    term_freedom = layout.term_freedom(model)
-    freedom = layout.total(np.where(model.scaling.scale > 0, term_freedom, 0))
-    freedom = np.maximum(_independent_share(design, layout, model) * freedom, 1) * max(n_outputs - 1, 1)
-    inflation = np.ones(layout.n_feature_groups)
+    term_freedom = grouping.term_freedom(model)
+    freedom = grouping.total(np.where(model.scaling.scale > 0, term_freedom, 0))
+    freedom = np.maximum(_independent_share(design, grouping, model) * freedom, 1) * max(n_outputs - 1, 1)
+    inflation = np.ones(grouping.n_feature_groups)
     if derivatives.inflation is not None:
         inflation = np.maximum(mean_over_tests(derivatives.inflation * derivatives.variances / variances), 1)
         mean_square /= inflation
@@ -52,7 +52,7 @@ def score_test(
     if model.loss.couples_outputs:
         # Coefficients count about their mean over the classes.
         coef_variances *= (1 - 1 / n_outputs) ** 2
-    standard_error = np.sqrt(layout.total(coef_variances.sum(axis=0)) * inflation / freedom)
+    standard_error = np.sqrt(grouping.total(coef_variances.sum(axis=0)) * inflation / freedom)
     return ScoreTest(mean_square * freedom, freedom, standard_error)
 
 
@@ -78,13 +78,13 @@ def _gradient_variances(
     return np.where(is_tested_alone, np.maximum(variances, robust), variances), robust
 
 
-def _independent_share(design: Design, layout: Layout, model: LinearModel) -> np.ndarray:
+def _independent_share(design: Design, grouping: TermGrouping, model: LinearModel) -> np.ndarray:
     """Correlated quantities in one feature group count as fewer than they are (Satterthwaite's rule)."""
-    shares = np.ones(layout.n_feature_groups)
-    quantities = np.flatnonzero(~layout.is_level[: layout.terms.n_dense])
-    owners = layout.feature_group_of_term[quantities]
-    counts = np.bincount(owners, minlength=layout.n_feature_groups)
-    only_quantities = np.flatnonzero((counts == layout.n_terms) & (counts > 1))
+    shares = np.ones(grouping.n_feature_groups)
+    quantities = np.flatnonzero(~grouping.is_level[: grouping.terms.n_dense])
+    owners = grouping.feature_group_of_term[quantities]
+    counts = np.bincount(owners, minlength=grouping.n_feature_groups)
+    only_quantities = np.flatnonzero((counts == grouping.n_terms) & (counts > 1))
     if len(only_quantities) == 0:
         return shares
     _, block = next(design.in_memory().standardised_blocks(model.scaling))

@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset import Dataset, FeatureGroups
 from featsift.importance.lasso.evidence import LassoEvidence, weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
-from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
 from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results.records import LassoCurve, Notice
@@ -22,27 +22,27 @@ class LassoScores(LassoEvidence):
     unit: str
     n_rows: int  # that were used, which may be a sample
     notices: list[Notice]
-    by_unit: LassoEvidence  # of each feature group as a whole, and of each other column
+    by_feature_group: LassoEvidence  # of each feature group as a whole, and of each other column
 
 
 def score_by_lasso(
-    dataset: Dataset, seed: int, runner: Runner, units: FeatureGroups | None = None
+    dataset: Dataset, seed: int, runner: Runner, feature_groups: FeatureGroups | None = None
 ) -> LassoScores:
-    """For each column, and for each of the feature groups in `units`."""
+    """For each column, and for each of `feature_groups`."""
     sample = without_extreme_rows(bounded_sample(dataset, seed))
     with single_threaded_blas():
         path = quick_path(sample, seed, runner)
         best = path.best()
-        columns = Layout.create(sample, path.design.terms)
+        columns = TermGrouping.create(sample, path.design.terms)
         by_column = by_feature_group = weigh_evidence(path, best, columns, sample.rows)
-        if units is not None and len(units.names) < len(dataset.names):
-            feature_groups = Layout.create(sample, path.design.terms, units)
-            by_feature_group = weigh_evidence(path, best, feature_groups, sample.rows)
+        if feature_groups is not None and len(feature_groups.names) < len(dataset.names):
+            grouped = TermGrouping.create(sample, path.design.terms, feature_groups)
+            by_feature_group = weigh_evidence(path, best, grouped, sample.rows)
     return LassoScores(
         **vars(by_column),
         skill=path.skill(best),
         gap=float(path.in_target_units(path.gap(best))),
-        by_unit=by_feature_group,
+        by_feature_group=by_feature_group,
         curve=curve_of(path, best, columns, dataset.names, by_column.size),
         unit=unit_of(path),
         n_rows=sample.n_rows,
@@ -62,16 +62,16 @@ def held_out_curve(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return path.in_target_units(factor * losses), path.in_target_units(factor * path.loss_errors())
 
 
-def curve_of(path: Path, best: int, layout: Layout, names: list[str], size: np.ndarray) -> LassoCurve:
+def curve_of(path: Path, best: int, grouping: TermGrouping, names: list[str], size: np.ndarray) -> LassoCurve:
     """What a report draws: the held-out loss, and the paths of the dozen largest coefficients."""
     leading = np.argsort(-size, kind="stable")[: min(12, np.count_nonzero(size))]
-    is_signed = (layout.n_terms[leading] == 1) & (path.response.n_outputs == 1)
+    is_signed = (grouping.n_terms[leading] == 1) & (path.response.n_outputs == 1)
     lines = np.empty((len(leading), len(path.alphas)))
     for index in range(len(path.alphas)):
         model = path.model(index)
-        effects = layout.effects(model)
-        sizes = layout.sizes(effects, model)[leading]
-        lines[:, index] = np.where(is_signed, effects[0, layout.last_term[leading]], sizes) * model.unit
+        effects = grouping.effects(model)
+        sizes = grouping.sizes(effects, model)[leading]
+        lines[:, index] = np.where(is_signed, effects[0, grouping.last_term[leading]], sizes) * model.unit
     losses, errors = held_out_curve(path)
     return LassoCurve(
         alphas=path.alphas.tolist(),

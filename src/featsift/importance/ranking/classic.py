@@ -18,7 +18,7 @@ from featsift.importance.mda.scored import Shuffling, scored_mda
 from featsift.importance.method_scores import MethodScores
 from featsift.importance.order import Order
 from featsift.importance.ranking.assembling import assemble_ranking
-from featsift.models.linear.path import Settings
+from featsift.models.linear.path import LassoSettings
 from featsift.models.trees.settings import ForestSettings
 from featsift.results import Ranking
 from featsift.runtime.randomness import generator
@@ -61,9 +61,9 @@ def _mda(study: Study, sharing: Sharing) -> MethodScores:
 def _lasso(study: Study, sharing: Sharing) -> MethodScores:
     target = study.dataset.target
     dataset = replace(study.dataset, target=Numbers(target.name, target.values.astype(np.float64)))
-    settings = Settings(standardize=False, tolerance=1e-9)
+    settings = LassoSettings(standardize=False, tolerance=1e-9)
     found = importance_of_dataset(
-        dataset, 0.02, settings, study.seed, study.runner, units=study.feature_groups
+        dataset, 0.02, settings, study.seed, study.runner, feature_groups=study.feature_groups
     )
     unit = f"{found.unit}, with the classes coded 0, 1..." if target.classes else found.unit
     scores = _shared(Estimate(found.values, found.low, found.high), unit, sharing)

@@ -5,5 +5,5 @@ A fit has three separate parts: the data fit (`losses`, `response`), the `penalt
 
 - `Design` reads terms from the table when they are needed, and copies nothing;
 - `LoadedDesign` is a copy laid out term by term, for solvers that pass over the rows many times;
-- `Block` holds some standardised terms on some rows, and is what kernels take.
+- `TermBlock` holds some standardised terms on some rows, and is what kernels take.
 """

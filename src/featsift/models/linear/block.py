@@ -10,7 +10,7 @@ from featsift.models.linear.scaling import Scaling
 from featsift.runtime.jit import inner_kernel, kernel
 
 
-class Block(NamedTuple):
+class TermBlock(NamedTuple):
     """Where a solver is given one, its term 0 is the intercept's column of ones."""
 
     dense: np.ndarray  # (terms, rows), in single or double precision
@@ -19,7 +19,7 @@ class Block(NamedTuple):
     values: np.ndarray  # float64
 
     @classmethod
-    def of_sparse(cls, n_rows: int, starts: np.ndarray, rows: np.ndarray, values: np.ndarray) -> "Block":
+    def of_sparse(cls, n_rows: int, starts: np.ndarray, rows: np.ndarray, values: np.ndarray) -> "TermBlock":
         rows = np.require(rows, np.int32, ["C", "W"]).view(np.uint32)
         values = np.require(values, np.float64, ["C", "W"])
         return cls(np.empty((0, n_rows)), starts.astype(np.int64), rows, values)
@@ -38,7 +38,7 @@ class Block(NamedTuple):
         shape = len(starts) - 1, self.dense.shape[1]
         return csr_array((self.values, self.rows.view(np.int32), starts), shape=shape)
 
-    def squared(self) -> "Block":
+    def squared(self) -> "TermBlock":
         return self._replace(dense=np.square(self.dense), values=np.square(self.values))
 
     def correlate(self, vectors: np.ndarray) -> np.ndarray:
@@ -67,14 +67,14 @@ class Block(NamedTuple):
 
 
 @inner_kernel
-def stored_range(block: Block, term: int) -> tuple[Any, Any]:
+def stored_range(block: TermBlock, term: int) -> tuple[Any, Any]:
     """Where a sparse term's values start and end. Unsigned indexes spare Numba's check for negative ones."""
     position = term - len(block.dense)
     return np.uint64(block.starts[position]), np.uint64(block.starts[position + 1])
 
 
 @vector_kernel
-def term_dot(block: Block, term: int, vector: np.ndarray) -> float:
+def term_dot(block: TermBlock, term: int, vector: np.ndarray) -> float:
     """The dot product of one term with `vector`."""
     total = 0.0
     if term < len(block.dense):
@@ -88,7 +88,7 @@ def term_dot(block: Block, term: int, vector: np.ndarray) -> float:
 
 
 @vector_kernel
-def add_term(block: Block, term: int, amount: float, vector: np.ndarray) -> None:
+def add_term(block: TermBlock, term: int, amount: float, vector: np.ndarray) -> None:
     """Add `amount` times one term to `vector`."""
     if term < len(block.dense):
         for row in range(len(vector)):
@@ -100,7 +100,7 @@ def add_term(block: Block, term: int, amount: float, vector: np.ndarray) -> None
 
 
 @vector_kernel
-def multiply_term(block: Block, term: int, factors: np.ndarray, out: np.ndarray) -> None:
+def multiply_term(block: TermBlock, term: int, factors: np.ndarray, out: np.ndarray) -> None:
     """Write one term times `factors`, row by row, into `out`."""
     if term < len(block.dense):
         for row in range(len(out)):
@@ -123,13 +123,13 @@ def copy(source: np.ndarray, destination: np.ndarray) -> None:
 @kernel(_nrt=False)
 def gather_standardised(
     dense: np.ndarray,
-    sparse: Block,
-    gaps: Block,
+    sparse: TermBlock,
+    gaps: TermBlock,
     terms: np.ndarray,
     rows: np.ndarray,
     new_row: np.ndarray,
     scaling: Scaling,
-    out: Block,
+    out: TermBlock,
 ) -> None:
     """Write ones and then `terms`, standardised, on `rows`. `new_row` is -1 for a row that is left out."""
     for row in range(len(rows)):

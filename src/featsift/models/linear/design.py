@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset.values import DenseValues, SparseValues, StreamedValues, Values
-from featsift.models.linear.block import Block
+from featsift.models.linear.block import TermBlock
 from featsift.models.linear.scaling import Scaling
 from featsift.models.linear.terms import QUANTITY, Terms, learn_terms, level_codes
 from featsift.runtime.parallel import spans
@@ -139,7 +139,7 @@ class Design:
             out[:, end:] = is_gap[:, self.terms_with_gaps]
             np.copyto(terms, fill, "same_kind", where=is_gap)
 
-    def standardised_blocks(self, scaling: Scaling) -> Iterator[tuple[slice, Block]]:
+    def standardised_blocks(self, scaling: Scaling) -> Iterator[tuple[slice, TermBlock]]:
         """A column of ones and every standardised term, some rows at a time."""
         n_dense = self.terms.n_dense
         fill, _, scale = scaling
@@ -160,7 +160,7 @@ class Design:
             if (self.terms_with_gaps >= n_dense).any():
                 values = np.where(np.isnan(values), fill[n_dense:].repeat(counts), values)
             values = values * scale[n_dense:].repeat(counts)
-            yield rows, Block.of_sparse(n_rows, part.indptr, part.indices, values)._replace(dense=dense)
+            yield rows, TermBlock.of_sparse(n_rows, part.indptr, part.indices, values)._replace(dense=dense)
 
 
 def _on_batch(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.models.linear.block import Block, gather_standardised
+from featsift.models.linear.block import TermBlock, gather_standardised
 from featsift.models.linear.design import Design
 from featsift.models.linear.scaling import Scaling
 from featsift.models.linear.terms import CACHE_CELLS
@@ -16,8 +16,8 @@ class LoadedDesign:
     """In working units, with 0 in the gaps. It is not standardised, since each fold has its own scaling."""
 
     dense: np.ndarray  # (dense terms, rows)
-    sparse: Block  # with no dense terms
-    gaps: Block  # an indicator for each term, dense or sparse
+    sparse: TermBlock  # with no dense terms
+    gaps: TermBlock  # an indicator for each term, dense or sparse
 
     @classmethod
     def create(cls, design: Design, precision: type, runner: Runner) -> "LoadedDesign":
@@ -38,8 +38,8 @@ class LoadedDesign:
         gap_starts = np.searchsorted(gap_terms, np.arange(len(design.terms) + 1))
         return cls(
             dense,
-            Block.of_sparse(n_rows, part.indptr, part.indices, values),
-            Block.of_sparse(n_rows, gap_starts, gap_rows, np.ones(len(gap_rows))),
+            TermBlock.of_sparse(n_rows, part.indptr, part.indices, values),
+            TermBlock.of_sparse(n_rows, gap_starts, gap_rows, np.ones(len(gap_rows))),
         )
 
     @property
@@ -67,14 +67,14 @@ class LoadedDesign:
             products += self.gaps.correlate(vectors) * fill
         return products
 
-    def gather(self, terms: np.ndarray, rows: np.ndarray, scaling: Scaling) -> Block:
+    def gather(self, terms: np.ndarray, rows: np.ndarray, scaling: Scaling) -> TermBlock:
         """A column of ones and then these ascending terms, standardised, on these distinct rows."""
         n_dense = np.searchsorted(terms, len(self.dense))
         sparse_terms = terms[n_dense:]
         among_sparse = sparse_terms - len(self.dense)
         n_values = (self.sparse.starts[among_sparse + 1] - self.sparse.starts[among_sparse]).sum()
         n_gaps = (self.gaps.starts[sparse_terms + 1] - self.gaps.starts[sparse_terms]).sum()
-        block = Block(
+        block = TermBlock(
             dense=np.empty((1 + n_dense, len(rows)), self.dense.dtype),
             starts=np.zeros(len(sparse_terms) + 1, np.int64),
             rows=np.empty(n_values + n_gaps, np.uint32),

@@ -27,7 +27,7 @@ THREADED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class LassoSettings:
     l1_ratio: float = 1.0
     standardize: bool = True
     # The duality gap at which to stop, as a share of the objective: on all rows, and in the folds.
@@ -113,7 +113,7 @@ def follow_path(
     response: Response,
     splits: Sequence[Split],
     alphas: Grid | np.ndarray,
-    settings: Settings,
+    settings: LassoSettings,
     runner: Runner,
 ) -> Path:
     """Fit on all rows and on each split's training rows. Given `alphas` may come in any order."""
@@ -163,7 +163,7 @@ def _solve_in_turn(
     alphas: np.ndarray,
     target_unit: float,
     search: Grid | None,
-    settings: Settings,
+    settings: LassoSettings,
     runner: Runner,
 ) -> int:
     """Solve the falling `alphas`, or as many as `search` needs. Returns how many that was."""

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from featsift.models.linear.block import Block
+from featsift.models.linear.block import TermBlock
 from featsift.models.linear.standard import StandardDesign
 
 # Each pass solves the Lasso on a working set: the terms in use, and those nearest to entering.
@@ -114,7 +114,7 @@ def _solve(
         values, targets = np.split(rows, [len(values)])
         weights = np.full(rows.shape[1], 1 / rows.shape[1])
     dense = np.vstack([np.ones(len(weights)), values])
-    block = Block(dense, np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
+    block = TermBlock(dense, np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
     design = StandardDesign(block, np.arange(len(values)), weights)
     return design.fit(targets, penalties, start, tolerance=0.02).coefs
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.models.linear.block import Block
+from featsift.models.linear.block import TermBlock
 from featsift.models.linear.design import Design
 from featsift.models.linear.loaded_design import LoadedDesign
 from featsift.models.linear.losses import LOSSES
@@ -24,7 +24,7 @@ class SinglePenaltyFit(NamedTuple):
 class StandardDesign:
     """Terms of variance 1 (or 0), with the mean in their gaps. Only the dense ones are centred."""
 
-    block: Block  # a column of ones, then the terms
+    block: TermBlock  # a column of ones, then the terms
     column_of_term: np.ndarray
     weights: np.ndarray  # they sum to 1
 

@@ -6,15 +6,15 @@ from featsift.dataset import Dataset
 from featsift.models.linear.design import Design
 from featsift.models.linear.grid import Grid
 from featsift.models.linear.losses import LOSSES
-from featsift.models.linear.path import Path, Settings, follow_path
+from featsift.models.linear.path import LassoSettings, Path, follow_path
 from featsift.models.linear.response import Response
 from featsift.models.linear.solvers.choice import FEW_TERMS
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 
-QUICK = Settings(tolerance=1e-3, fold_tolerance=1e-2)
+QUICK = LassoSettings(tolerance=1e-3, fold_tolerance=1e-2)
 # For tables on which each penalty is costly; they have rows enough for a smooth curve of held-out loss.
-HURRIED = Settings(tolerance=3e-3, fold_tolerance=3e-2)
+HURRIED = LassoSettings(tolerance=3e-3, fold_tolerance=3e-2)
 
 
 def is_least_squares(dataset: Dataset) -> bool:

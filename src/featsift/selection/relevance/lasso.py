@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset import Dataset, FeatureGroups
 from featsift.importance.lasso.evidence import weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
-from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
 from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results import Notice
@@ -19,18 +19,18 @@ from featsift.selection.relevance.evidence import Evidence, Question
 @dataclass(frozen=True, eq=False)
 class CrossValidatedLasso:
     path: Path
-    layout: Layout
+    grouping: TermGrouping
     z: np.ndarray  # of each feature group, from the debiased Lasso
 
     @classmethod
     def fit(cls, table: Dataset, question: Question, seed: int, runner: Runner) -> "CrossValidatedLasso":
         path = quick_path(table, seed, runner)
-        layout = Layout.create(table, path.design.terms, unnamed_feature_groups(question))
-        return cls(path, layout, weigh_evidence(path, path.best(), layout, table.rows).z)
+        grouping = TermGrouping.create(table, path.design.terms, unnamed_feature_groups(question))
+        return cls(path, grouping, weigh_evidence(path, path.best(), grouping, table.rows).z)
 
     def sizes(self, step: int) -> np.ndarray:
         """Each feature group's summed absolute coefficients, at one step of the path."""
-        return self.layout.total(np.abs(self.path.model(step).coefs[:, 1:]).sum(axis=0))
+        return self.grouping.total(np.abs(self.path.model(step).coefs[:, 1:]).sum(axis=0))
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:

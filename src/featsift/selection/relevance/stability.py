@@ -6,7 +6,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
-from featsift.importance.lasso.layout import Layout
+from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.design import Design
 from featsift.models.linear.path import Grid, follow_path
 from featsift.models.linear.tuning import QUICK, response_of
@@ -87,8 +87,8 @@ def _pair(number: int, table: Dataset, question: Question, n_picks: int, grid: G
         design = Design.create(half.values, half.feature_levels)
         path = follow_path(design, response_of(half), [], grid, QUICK, Runner())
         coefs = path.model(np.arange(len(path.alphas))).coefs[..., 1:]
-        layout = Layout.create(half, design.terms, unnamed_feature_groups(question))
-        sizes_by_step = np.where(free, layout.total(np.abs(coefs).sum(axis=1)), 0)
+        grouping = TermGrouping.create(half, design.terms, unnamed_feature_groups(question))
+        sizes_by_step = np.where(free, grouping.total(np.abs(coefs).sum(axis=1)), 0)
         sizes = sizes_by_step[_first_step_with(n_picks, sizes_by_step)]
         largest = np.argsort(-sizes, kind="stable")[:n_picks]
         times_picked[largest[sizes[largest] > 0]] += 1

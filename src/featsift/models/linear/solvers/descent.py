@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsift.models.linear.block import Block, add_term, stored_range
+from featsift.models.linear.block import TermBlock, add_term, stored_range
 from featsift.models.linear.penalty import allowed_gap, penalty_of
 from featsift.models.linear.solvers.line_search import (
     GAP,
@@ -87,7 +87,7 @@ def _quadratic_model(
     return QuadraticModel(terms, outputs, start, neg_gradient, diagonal, l1, l2, row_weights, coupling)
 
 
-def _minimise(block: Block, model: QuadraticModel, wanted_gain: float) -> np.ndarray:
+def _minimise(block: TermBlock, model: QuadraticModel, wanted_gain: float) -> np.ndarray:
     """Sweep, with Anderson acceleration, until one gains only the share `wanted_gain` of the first's gain."""
     n_variables = len(model.start)
     state_size = n_variables + model.row_weights.size
@@ -140,7 +140,7 @@ def _anderson_weights(iterates: np.ndarray) -> np.ndarray:
 
 @kernel(_nrt=False, fastmath=REORDER_SUMS)
 def _hessian_diagonal(
-    block: Block, terms: np.ndarray, outputs: np.ndarray, row_hessians: np.ndarray, out: np.ndarray
+    block: TermBlock, terms: np.ndarray, outputs: np.ndarray, row_hessians: np.ndarray, out: np.ndarray
 ) -> None:
     """Write each variable's sum of its squared term times its output's `row_hessians`."""
     dense, _, rows, values = block
@@ -160,7 +160,7 @@ def _hessian_diagonal(
 
 @kernel(_nrt=False, fastmath=REORDER_SUMS)
 def _sweep(
-    block: Block, model: QuadraticModel, coefs: np.ndarray, changes: np.ndarray, mean_change: np.ndarray
+    block: TermBlock, model: QuadraticModel, coefs: np.ndarray, changes: np.ndarray, mean_change: np.ndarray
 ) -> float:
     """Set each variable in turn to its best value. Returns about twice the fall in the objective."""
     dense, _, rows, values = block

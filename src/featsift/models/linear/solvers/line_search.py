@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsift.models.linear.block import Block, add_term, term_dot
+from featsift.models.linear.block import TermBlock, add_term, term_dot
 from featsift.models.linear.losses import Loss, RowDerivatives, evaluate_in_kernel, loss_number
 from featsift.models.linear.penalty import duality_gap, penalty_of
 from featsift.runtime.jit import REORDER_SUMS, kernel
@@ -18,7 +18,7 @@ class DataFit(NamedTuple):
 
     loss_number: int
     has_constant_hessian: bool
-    block: Block
+    block: TermBlock
     targets: np.ndarray  # (outputs, rows)
     weights: np.ndarray  # they sum to 1
     terms: np.ndarray  # for each variable, its term in `block`
@@ -28,7 +28,7 @@ class DataFit(NamedTuple):
     def create(
         cls,
         loss: Loss,
-        block: Block,
+        block: TermBlock,
         targets: np.ndarray,
         weights: np.ndarray,
         terms: np.ndarray,

@@ -13,7 +13,7 @@ from featsift.models.linear.terms import QUANTITY, Terms
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TermGrouping:
     """The terms of each feature group, where a lone column counts as one."""
 
     terms: Terms
@@ -23,7 +23,9 @@ class Layout:
     is_filtered: np.ndarray
 
     @classmethod
-    def create(cls, dataset: Dataset, terms: Terms, feature_groups: FeatureGroups | None = None) -> "Layout":
+    def create(
+        cls, dataset: Dataset, terms: Terms, feature_groups: FeatureGroups | None = None
+    ) -> "TermGrouping":
         columns = dataset.column_of_feature[terms.feature]
         if feature_groups is None:
             is_filtered = np.array([column.filtered for column in dataset.columns])
