@@ -25,6 +25,7 @@ _MODULE_OF = {
     "read_table": "tables.reading",
     "scan_table": "tables.streaming.opening",
     "select": "selection",
+    "shap_values": "importance.shap.api",
 }
 __all__ = ["InputError", "__version__"]
 __all__ += list(_MODULE_OF)
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from featsift.importance.mda.api import mda_importance as mda_importance
     from featsift.importance.permutation.api import permutation_importance as permutation_importance
     from featsift.importance.ranking import rank as rank
+    from featsift.importance.shap.api import shap_values as shap_values
     from featsift.results import Importance as Importance
     from featsift.results import Ranking as Ranking
     from featsift.results import Selection as Selection

@@ -23,6 +23,7 @@ from featsift.importance.permutation.model_input import ModelInput
 from featsift.importance.permutation.result import PermutationImportance
 from featsift.importance.permutation.scorer_reading import has_kind
 from featsift.importance.permutation.summary import summarise
+from featsift.models.imported.boosters import as_estimator
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.parallel import Runner
@@ -114,7 +115,8 @@ def permutation_importance(
     Parameters
     ----------
     estimator : estimator
-        A model or pipeline with scikit-learn's interface. It must be fitted, unless `cv` is given.
+        A model or pipeline with scikit-learn's interface, or a `Booster` of LightGBM or XGBoost. It must be
+        fitted, unless `cv` is given.
     X : table, array or sparse matrix
         The rows to score, as the model takes them. Held-out rows say more than training rows.
     y : array-like, str, int or None
@@ -171,6 +173,7 @@ def permutation_importance(
     >>> list(fs.permutation_importance(model, X[300:], y[300:], scoring=["r2", "neg_max_error"]))
     ['r2', 'neg_max_error']
     """
+    estimator = as_estimator(estimator)
     _check_options(estimator, n_repeats, max_samples, oob, cv)
     inputs = PermutationInputs(estimator, X, y, sample_weight)
     data = ScoredTable(inputs.table, inputs.outcome, inputs.related_rows(groups, time))

@@ -19,6 +19,7 @@ class SourceTree(NamedTuple):
     threshold: np.ndarray  # values up to this go left
     missing_go_left: np.ndarray
     values: np.ndarray  # (nodes, outputs)
+    weights: np.ndarray  # of the training rows that reached the node, as the library counts them
     levels_going_left: dict[int, np.ndarray]  # for the nodes that split on categories
 
 
@@ -79,6 +80,7 @@ def tree_model(
         first_output = np.arange(len(sources)) * values.shape[1] % len(start)
     return TreeModel(
         trees=Trees(nodes, subsets, values, layout.roots, encoder.missing_code),
+        node_weights=joined.weights.take(layout.source_of_node).astype(np.float64, copy=False),
         encode=encoder,
         column_of_feature=columns if input_columns is None else input_columns[columns],
         start=start,
@@ -103,6 +105,7 @@ def _join(sources: Sequence[SourceTree]) -> tuple[SourceTree, np.ndarray]:
         threshold=np.concatenate([source.threshold for source in sources]),
         missing_go_left=np.concatenate([source.missing_go_left for source in sources]),
         values=np.concatenate([source.values for source in sources]),
+        weights=np.concatenate([source.weights for source in sources]),
         levels_going_left=levels_going_left,
     )
     return joined, roots

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from featsift.models.imported.boosters import booster_of
 from featsift.models.imported.encoding import as_numbers
 from featsift.models.imported.flatten import SourceTree, set_bits, tree_model
 from featsift.models.imported.models import Link, TreeModel, Unsupported, identity, sigmoid, softmax
@@ -15,8 +16,8 @@ _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 
 def read_lightgbm(estimator: Any) -> TreeModel:
-    booster = estimator.booster_
-    # The text stops position the best iteration, as predictions do.
+    booster = booster_of(estimator)
+    # The text stops at the best iteration, as predictions do.
     text = booster.model_to_string().partition("\nend of trees")[0]
     header_text, *tree_texts = text.split("\nTree=")
     header = _fields(header_text.splitlines(), "=")
@@ -96,6 +97,7 @@ def _source(tree: dict[str, str], missing_values: np.ndarray) -> SourceTree:
         threshold=with_leaves(threshold),
         missing_go_left=with_leaves(missing_go_left),
         values=np.concatenate([np.zeros(n_splits), leaf_values])[:, None],
+        weights=np.concatenate([numbers("internal_count"), numbers("leaf_count")]),
         levels_going_left=levels_going_left,
     )
 

@@ -56,6 +56,7 @@ class TreeModel:
     """Any library's trees, in our flat format."""
 
     trees: Trees
+    node_weights: np.ndarray  # of the training rows that reached each node
     encode: Callable[[Any], Codes]  # from the model's input
     column_of_feature: np.ndarray  # the column of that input that each feature of the codes comes from
     start: np.ndarray  # the totals before any tree, in the precision in which the library adds

@@ -27,6 +27,7 @@ def forest_model(forest: Forest, columns: Sequence[Column]) -> TreeModel:
     n_trees = len(forest.trees.roots)
     return TreeModel(
         trees=forest.trees,
+        node_weights=forest.node_weights,
         encode=partial(_encode, forest, columns),
         column_of_feature=np.concatenate([column_of_feature, column_of_feature[has_second_code]]),
         start=np.zeros(forest.trees.values.shape[1]),

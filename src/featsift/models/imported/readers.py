@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from featsift.models.imported.boosters import BoosterClassifier, BoosterRegressor, library_of
 from featsift.models.imported.lightgbm_trees import read_lightgbm
 from featsift.models.imported.linear import read_linear
 from featsift.models.imported.models import ImportedLinear, TreeModel, Unsupported
@@ -26,15 +27,21 @@ _READERS: dict[tuple[str, str], Callable[[Any], TreeModel]] = {
     ("sklearn", "HistGradientBoosting"): read_histogram_boosting,
     ("featsift", "Forest"): read_own_forest,
     ("lightgbm", "LGBM"): read_lightgbm,
+    ("lightgbm", "LGBMRanker"): read_lightgbm,
+    ("lightgbm", "Booster"): read_lightgbm,
+    ("xgboost", "Booster"): read_xgboost,
     ("xgboost", "XGB"): read_xgboost,
+    ("xgboost", "XGBRanker"): read_xgboost,
     ("xgboost", "XGBRF"): read_xgboost,
 }
 
 
 def read_model(estimator: Any) -> TreeModel | ImportedLinear:
     """Raises Unsupported for a model of no known kind."""
+    if isinstance(estimator, BoosterClassifier | BoosterRegressor):
+        estimator = estimator.booster
     kind = type(estimator)
-    library = kind.__module__.partition(".")[0]
+    library = library_of(estimator)
     if {"predict", "predict_proba", "decision_function"} & set(getattr(estimator, "__dict__", ())):
         raise Unsupported("its prediction method has been replaced")
     name = kind.__name__.removesuffix("Classifier").removesuffix("Regressor")

@@ -86,6 +86,7 @@ def _source(tree: Any) -> SourceTree:
         threshold=tree.threshold,
         missing_go_left=tree.missing_go_to_left,
         values=tree.value.reshape(tree.node_count, -1),
+        weights=tree.weighted_n_node_samples,
         levels_going_left={},
     )
 
@@ -104,5 +105,6 @@ def _histogram_source(tree: Any) -> SourceTree:
         threshold=nodes["num_threshold"],
         missing_go_left=nodes["missing_go_to_left"],
         values=nodes["value"][:, None],
+        weights=nodes["count"],
         levels_going_left=levels_going_left,
     )

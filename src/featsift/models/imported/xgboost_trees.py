@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from featsift.models.imported.boosters import booster_of
 from featsift.models.imported.encoding import as_numbers
 from featsift.models.imported.flatten import SourceTree, tree_model
 from featsift.models.imported.models import Link, TreeModel, Unsupported, identity, sigmoid, softmax
 
 
 def read_xgboost(estimator: Any) -> TreeModel:
-    learner = msgspec.json.decode(estimator.get_booster().save_raw("json"))["learner"]
+    learner = msgspec.json.decode(booster_of(estimator).save_raw("json"))["learner"]
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
         raise Unsupported("it is a linear booster")
@@ -35,7 +36,7 @@ def read_xgboost(estimator: Any) -> TreeModel:
         start,
         link,
         first_output=model["tree_info"][: len(trees)],
-        missing_value=float(np.float32(estimator.missing)),
+        missing_value=float(np.float32(getattr(estimator, "missing", np.nan))),
         absent_value=np.nan,
     )
 
@@ -83,6 +84,7 @@ def _source(tree: dict[str, Any], weight: float) -> SourceTree:
         threshold=np.nextafter(conditions, np.float32(-np.inf)),  # it tests x < threshold
         missing_go_left=missing_go_left,
         values=(conditions * np.float32(weight))[:, None],
+        weights=np.array(tree["sum_hessian"], np.float32),
         levels_going_left=level_sets,
     )
 

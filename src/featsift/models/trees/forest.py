@@ -30,6 +30,7 @@ class Forest:
     """
 
     trees: Trees
+    node_weights: np.ndarray  # of the bag's rows that reached each node
     bins: Bins
     n_classes: int  # 0 for regression
     gini: np.ndarray  # each feature's summed fall in impurity
@@ -102,10 +103,12 @@ def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Ru
     trees_per_task = max(1, min(20_000 // dataset.n_rows + 1, len(states) // 8))
     tasks = [states[span] for span in spans(len(states), trees_per_task)]
     grown: list[Trees] = []
+    node_weights: list[np.ndarray] = []
     gini = np.zeros(len(training.n_bins))
     results = runner.map(_grow_trees, tasks, training, pools, limits, plan, bag_share, stage="Growing trees")
-    for task_trees, task_gini in results:
+    for task_trees, task_weights, task_gini in results:
         grown += task_trees
+        node_weights += task_weights
         gini += task_gini
 
     trees = _joined(grown)
@@ -113,15 +116,18 @@ def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Ru
         # In place, as the values of a large forest fill much memory.
         np.multiply(trees.values, target_scale.scale, out=trees.values)
         np.add(trees.values, target_scale.centre, out=trees.values)
-    return Forest(trees, binned.bins, target.n_classes, gini, plan, bag_share, states)
+    return Forest(
+        trees, np.concatenate(node_weights), binned.bins, target.n_classes, gini, plan, bag_share, states
+    )
 
 
 def _grow_trees(
     states: np.ndarray, training: Training, pools: Pools, limits: Limits, plan: BagPlan | None, share: float
-) -> tuple[list[Trees], np.ndarray]:
-    """A tree for each state, and each feature's summed fall in impurity."""
+) -> tuple[list[Trees], list[np.ndarray], np.ndarray]:
+    """A tree for each state, the weights of its nodes, and each feature's summed fall in impurity."""
     work = allocate(training, pools, limits)
     trees = []
+    node_weights = []
     gini = np.zeros(len(training.n_bins))
     for state in states.copy():
         if plan is None:
@@ -136,7 +142,8 @@ def _grow_trees(
             values=work.tree.values[:n_nodes].copy(),
         )
         trees.append(tree)
-    return trees, gini
+        node_weights.append(work.node_weights[:n_nodes].copy())
+    return trees, node_weights, gini
 
 
 def _joined(trees: list[Trees]) -> Trees:

@@ -1,0 +1,1 @@
+"""SHAP values: of the user's own model, and as a method of `rank`."""

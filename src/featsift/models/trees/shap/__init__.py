@@ -1,0 +1,1 @@
+"""Exact SHAP values of trees, by quadrature. `quadrature.py` gives the method."""
