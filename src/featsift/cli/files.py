@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,13 +55,24 @@ def check_piped(path: str) -> None:
 
 
 def read(
-    path: str, reading: ReadingFlags, runner: Runner, console: Console, like: TableFile | None = None
+    path: str,
+    reading: ReadingFlags,
+    runner: Runner,
+    console: Console,
+    like: TableFile | None = None,
+    wanted: Sequence[str] = (),
 ) -> TableFile:
+    """`wanted` are columns that the file should have, which choose among a workbook's sheets."""
     check_piped(path)
     with console.stage("Reading"):
-        file = open_table(path, ReadOptions(**vars(reading)), runner, like)
+        file = open_table(path, ReadOptions(**vars(reading), wanted=tuple(wanted)), runner, like)
     console.say(file.description)
     return file
+
+
+def named_targets(targets: Sequence[str]) -> list[str]:
+    """Those that are not given by their position."""
+    return [text for text in targets if not text.strip().isdecimal() and text.strip().lower() != "last"]
 
 
 def write_kept(result: Selection, file: TableFile, out: str, console: Console) -> str:
@@ -71,9 +83,8 @@ def write_kept(result: Selection, file: TableFile, out: str, console: Console) -
     present = list(file.table.columns)
     _check_numbered_columns(result, present)
     kept = matching_names(result.kept, present)
-    # A svmlight file does not mention a column that is all zero.
     unmentioned = [name for name in result.kept if name not in kept]
-    if unmentioned and file.cells is not None:
+    if unmentioned and not file.leaves_out_zero_columns:
         noun = "column" if len(unmentioned) == 1 else "columns"
         raise InputError(
             f"The file lacks the kept {noun} {quoted(unmentioned, most=20)}. "

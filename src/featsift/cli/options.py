@@ -20,8 +20,8 @@ TableArgument = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="A table: CSV, Excel, Parquet, Arrow, JSON or svmlight; a folder or quoted pattern "
-        "of Parquet or CSV files; or - for standard input.",
+        help="A table: CSV, Excel, Parquet, Arrow, JSON, SPSS, Stata, SAS, ARFF or svmlight; "
+        "a folder or quoted pattern of Parquet or CSV files; or - for standard input.",
     ),
 ]
 ResultArgument = Annotated[str, typer.Argument(metavar="RESULT.json", help="What --json printed.")]
@@ -97,6 +97,9 @@ class ReadingFlags:
     date_order: Annotated[
         str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd, where 01/02/03 could be any.")
     ] = None
+    transpose: Annotated[
+        bool, _reading("--transpose", None, "The samples are in the file's columns, as in a table of genes.")
+    ] = False
 
 
 @dataclass

@@ -15,6 +15,7 @@ from featsift.report.text import printable
 Options = dict[str, Any]
 
 REPEATING_OPTIONS = {"na", "categorical", "numeric"}
+_SWITCHES = {field.name for field in fields(ReadingFlags) if field.default is False}
 _FLAG_OF = {field.name: "--" + field.name.replace("_", "-") for field in fields(ReadingFlags)}
 
 
@@ -63,6 +64,9 @@ def reading_options_in(command: str) -> Options:
         if word not in name_of:
             continue
         name = name_of[word]
+        if name in _SWITCHES:
+            options[name] = True
+            continue
         value = _with_controls_restored(next(words, ""))
         if name in REPEATING_OPTIONS:
             options.setdefault(name, []).append(value)

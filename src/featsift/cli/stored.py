@@ -33,7 +33,7 @@ def apply_result(
             console.say(file.description)
             _say_which_were_used(stored, used, console)
         else:
-            file = read(path, reading, runner, console)
+            file = read(path, reading, runner, console, wanted=result.kept)
         console.notify(file.notices)
         console.say(write_kept(result, file, out, console))
 

@@ -26,7 +26,17 @@ from featsift.tables.streaming.listing import list_files, names_many
 from featsift.tables.streaming.opening import open_table
 
 # These may not suit another file. Earlier ones are given up first.
-_MAY_NOT_FIT = ("sheet", "header", "delimiter", "encoding", "decimal", "numeric", "categorical", "na")
+_MAY_NOT_FIT = (
+    "sheet",
+    "header",
+    "transpose",
+    "delimiter",
+    "encoding",
+    "decimal",
+    "numeric",
+    "categorical",
+    "na",
+)
 
 
 class Attempt(NamedTuple):
@@ -59,16 +69,16 @@ def read_fitting(path: str, given: ReadingFlags, stored: Options, kept: list[str
         if first_readable and "sheet" in first_readable.options and "sheet" not in options:
             continue
         try:
-            file = _read_with(path, given, options, runner)
+            file = _read_with(path, given, options, kept, runner)
         except InputError as error:
             errors.append(error)
             continue
         if _is_misread(file, options):
             continue
         present = list(file.table.columns)
-        if file.cells is None or len(matching_names(kept, present)) == len(kept):
+        if file.leaves_out_zero_columns or len(matching_names(kept, present)) == len(kept):
             # Unlike the stored options, those typed now may name no column that the file lacks.
-            own_options.for_columns(present, strict=file.cells is not None)
+            own_options.for_columns(present, strict=not file.leaves_out_zero_columns)
             return Attempt(file, options)
         if first_readable is None:
             first_readable = Attempt(file, options)
@@ -77,12 +87,14 @@ def read_fitting(path: str, given: ReadingFlags, stored: Options, kept: list[str
     return first_readable
 
 
-def _read_with(path: str, given: ReadingFlags, options: Options, runner: Runner) -> TableFile:
+def _read_with(
+    path: str, given: ReadingFlags, options: Options, kept: list[str], runner: Runner
+) -> TableFile:
     like = None
     if options.keys() & REPEATING_OPTIONS:
         # Read as another part of a table, a file may lack columns that options name, such as the target.
         like = TableFile(pl.DataFrame(), "", [], None)
-    return open_table(path, ReadOptions(**vars(given) | options), runner, like)
+    return open_table(path, ReadOptions(**vars(given) | options, wanted=tuple(kept)), runner, like)
 
 
 def _is_misread(file: TableFile, options: Options) -> bool:

@@ -1,6 +1,6 @@
 """A sparse matrix with column names, as read from a svmlight file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 
 @dataclass(frozen=True, eq=False)
 class SparseTable:
-    """What `read_table` gives for a svmlight file. It is accepted wherever a table is.
+    """What `read_table` gives for a svmlight or sparse ARFF file. It is accepted wherever a table is.
 
     Attributes
     ----------
@@ -17,7 +17,10 @@ class SparseTable:
     names : list of str
         A name for each column of `matrix`. The file's index 3 is `x3`.
     labels : polars.DataFrame
-        The dense columns: `label`, which is the target, and `qid` if the file has it.
+        The dense columns: `label`, which is the target, and `qid` if the file has it. In ARFF, those
+        that are not numbers.
+    has_declared_names : bool
+        Whether the file names every column, as ARFF does. svmlight leaves out one that is all zero.
 
     Examples
     --------
@@ -36,6 +39,7 @@ class SparseTable:
     matrix: Any
     names: list[str]
     labels: pl.DataFrame
+    has_declared_names: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -77,6 +81,5 @@ class SparseTable:
         dropped = set(names)
         kept = [position for position, name in enumerate(self.names) if name not in dropped]
         matrix = self.matrix if len(kept) == len(self.names) else self.matrix[:, kept]
-        return SparseTable(
-            matrix, [self.names[position] for position in kept], self.labels.drop(names, strict=False)
-        )
+        kept_names = [self.names[position] for position in kept]
+        return replace(self, matrix=matrix, names=kept_names, labels=self.labels.drop(names, strict=False))

@@ -13,7 +13,7 @@ from featsift.tables.cells import Conventions
 from featsift.tables.reading.content import Content
 from featsift.tables.reading.dialect import Dialect, records
 from featsift.tables.reading.encoding import encoding_name
-from featsift.tables.reading.layout import HEAD_ROWS, HeaderLayout, find_layout
+from featsift.tables.reading.layout import HEAD_ROWS, HeaderLayout, find_layout, first_cells
 from featsift.tables.reading.options import DELIMITER_NAMES, ReadOptions
 from featsift.tables.reading.parsing import Body, PlainNumbers, find_plain_numbers, parse_rows
 from featsift.tables.reading.table_file import Cells
@@ -31,6 +31,7 @@ class Head:
     first_line: int  # of the data
     plain: PlainNumbers
     facts: list[str]
+    first_cells: list[str]  # of the rows above the data
 
 
 def read_delimited(
@@ -38,6 +39,8 @@ def read_delimited(
 ) -> Cells:
     """`keep_text` names further columns that must not be parsed as numbers."""
     head = find_head(content, dialect, options, keep_text)
+    if options.transpose:
+        return _every_cell(content, dialect, head)
     body, trimmed = read_rows(content, dialect, head)
     return Cells(
         trimmed.frame,
@@ -46,7 +49,19 @@ def read_delimited(
         dialect=dialect,
         conventions=conventions_of(dialect, head),
         notices=trimmed.notices,
+        labels=head.layout.labels_by_name(head.names),
+        first_cells=head.first_cells,
     )
+
+
+def _every_cell(content: Content, dialect: Dialect, head: Head) -> Cells:
+    """As text, with the header as the first row."""
+    _, rows = parse_rows(content, dialect, head.first_line, head.names, PlainNumbers())
+    header = head.layout.cells + [""] * (rows.width - len(head.layout.cells))
+    grid = pl.concat([pl.DataFrame([header], schema=rows.schema, orient="row"), rows])
+    if dialect.padded:
+        grid = grid.with_columns(pl.all().str.strip_chars_start(" "))
+    return Cells(grid, head.facts, lambda names: grid[list(names)], dialect=dialect)
 
 
 def find_head(
@@ -63,7 +78,7 @@ def find_head(
         if header not in line_numbers:
             raise InputError(f"No row starts on line {header:,}. Give --header the header's line number.")
         header = line_numbers.index(header)
-    layout = _with_row_names(find_layout(rows, header), rows, dialect)
+    layout = _with_row_names(find_layout(rows, header, options.transpose), rows, dialect)
     sample = [row for row in rows[layout.first_data :] if any(map(str.strip, row))]
     if not sample:
         raise InputError("The file has a header but no rows. If that one line is data, pass --header no.")
@@ -78,7 +93,7 @@ def find_head(
     chosen = options.for_columns(names, strict=False)
     as_text = {*chosen.categorical, *chosen.numeric, *keep_text}
     plain = find_plain_numbers(sample, names, options.decimal, as_text)
-    return Head(layout, names, first_line, plain, facts)
+    return Head(layout, names, first_line, plain, facts, first_cells(rows[: layout.first_data]))
 
 
 def read_rows(content: Content, dialect: Dialect, head: Head, has_foot: bool = True) -> tuple[Body, Trimmed]:
@@ -111,6 +126,8 @@ def header_facts(layout: HeaderLayout, numbers: Sequence[int], noun: str, usual:
         start = numbers[layout.first_data]
         return ["no header" if start == usual else f"no header, data from {noun} {start}"]
     start = numbers[layout.header]
+    if len(layout.stacked_rows) > 1:
+        return [f"header on {noun}s {start} to {numbers[layout.first_data - 1]}"]
     return [] if start == usual else [f"header on {noun} {start}"]
 
 

@@ -1,7 +1,8 @@
 """What each of a file's first rows is: a title, the header, a row of units, or data."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -19,6 +20,19 @@ Row = Sequence[str]
 class HeaderVerdict:
     is_header: bool
     is_sure: bool
+
+
+@dataclass(frozen=True)
+class Surprise:
+    """How a row compares with those below it.
+
+    `fits`: a cell is like the others of its column. `n_odd` counts those that are words among numbers or new
+    among categories, and `chance` is how often a row of data would have them all.
+    """
+
+    fits: bool
+    n_odd: int = 0
+    chance: float = 1.0
 
 
 class FirstRows:
@@ -153,6 +167,33 @@ class FirstRows:
         # With one stray word and its other cells filled, the row is data.
         return odd > 1 or (bool(self._text_columns) and not labelled)
 
+    def surprise(self, row: int, may_fit: Collection[int]) -> Surprise:
+        """In the columns `may_fit`, a cell that is like those below it says nothing."""
+        below = self._below(row)
+        n_odd = 0
+        chance = 1.0
+        for column in self._columns:
+            kind = self._type(row, column)
+            if kind == "missing":
+                continue
+            is_typed = column in self._types
+            if kind == self._types.get(column) or self._recurs(row, column, below):
+                if column in may_fit:
+                    continue
+                return Surprise(fits=True)
+            counts = Counter(self._cell(other, column) for other in below)
+            del counts[""]
+            if is_typed:
+                n_as_odd = sum(count for cell, count in counts.items() if self._type_of(cell) == kind)
+            elif counts and 3 * len(counts) <= counts.total():
+                # Good and Turing: a new value is about as likely as the values seen once are common.
+                n_as_odd = list(counts.values()).count(1)
+            else:
+                continue  # Among names or free text, every cell is new.
+            n_odd += 1
+            chance *= (n_as_odd + 1) / (counts.total() + 1)
+        return Surprise(False, n_odd, chance)
+
     def judge_first_row(self, row: int) -> HeaderVerdict:
         """Whether a row that is not plainly words above numbers is a header."""
         below = [other for other in self._below(row) if self.rows[other] != self.rows[row]]
@@ -169,8 +210,10 @@ class FirstRows:
             return HeaderVerdict(is_header=True, is_sure=not recurring)
         if not fitting:
             return HeaderVerdict(is_header=not recurring, is_sure=False)
+        if not recurring and self._numbers_samples(row, odd + novel):
+            return HeaderVerdict(is_header=True, is_sure=self._is_run(row))
         if recurring or repeats_a_name:
-            return HeaderVerdict(is_header=False, is_sure=True)
+            return HeaderVerdict(is_header=False, is_sure=recurring > 0 or odd + novel < 2)
 
         if self._is_run(row) and 4 * len(list(filter(self._is_run, below))) <= len(below):
             # The numbers run in order in this row, but seldom below it.
@@ -185,6 +228,16 @@ class FirstRows:
             is_header = self._is_unusual(row, below) or (odd > 0 and odd + novel > fitting)
             return HeaderVerdict(is_header, is_sure=bool(odd) == is_header)
         return HeaderVerdict(is_header=False, is_sure=True)
+
+    def _numbers_samples(self, row: int, n_odd_words: int) -> bool:
+        """Whether the row is like `1,flag,2,flag`: distinct whole numbers, each with an odd word."""
+        numbers = self._numbers(row)
+        if len(set(numbers)) < max(2, len(numbers)) or any(number % 1 or number < 0 for number in numbers):
+            return False
+        # Of a wide table, a pair may be cut at either end of the columns that are looked at.
+        if n_odd_words < max(2, len(numbers) - 2):
+            return False
+        return len(numbers) >= 4 or numbers == [1, 2, 3][: len(numbers)]
 
     def _count_words(self, row: int, below: list[int]) -> tuple[int, int]:
         """How many of the row's words recur in their columns, and how many are new to one of categories."""
@@ -222,6 +275,11 @@ class FirstRows:
             if own and len(rest) >= 2:
                 verdicts.append(_is_unlike(own[0], rest))
         return 3 * verdicts.count(True) > 2 * len(verdicts)
+
+
+def is_rule(row: Row) -> bool:
+    """Whether it is the line that Markdown and SQL shells draw under a header."""
+    return re.fullmatch(r"[-=:+ ]*(---|===)[-=:+ ]*", "".join(row)) is not None
 
 
 def _is_unlike(number: float, others: list[float]) -> bool:

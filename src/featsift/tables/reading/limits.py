@@ -6,7 +6,7 @@ MAX_COLUMNS = 500_000
 MAX_SPARSE_COLUMNS = 5_000_000
 MAX_LINE_BYTES = 64 << 20
 MAX_SHEET_CELLS = 100_000_000
-# Parquet and JSON can describe far more cells than they have bytes: the larger of these is allowed.
+# Typed formats can describe far more cells than they have bytes: the larger of these is allowed.
 MAX_CELLS = 200_000_000
 MAX_CELLS_PER_BYTE = 20
 # A packed file may grow to the larger of these.
@@ -29,9 +29,13 @@ def check_unpacked(size: int, packed_size: int) -> None:
         )
 
 
+def most_cells(file_size: int) -> int:
+    return max(MAX_CELLS, MAX_CELLS_PER_BYTE * file_size)
+
+
 def check_cells(rows: int, columns: int, file_size: int) -> None:
     check_columns(columns)
-    most = max(MAX_CELLS, MAX_CELLS_PER_BYTE * file_size)
+    most = most_cells(file_size)
     if rows * columns > most:
         raise InputError(
             f"The file spreads out to {rows:,} rows of {columns:,} columns, past the limit of {most:,} cells "

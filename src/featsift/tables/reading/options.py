@@ -30,7 +30,9 @@ numeric : str or list of str, optional
 decimal : {".", ","}, optional
     The decimal mark, for columns that make sense with either.
 date_order : {"dmy", "mdy", "ymd"}, optional
-    The order of day, month and year, for columns that make sense in several."""
+    The order of day, month and year, for columns that make sense in several.
+transpose : bool, default False
+    The samples are in the file's columns, and its first column holds the names, as in a table of genes."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class ReadOptions:
     numeric: Any = ()
     decimal: str | None = None
     date_order: str | None = None
+    transpose: bool = False
+    # Columns that the caller will ask for, such as the target. They choose among a workbook's sheets.
+    wanted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         checked = {

@@ -12,15 +12,20 @@ from featsift.docstrings import shared_parameters
 from featsift.errors import InputError, find_column
 from featsift.runtime.forking import survives_fork
 from featsift.tables.cells import Meaning
+from featsift.tables.containers import as_categories
+from featsift.tables.reading.arff import is_only_comments, looks_like_arff, read_arff
 from featsift.tables.reading.content import Content, open_content, unpack
 from featsift.tables.reading.delimited import read_delimited
 from featsift.tables.reading.dialect import check_line_lengths, first_lines, sniff
 from featsift.tables.reading.encoding import to_utf8
+from featsift.tables.reading.foreign_formats import refusal
 from featsift.tables.reading.interpreting import interpret
 from featsift.tables.reading.options import READ_PARAMETERS, ReadOptions
 from featsift.tables.reading.returning import returned_table
+from featsift.tables.reading.statistical_formats import read_statistical, statistical_form
 from featsift.tables.reading.svmlight import looks_like_svmlight, read_svmlight
 from featsift.tables.reading.table_file import Cells, TableFile
+from featsift.tables.reading.transposing import transposed
 from featsift.tables.reading.typed_formats import read_typed
 from featsift.tables.reading.workbook import read_workbook
 from featsift.tables.sparse_table import SparseTable
@@ -28,7 +33,6 @@ from featsift.tables.sparse_table import SparseTable
 _TYPED_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:```|//|#).*\n)*\s*(?:\[\s*[{\[\]]|(?P<record>\{)\s*["}])').match
-_NOT_TABLES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%PDF-|<\?xml|<!doctype|<html|<table)", re.IGNORECASE).match
 
 
 @survives_fork
@@ -45,9 +49,10 @@ def read_table(
     numeric: str | Iterable[str] = (),
     decimal: str | None = None,
     date_order: str | None = None,
+    transpose: bool = False,
     keep_codes: bool = False,
 ) -> pl.DataFrame | SparseTable:
-    """Read a table as it was saved: CSV and its kin, Excel, Parquet, Arrow, JSON or svmlight.
+    """Read a table as it was saved: CSV, Excel, Parquet, Arrow, JSON, SPSS, Stata, SAS, ARFF or svmlight.
 
     Whatever is not given is worked out from the file, and each doubt is a `UserWarning`.
 
@@ -61,7 +66,7 @@ def read_table(
     Returns
     -------
     polars.DataFrame or SparseTable
-        A `SparseTable` for svmlight, and a DataFrame for every other format.
+        A `SparseTable` for svmlight and sparse ARFF, and a DataFrame for every other format.
 
     Examples
     --------
@@ -73,7 +78,9 @@ def read_table(
     ...     fs.read_table(path, na=-999).rows()
     [('007', 1234.5), ('012', None)]
     """
-    options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
+    options = ReadOptions(
+        encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order, transpose
+    )
     file = read_file(path, options)
     return returned_table(file, keep_codes)
 
@@ -92,17 +99,20 @@ def read_file(
     name = "standard input" if source is None else source.name
     try:
         content, packing = unpack(open_content(source))
-        cells = _read_cells(content, options, known)
+        cells = _read_cells(content, options, source, like)
     except OSError as error:
         raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
     if source is not None:
         source = source.absolute()
     facts = [packing] if packing else []
     if isinstance(cells, SparseTable):
-        table = _with_svmlight_options(cells, options)
-        return TableFile(table, describe_table(name, table.shape, [*facts, "svmlight"]), [], source)
+        table = _with_sparse_options(cells, options, strict=like is None)
+        form = "sparse ARFF" if table.has_declared_names else "svmlight"
+        return TableFile(table, describe_table(name, table.shape, [*facts, form]), [], source)
     if not cells.frame.height or not cells.frame.width:
         raise InputError(f"There are no rows in {name}. Check that it was saved or exported in full.")
+    if options.transpose:
+        cells = transposed(cells, options, columns_to_parse_as_text(known))
     return as_table_file(replace(cells, facts=facts + cells.facts), name, source, options, known)
 
 
@@ -127,15 +137,16 @@ def columns_to_parse_as_text(known: Mapping[str, Meaning] | None) -> list[str]:
     return [name for name, meaning in (known or {}).items() if not meaning.is_plain_number]
 
 
-def _with_svmlight_options(table: SparseTable, options: ReadOptions) -> SparseTable:
-    if options.na or set(options.categorical) - {"label"}:
-        raise InputError(
-            "svmlight holds only numbers, so --na and --categorical do not apply. Leave them out."
-        )
+def _with_sparse_options(table: SparseTable, options: ReadOptions, strict: bool) -> SparseTable:
+    if options.na or options.transpose:
+        raise InputError("--na and --transpose do not apply to a sparse file. Leave them out.")
+    if not table.has_declared_names and set(options.categorical) - {"label"}:
+        raise InputError("svmlight holds only numbers, so --categorical does not apply. Leave it out.")
     if not options.categorical:
         return table
-    labels = table.labels.with_columns(pl.col("label").cast(pl.String).cast(pl.Categorical))
-    return replace(table, labels=labels)
+    names = sorted(options.for_columns(table.columns, strict).categorical)
+    labels = table.labels.to_dict() | {name: as_categories(table[name]) for name in names}
+    return replace(table.drop(*names), labels=pl.DataFrame(labels))
 
 
 def find_target(text: str | int, names: Sequence[str]) -> str:
@@ -156,8 +167,9 @@ def find_target(text: str | int, names: Sequence[str]) -> str:
 
 
 def _read_cells(
-    content: Content, options: ReadOptions, known: Mapping[str, Meaning] | None
+    content: Content, options: ReadOptions, path: Path | None, like: TableFile | None
 ) -> Cells | SparseTable:
+    known = None if like is None else like.meanings
     head = content.view[:4096]
     if head.startswith(_WORKBOOK_MAGIC):
         return read_workbook(content, options)
@@ -166,10 +178,13 @@ def _read_cells(
     form = _binary_form(head)
     if form:
         return read_typed(content, form)
-    if _NOT_TABLES(head):
-        raise InputError(
-            "The file is a web page or a document, not a table. Export the table as CSV or xlsx."
-        )
+    form = statistical_form(head)
+    if form:
+        like_types = like.table.schema if like is not None and isinstance(like.table, pl.DataFrame) else {}
+        return read_statistical(content, form, options, path, like_types)
+    error = refusal(head)
+    if error:
+        raise error
     text = to_utf8(content, options.encoding)
     content = text.content
     json = None if options.delimiter else _JSON(content.view[:4096])
@@ -179,6 +194,9 @@ def _read_cells(
     lines = first_lines(content, 10)
     if not lines:
         raise InputError("The file is empty. Check that it was saved or exported in full.")
+    if looks_like_arff(content.view):
+        table = read_arff(content)
+        return replace(table, notices=text.notices) if isinstance(table, Cells) else table
     if json:
         return read_typed(content, "JSON Lines" if lines[0].rstrip().endswith("}") else "JSON")
     if not options.delimiter and looks_like_svmlight(lines):
@@ -197,7 +215,9 @@ def _binary_form(head: bytes) -> str | None:
 
 def is_delimited(head: bytes, options: ReadOptions) -> bool:
     """Whether a file that starts with these bytes, once unpacked, is read as CSV or its kin."""
-    if head.startswith(_WORKBOOK_MAGIC) or _NOT_TABLES(head) or _binary_form(head):
+    if head.startswith(_WORKBOOK_MAGIC) or _binary_form(head) or statistical_form(head) or refusal(head):
+        return False
+    if looks_like_arff(head) or (b"%" in head and is_only_comments(head)):
         return False
     if options.delimiter:
         return True

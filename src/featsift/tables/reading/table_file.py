@@ -20,6 +20,7 @@ class Cells:
 
     `as_typed` gives the named columns, for the same rows, exactly as the file has them.
     `stores_types` says that those are typed values, as in Parquet, and not text.
+    `labels` describe the columns, by name. `first_cells` start the rows above the data.
     """
 
     frame: pl.DataFrame
@@ -29,6 +30,8 @@ class Cells:
     dialect: Dialect | None = None
     conventions: Conventions = field(default_factory=Conventions)
     notices: list[Notice] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    first_cells: list[str] = field(default_factory=list)
 
     def without_frame(self) -> Cells:
         """What writing back needs, without holding on to text that has been converted."""
@@ -52,6 +55,17 @@ class TableFile:
     inexact: frozenset[str] = frozenset()
     # For a table that is too large to hold: the named columns of each run of rows, as a file of its own.
     parts: Callable[[Sequence[str]], Iterator[TableFile]] | None = field(default=None, repr=False)
+
+    @property
+    def leaves_out_zero_columns(self) -> bool:
+        """svmlight does not mention a column that is all zero."""
+        return isinstance(self.table, SparseTable) and not self.table.has_declared_names
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What the file says of its columns beyond their names, such as a survey's questions."""
+        labels = {} if self.cells is None else self.cells.labels
+        return {name: label for name, label in labels.items() if label != name}
 
     def in_parts(self, names: Sequence[str]) -> Iterator[TableFile]:
         """Runs of rows that have at least these columns. A table in memory is one run."""

@@ -131,18 +131,26 @@ def _blank_rows(frame: pl.DataFrame) -> list[int]:
 
 
 def _repeated_headers(frame: pl.DataFrame, layout: HeaderLayout) -> list[int]:
-    named = [position for position in range(frame.width) if not layout.is_unnamed(position)]
+    if not layout.stacked_rows:
+        return _rows_like(frame, layout.cells, blanks_must_match=False)
+    # A row of options is like a row of answers but for its blanks.
+    return [row for cells in layout.stacked_rows for row in _rows_like(frame, cells, blanks_must_match=True)]
+
+
+def _rows_like(frame: pl.DataFrame, header: list[str], blanks_must_match: bool) -> list[int]:
+    header = header[: frame.width]
+    named = [position for position, cell in enumerate(header) if cell.strip(PADDING)]
+    compared = range(len(header)) if blanks_must_match else named
     if not named or frame.to_series(named[-1]).dtype != pl.String:
         return []
     # A joined file's byte-order mark may cling to its first cell, so the last one is compared first.
-    last = layout.cells[named[-1]]
+    last = header[named[-1]]
     rows = frame.to_series(named[-1]).is_in([last, f" {last}"]).arg_true()
     padding = PADDING + '"'
     repeated = []
     for row, cells in zip(rows, frame[rows].iter_rows(), strict=True):
-        if all(
-            str(cells[position]).strip(padding) == layout.cells[position].strip(padding) for position in named
-        ):
+        texts = ["" if cell is None else str(cell).strip(padding) for cell in cells]
+        if all(texts[position] == header[position].strip(padding) for position in compared):
             repeated.append(row)
     return repeated
 

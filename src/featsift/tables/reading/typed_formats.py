@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from featsift.errors import InputError
@@ -60,6 +61,15 @@ def with_categories(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame
     if not names:
         return frame
     return pl.DataFrame([as_categories(column) if column.name in names else column for column in frame])
+
+
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    """Where a format stores every number as a float, a count is still written back as 3, not 3.0."""
+    if not column.dtype.is_float():
+        return column
+    numbers = column.drop_nulls().to_numpy()
+    is_whole = (np.abs(numbers) <= 2**53).all() and (numbers == np.floor(numbers)).all()
+    return column.cast(pl.Int64) if is_whole else column
 
 
 def _read_json(content: Content, has_lines: bool) -> pl.DataFrame:

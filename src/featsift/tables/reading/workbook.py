@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import polars as pl
@@ -10,10 +10,11 @@ import polars as pl
 from featsift.errors import InputError, quoted
 from featsift.tables.cells import Conventions
 from featsift.tables.cells.text import unnamed
+from featsift.tables.naming import matching_name
 from featsift.tables.reading import limits
 from featsift.tables.reading.content import CHUNK_BYTES, Content
 from featsift.tables.reading.delimited import header_facts
-from featsift.tables.reading.layout import HEAD_ROWS, find_layout
+from featsift.tables.reading.layout import HEAD_ROWS, find_layout, first_cells
 from featsift.tables.reading.options import ReadOptions
 from featsift.tables.reading.sheet_times import with_elapsed_times
 from featsift.tables.reading.table_file import Cells
@@ -29,7 +30,57 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
         if content.view[:2] == b"PK":
             _check_size(content)
         book = fastexcel.read_excel(bytes(content.view))
-        name, grid = _load_sheet(book, options.sheet)
+        names = book.sheet_names if options.sheet is None else [_find_sheet(options.sheet, book.sheet_names)]
+        first = _first_with_a_table(book, names)
+    if len(names) == 1 or not options.wanted:
+        return _read_sheet(book, first, options)
+    return _read_sheet_with_wanted_columns(book, first, options)
+
+
+def _read_sheet_with_wanted_columns(book: Any, first: Any, options: ReadOptions) -> Cells:
+    """The first sheet if it has them, or else the only one that does, as after a sheet of notes."""
+    cells = _cells_if_wanted(book, first, options)
+    if cells is not None:
+        return cells
+    candidates = {}
+    for name in book.sheet_names:
+        if name == first.name:
+            continue
+        with suppress(InputError), _parser_errors():  # A chart is a sheet too.
+            sheet = _load_as_text(book, name)
+            cells = _cells_if_wanted(book, sheet, options) if sheet.visible == "visible" else None
+            if cells is not None:
+                candidates[name] = cells
+    if len(candidates) > 1:
+        raise InputError(
+            f"The sheet {first.name!r} lacks {quoted(options.wanted, most=3)}, but the sheets "
+            f"{quoted(list(candidates))} do not. Choose one with --sheet."
+        )
+    if candidates:
+        return next(iter(candidates.values()))
+    return _read_sheet(book, first, options)
+
+
+def _cells_if_wanted(book: Any, sheet: Any, options: ReadOptions) -> Cells | None:
+    try:
+        cells = _read_sheet(book, sheet, options)
+    except InputError:
+        return None
+    names = cells.frame.columns
+    if options.transpose:
+        names = cells.frame.to_series().drop_nulls().to_list()
+        # A sheet that describes the columns lists them too, but with words beside them.
+        numbers = cells.frame.to_series(-1).cast(pl.Float64, strict=False)
+        if cells.frame.width < 5 or numbers.null_count() == len(numbers):
+            return None
+    has_all = all(matching_name(name, names) for name in options.wanted[:100])
+    return cells if has_all and cells.frame.height else None
+
+
+def _read_sheet(book: Any, sheet: Any, options: ReadOptions) -> Cells:
+    name = sheet.name
+    with _parser_errors():
+        grid = _exact_text(book, sheet)
     header = options.header
     if header is not None and not isinstance(header, bool):
         if int(header) > grid.height:
@@ -40,15 +91,20 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
         used = [column for column in grid if column.null_count() < len(column)]
         skipped = min(column.is_not_null().arg_max() or 0 for column in used)
     rows = [[cell or "" for cell in row] for row in grid.slice(skipped, HEAD_ROWS).iter_rows()]
-    layout = find_layout(rows, header)
+    layout = find_layout(rows, header, options.transpose)
     first_row = skipped + layout.first_data
+    if options.transpose:
+        first_row -= 1
     with _parser_errors():
         frame = with_elapsed_times(grid.slice(first_row), book, name, first_row)
-    frame.columns = layout.names(frame.width)
-    trimmed = trim(frame, layout)
     sheets = len(book.sheet_names)
     facts = [f"workbook, sheet {name!r}" + (f" of {sheets}" if sheets > 1 else "")]
     facts += header_facts(layout, range(skipped + 1, grid.height + 2), "row")
+    if options.transpose:
+        used = pl.DataFrame([column for column in frame if column.null_count() < len(column)])
+        return Cells(used, facts, lambda names: used[list(names)])
+    frame.columns = layout.names(frame.width)
+    trimmed = trim(frame, layout)
     facts += trimmed.facts
     text = _plain_dates(trimmed.frame)
     return Cells(
@@ -57,6 +113,8 @@ def read_workbook(content: Content, options: ReadOptions) -> Cells:
         lambda names: text[list(names)],
         conventions=Conventions(decimal="."),
         notices=layout.notices + trimmed.notices,
+        labels=layout.labels_by_name(frame.columns),
+        first_cells=first_cells(rows[: layout.first_data]),
     )
 
 
@@ -106,22 +164,23 @@ def _column_number(letters: bytes) -> int:
     return number
 
 
-def _load_sheet(book: Any, wanted: str | int | None) -> tuple[str, pl.DataFrame]:
-    """The sheet's name, and its cells as text."""
-    names = book.sheet_names if wanted is None else [_find_sheet(wanted, book.sheet_names)]
-    sheet = _first_with_a_table(book, names)
+def _load_as_text(book: Any, name: str) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+
+
+def _exact_text(book: Any, sheet: Any) -> pl.DataFrame:
     text = sheet.to_polars()
     if all(column.null_count() == len(column) for column in text):
         raise InputError(f"There is nothing on {sheet.name!r}. Name a sheet with data with --sheet.")
     numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    return sheet.name, _with_all_digits(text, numbers)
+    return _with_all_digits(text, numbers)
 
 
 def _first_with_a_table(book: Any, names: list[str]) -> Any:
     """The first visible sheet with two rows and two columns, or else the first that is not empty."""
     filled = []
     for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        sheet = _load_as_text(book, name)
         if sheet.visible == "visible" and min(sheet.height, sheet.width) >= 2:
             return sheet
         if sheet.height and sheet.width:

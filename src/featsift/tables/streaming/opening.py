@@ -25,6 +25,7 @@ from featsift.tables.reading.reading import (
     is_delimited,
 )
 from featsift.tables.reading.returning import returned_table
+from featsift.tables.reading.transposing import check_not_turned
 from featsift.tables.source import Source, is_small, reading_runner
 from featsift.tables.sparse_table import SparseTable
 from featsift.tables.streaming.file_source import FileSource, KeyedParts, all_cells
@@ -51,6 +52,7 @@ def scan_table(
     numeric: str | Iterable[str] = (),
     decimal: str | None = None,
     date_order: str | None = None,
+    transpose: bool = False,
     keep_codes: bool = False,
 ) -> pl.DataFrame | SparseTable | Source:
     """`read_table` for a folder or a pattern of Parquet or CSV files, or for a file too large to hold.
@@ -81,7 +83,9 @@ def scan_table(
     ...     fs.scan_table(folder).rows()
     [('north', 12), ('south', 30)]
     """
-    options = ReadOptions(encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order)
+    options = ReadOptions(
+        encoding, delimiter, header, na, sheet, categorical, numeric, decimal, date_order, transpose
+    )
     file = open_table(path, options, Runner.create(n_jobs, client, memory=memory))
     return returned_table(file, keep_codes)
 
@@ -91,11 +95,23 @@ def open_table(
 ) -> TableFile:
     """As `read_file`, but the `table` of a large one is a `FileSource`."""
     options = options or ReadOptions()
+    if options.transpose:
+        if names_many(path):
+            raise InputError("--transpose applies only to a single file. Name one.")
+        return read_file(path, options, like)
+    if names_many(path) or (path != "-" and _is_large(Path(path).expanduser(), options, runner.budget)):
+        file = _open_in_parts(path, options, runner, like)
+    else:
+        file = read_file(path, options, like)
+    check_not_turned(file, options.wanted)
+    return file
+
+
+def _open_in_parts(
+    path: str | os.PathLike[str], options: ReadOptions, runner: Runner, like: TableFile | None
+) -> TableFile:
     place = Path(path).expanduser()
     is_many = names_many(path)
-    if not is_many and (path == "-" or not _is_large(place, options, runner.budget)):
-        return read_file(path, options, like)
-
     name = place.name or str(path)
     known = None if like is None else like.meanings
     try:

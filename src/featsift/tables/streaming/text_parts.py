@@ -56,6 +56,8 @@ class TextParts(FileParts):
             dialect=first.dialect,
             conventions=conventions_of(first.dialect, first.head),
             notices=_first_of_each_code(notices),
+            labels=first.head.layout.labels_by_name(first.head.names),
+            first_cells=first.head.first_cells,
         )
 
     def frame(self, part: int, names: list[str]) -> pl.DataFrame:

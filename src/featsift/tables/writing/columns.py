@@ -49,7 +49,7 @@ def write_columns(
     """
     form = output_form(out_path)
     check_output(out_path, source.path)
-    names = _find_all(names, source.table)
+    names = _find_all(names, source)
     parts = source.in_parts(names)
     if form == "svmlight":
         lines = (line for part in parts for line in _svmlight(part.table, names, target))
@@ -123,11 +123,10 @@ def _plain_dialect(frame: pl.DataFrame) -> Dialect:
     return Dialect(byte_order_mark=not all(map(str.isascii, cells)))
 
 
-def _find_all(names: Sequence[str], table: pl.DataFrame | SparseTable) -> list[str]:
-    columns = table.columns
+def _find_all(names: Sequence[str], source: TableFile) -> list[str]:
+    columns = source.table.columns
     present = set(columns)
-    # A svmlight file does not mention a column that is all zero.
-    sparse = not isinstance(table, pl.DataFrame)
+    sparse = source.leaves_out_zero_columns
     found = [
         name if name in present or (sparse and column_index(name) is not None) else find_column(name, columns)
         for name in names
@@ -156,7 +155,9 @@ def _dense(table: SparseTable, names: list[str]) -> pl.DataFrame:
     whole = np.abs(values).max(initial=0) < 2**53 and (values % 1 == 0).all()
     if whole:
         values = values.astype(np.int64)
-    columns = [pl.Series(name, values[:, position]) for position, name in enumerate(features)]
+    columns = [
+        pl.Series(name, values[:, position], nan_to_null=True) for position, name in enumerate(features)
+    ]
     return pl.DataFrame([*columns, *table.labels.get_columns()])[names]
 
 
@@ -168,6 +169,13 @@ def _check_svmlight(table: pl.DataFrame, names: list[str], target: str) -> None:
 
 
 def _svmlight(table: pl.DataFrame | SparseTable, names: list[str], target: str | None) -> Iterator[str]:
+    if isinstance(table, SparseTable) and table.has_declared_names:
+        target = target or names[-1]
+        features = [name for name in names if name != target]
+        others = [name for name in features if name in table.labels.columns]
+        dense = _dense(table, [*others, target])
+        _check_svmlight(dense, others, target)
+        return svmlight_lines(dense[[target]], _sparse_columns(table, features), range(1, len(features) + 1))
     if not isinstance(table, pl.DataFrame):
         features = [name for name in names if name not in table.labels.columns]
         indices = [column_index(name) or 0 for name in features]
