@@ -9,7 +9,7 @@ import typer
 
 from featsift.cli.combined_roles import combine_roles
 from featsift.cli.console import Console, opened_console
-from featsift.cli.files import check_outputs, read, write_kept
+from featsift.cli.files import check_outputs, named_targets, read, write_kept
 from featsift.cli.options import OutputFlags, ProblemFlags, ReadingFlags, RunningFlags
 from featsift.cli.recorded_command import repeatable_command
 from featsift.errors import InputError
@@ -48,6 +48,7 @@ class Job:
     out: str | None  # the table to write
     test_path: str | None = None
     reader_notices: list[Notice] = field(default_factory=list, init=False)
+    column_labels: dict[str, str] = field(default_factory=dict, init=False)
     runner: Runner = field(default_factory=Runner, init=False)
     file_to_cut: TableFile | None = field(default=None, init=False)  # held only for `select -o`
 
@@ -89,7 +90,9 @@ class Job:
 
     def _read(self, path: str, console: Console, like: TableFile | None = None) -> TableFile:
         """The table, or with `like` the test file that goes with it."""
-        file = read(path, self.reading, self.runner, console, like)
+        file = read(path, self.reading, self.runner, console, like, named_targets(self.targets))
+        if like is None:
+            self.column_labels = file.labels
         where = "" if like is None else "In the test file: "
         notices = [replace(notice, message=where + notice.message) for notice in file.notices]
         # Said before the long work, as they may call for another option.
@@ -132,6 +135,7 @@ class Job:
         ]
         result.carried += list(arguments.combined_columns)
         result.warnings += [notice for notice in self.reader_notices if notice not in result.warnings]
+        result.column_labels = self.column_labels
         result.command = repeatable_command(self.context)
         return result
 

@@ -38,6 +38,7 @@ class Dataset:
     n_input_rows: int = 0
     target_codes: tuple[float, ...] = ()  # numbers such as -999 that stood for a missing target
     input_names: list[str] = field(default_factory=list)
+    column_labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns
     # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
     role_names: dict[str, str] = field(default_factory=dict)
     excluded: list[Exclusion] = field(default_factory=list)

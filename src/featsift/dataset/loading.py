@@ -1,6 +1,7 @@
 """From anything that users pass as a table to a Dataset."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -21,9 +22,11 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes. Without
     it, a table that is in memory is used whole, however long.
     """
-    table, notices = as_source(X.take() if isinstance(X, HandedOver) else X, runner)
+    wanted = [y] if isinstance(y, str) else []
+    table, notices, labels = as_source(X.take() if isinstance(X, HandedOver) else X, runner, wanted)
     dataset = prepare(table, y, runner=runner if for_trees or isinstance(table, Source) else None, **roles)
     dataset.notices += map(without_cells, notices)
+    dataset.column_labels = dataset.column_labels | labels
     if isinstance(dataset.values, StreamedValues) and for_trees:
         message = (
             f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
@@ -34,15 +37,16 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     return dataset
 
 
-def as_source(X: Any, runner: Runner) -> tuple[Any, list[Notice]]:
-    """Other tables stay as they are."""
+def as_source(X: Any, runner: Runner, wanted: Sequence[str] = ()) -> tuple[Any, list[Notice], dict[str, str]]:
+    """The table, and a file's notices and column labels. `wanted` columns choose a workbook's sheet."""
     if isinstance(X, str | os.PathLike):
+        from featsift.tables.reading import ReadOptions
         from featsift.tables.streaming.opening import open_table
 
-        file = open_table(X, None, runner)
-        return file.table, file.notices
+        file = open_table(X, ReadOptions(wanted=tuple(wanted)), runner)
+        return file.table, file.notices, file.labels
     if isinstance(X, pl.LazyFrame):
-        return lazy_source(X, runner), []
+        return lazy_source(X, runner), [], {}
     if is_dask(X) and hasattr(X, "columns"):
-        return DaskSource(X, runner), []
-    return X, []
+        return DaskSource(X, runner), [], {}
+    return X, [], {}

@@ -79,6 +79,7 @@ def prepare(
         input_rows=usable_rows,
         n_input_rows=table.n_rows,
         input_names=table.names,
+        column_labels=earlier.labels,
         role_names=role_names,
         excluded=excluded,
         carried=list(dict.fromkeys(carried)),

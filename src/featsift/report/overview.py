@@ -31,6 +31,7 @@ class Overview:
     order: str = ""
     clusters: list[Cluster] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names by reason
+    labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns, by name
     lasso: LassoCurve | None = None
     lasso_scale: str = "Standardised coefficient"
     warnings: list[Notice] = field(default_factory=list)
@@ -94,6 +95,7 @@ def _analysis_overview(result: Analysis) -> Overview:
         measures=analysis_measures(result),
         order=sentence(result.order),
         clusters=result.clusters,
+        labels=result.column_labels,
         lasso=result.lasso_path,
         warnings=result.warnings,
     )

@@ -51,6 +51,7 @@ def every_column(view: Overview, has_kinds: bool) -> ColumnTable:
     fields = [
         TableField("Rank", "rank", [str(rank + 1) for rank in range(len(view.columns))]),
         field("Column", "name", lambda column: printable(column.name)),
+        field("Label", "reason", lambda column: printable(view.labels.get(column.name, ""))),
         field("Verdict", "verdict", lambda column: VERDICTS[column.verdict].label if column.verdict else ""),
         field("Reason", "reason", _reason),
         field("q-value", "number", lambda column: q_value(column.q_value)),

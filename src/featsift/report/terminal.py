@@ -62,12 +62,22 @@ def _details(view: Overview, screen: Screen, top: int, how_to_see_all: str) -> l
     if n_hidden:
         lines += screen.paragraph(f"... and {counted(n_hidden, 'more column')} ({how_to_see_all})", "dim")
     key = _verdict_key(view) if view.verdicts else _score_key(view)
-    for entries in key, _relations(view, shown, most_names), _left_out(view, most_names):
+    for entries in (
+        _labels(view, shown),
+        key,
+        _relations(view, shown, most_names),
+        _left_out(view, most_names),
+    ):
         if entries:
             lines.append([])
         for label, text in entries:
             lines += screen.entry(label, text, indent=12)
     return lines
+
+
+def _labels(view: Overview, shown: list[ColumnResult]) -> list[Entry]:
+    texts = [f"{column.name}: {view.labels[column.name]}" for column in shown if column.name in view.labels]
+    return _under_one_label("Labels", texts)
 
 
 def _verdict_key(view: Overview) -> list[Entry]:

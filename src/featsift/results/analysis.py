@@ -66,6 +66,8 @@ lasso_path : LassoCurve or None
     The Lasso's path and its cross-validation curve.
 carried : list of str
     Identifiers, groups, times and weights: they travel with the rows but are not for training.
+column_labels : dict of str
+    What the file says of its columns, by name, such as the variable labels of SPSS.
 seed : int
     The seed that repeats the run.
 settings : dict
@@ -96,6 +98,7 @@ class Analysis(Displayable):
     clusters: list[Cluster] = field(default_factory=list)
     lasso_path: LassoCurve | None = None
     carried: list[str] = field(default_factory=list)
+    column_labels: dict[str, str] = field(default_factory=dict)
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
     command: str | None = None

@@ -22,6 +22,7 @@ _WITHOUT_CELLS = {
         "The row under the header holds units or labels, and was left out. "
         "To read it as data, give the header's line number with --header."
     ),
+    "annotation_columns": "The file's columns of text beside its samples of numbers were left out.",
     "encoding_guessed": "Little of the text shows its encoding. If names are garbled, pass --encoding.",
 }
 

@@ -44,6 +44,7 @@ def assemble_ranking(study: Study, scores: dict[str, MethodScores], order: Order
         clusters=clusters,
         lasso_path=paths[0] if paths else None,
         carried=dataset.carried,
+        column_labels=dataset.column_labels,
         seed=study.seed,
         frame_library=dataset.frame_library,
     )

@@ -26,7 +26,8 @@ LEAST_ROWS = 2
 def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
     """`test` holds the target column, or is an (X, y) pair. Weights, groups and times are found by name."""
     is_pair = isinstance(test, tuple | list) and len(test) == 2
-    table = as_table(as_source(test[0] if is_pair else test, runner)[0])
+    wanted = [] if is_pair else [like.target.name]
+    table = as_table(as_source(test[0] if is_pair else test, runner, wanted)[0])
     if isinstance(table, Source):
         table = table.collect()
     position_of = _positions(table.names, [like.target.name, *like.names, *like.role_names.values()])

@@ -5,6 +5,11 @@ import re
 from featsift.errors import InputError
 
 _SAVE_FROM_PYTHON = "and pass the table in Python or save it as CSV or Parquet"
+_FROM_MATLAB = (
+    'In MATLAB, run writetable(table, "table.csv"), or writematrix for a matrix. '
+    "In Python, scipy.io.loadmat reads versions before 7.3"
+)
+_FROM_PICKLE = f"If you trust it, read it with pandas.read_pickle, {_SAVE_FROM_PYTHON}"
 _UNPACK = "Unpack it, and name the table to read"
 
 # A pattern for the file's start, what the file is, and the remedy.
@@ -18,8 +23,7 @@ _FORMATS = [
     (
         rb"MATLAB \d\.\d MAT-file",
         "a MATLAB MAT file",
-        'In MATLAB, run writetable(table, "table.csv"), or writematrix for a matrix. '
-        "In Python, scipy.io.loadmat reads versions before 7.3",
+        _FROM_MATLAB,
     ),
     (rb"\x89HDF\r\n", "an HDF5 file", f"Read it with pandas.read_hdf, h5py or anndata, {_SAVE_FROM_PYTHON}"),
     (rb"CDF[\x01\x02\x05]", "a NetCDF file", f"Read it with xarray.open_dataset, {_SAVE_FROM_PYTHON}"),
@@ -27,7 +31,7 @@ _FORMATS = [
     (
         rb"\x80[\x02-\x05][\x95c(\]}]",
         "a Python pickle",
-        f"If you trust it, read it with pandas.read_pickle, {_SAVE_FROM_PYTHON}",
+        _FROM_PICKLE,
     ),
     (
         rb"SQLite format 3\0",
@@ -75,9 +79,26 @@ _FORMATS = [
 ]
 
 
-def refusal(head: bytes) -> InputError | None:
+# These have no mark at their start, or none in every version, so a binary file's extension names them.
+_BY_EXTENSION = {
+    ".mat": ("a MATLAB MAT file", _FROM_MATLAB),
+    ".pkl": ("a Python pickle", _FROM_PICKLE),
+    ".fst": ("an fst file of R", 'In R, run write.csv(fst::read_fst("table.fst"), "table.csv")'),
+    ".jmp": ("a JMP table", "In JMP, export it as CSV"),
+    ".mtw": ("a Minitab worksheet", "In Minitab, save it as CSV"),
+    ".syd": ("a SYSTAT file", "In SYSTAT, save it as CSV"),
+}
+
+
+def refusal(head: bytes, extension: str = "") -> InputError | None:
     """The error for a file that starts with these bytes, if it is of such a format."""
     for pattern, kind, remedy in _FORMATS:
         if re.match(pattern, head, re.DOTALL):
-            return InputError(f"The file is {kind}, which featsift does not read. {remedy}.")
+            return _not_read(kind, remedy)
+    if extension.lower() in _BY_EXTENSION and b"\0" in head:
+        return _not_read(*_BY_EXTENSION[extension.lower()])
     return None
+
+
+def _not_read(kind: str, remedy: str) -> InputError:
+    return InputError(f"The file is {kind}, which featsift does not read. {remedy}.")

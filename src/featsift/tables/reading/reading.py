@@ -182,7 +182,7 @@ def _read_cells(
     if form:
         like_types = like.table.schema if like is not None and isinstance(like.table, pl.DataFrame) else {}
         return read_statistical(content, form, options, path, like_types)
-    error = refusal(head)
+    error = refusal(head, "" if path is None else path.suffix)
     if error:
         raise error
     text = to_utf8(content, options.encoding)

@@ -25,6 +25,7 @@ class Decisions:
     notices: list[Notice] = field(default_factory=list)
     # By column: the codes that were read as missing. There are none where the user kept them.
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 # A data frame has no room for notes, so they are kept here, by its `id`, for as long as it lives.
@@ -46,10 +47,13 @@ def returned_table(file: TableFile, keep_codes: bool) -> Any:
             notices += code_notices(found)
     for notice in notices:
         warnings.warn(notice.message, stacklevel=4)
-    if notices or codes:
+    if notices or codes or file.labels:
         key = id(table)
         reference = weakref.ref(table, lambda _: _returned.pop(key, None))
-        _returned[key] = (reference, Decisions([without_cells(notice) for notice in notices], codes))
+        _returned[key] = (
+            reference,
+            Decisions([without_cells(notice) for notice in notices], codes, file.labels),
+        )
     return table
 
 
@@ -63,8 +67,10 @@ def reading_decisions(X: Any, table: Table) -> Decisions:
         if not isinstance(original, pl.DataFrame) or original.height != table.n_rows:
             continue
         wanted = {name for notice in decisions.notices for name in notice.columns} | decisions.codes.keys()
+        wanted |= decisions.labels.keys()
         shared = _unchanged_columns(original, table, wanted)
         found.codes |= {name: codes for name, codes in decisions.codes.items() if name in shared}
+        found.labels |= {name: label for name, label in decisions.labels.items() if name in shared}
         found.notices += [notice for notice in decisions.notices if shared.intersection(notice.columns)]
     return found
 
