@@ -14,8 +14,9 @@ from featsift.runtime.randomness import generator, kernel_states
 LEARNING_RATE = 0.2
 TREES_PER_ROUND = 5
 MOST_ROUNDS = 30
-# A round of trees looks at no more features than this: those that promise most at its start.
-ROUND_FEATURES = 100
+# Trees look at no more features than this, from a shortlist that serves for so many rounds.
+SHORTLIST_FEATURES = 100
+SHORTLIST_ROUNDS = 3
 # Of a sparse table, only so many cells are made dense: those of the features with the most values.
 MOST_SPARSE_CELLS = 1 << 24
 
@@ -48,6 +49,28 @@ class BoostingCodes:
         n_codes = np.where(is_category, bins.n_levels[features], bins.n_bins[features] + 1)
         return cls(features, codes, n_codes.astype(np.int64), is_category)
 
+    def gains_alone(
+        self, positions: np.ndarray, weights: np.ndarray, residuals: np.ndarray, state: np.ndarray
+    ) -> np.ndarray:
+        """The squared error that each of the features at `positions` removes by itself."""
+        return marginal_gains(
+            self.codes, self.n_codes, self.is_category, positions, weights, residuals, state
+        )
+
+    def shortlist(
+        self,
+        positions: np.ndarray,
+        weights: np.ndarray,
+        residuals: np.ndarray,
+        gains: np.ndarray,
+        state: np.ndarray,
+    ) -> np.ndarray:
+        """Of many features, the most promising. One that has served stays, since others may interact with it."""
+        if len(positions) <= SHORTLIST_FEATURES:
+            return positions
+        promise = self.gains_alone(positions, weights, residuals, state) + gains[positions].clip(0)
+        return positions[np.argsort(-promise, kind="stable")[:SHORTLIST_FEATURES]]
+
     def add_round(
         self,
         positions: np.ndarray,
@@ -61,11 +84,6 @@ class BoostingCodes:
         if len(positions) == 0:
             return
         table = self.codes, self.n_codes, self.is_category
-        if len(positions) > ROUND_FEATURES:
-            promise = marginal_gains(*table, positions, weights, residuals, state)
-            # A feature that has served stays on offer, since others may interact with it.
-            promise += gains[positions].clip(0)
-            positions = positions[np.argsort(-promise, kind="stable")[:ROUND_FEATURES]]
         # A tree follows one mix of the outputs, so more outputs need more trees.
         n_trees = round(TREES_PER_ROUND * min(sqrt(len(residuals)), 2))
         n_bins = 32 if len(weights) < 2_000 else 64
@@ -75,7 +93,8 @@ class BoostingCodes:
         """How much each feature serves one round of trees. Both arrays are float32 and end in rows."""
         gains = np.zeros(len(self.features))
         state = kernel_states(generator(seed, "quick boosting"), 1)[0]
-        self.add_round(np.arange(len(gains)), weights, outputs.copy(), gains, 3, state)
+        positions = self.shortlist(np.arange(len(gains)), weights, outputs, gains, state)
+        self.add_round(positions, weights, outputs.copy(), gains, 3, state)
         return gains
 
 
@@ -97,10 +116,15 @@ def boost(
     least_loss = folds.loss(errors)
     best_errors, best_gains = errors, None
     n_idle_rounds = 0
-    for _ in range(MOST_ROUNDS):
+    shortlists = list(offered)
+    for round_number in range(MOST_ROUNDS):
         for fold, positions in enumerate(offered):
             weights = folds.training_weights[fold]
-            table.add_round(positions, weights, residuals[fold], gains[fold], depth, states[fold])
+            if round_number % SHORTLIST_ROUNDS == 0:
+                shortlists[fold] = table.shortlist(
+                    positions, weights, residuals[fold], gains[fold], states[fold]
+                )
+            table.add_round(shortlists[fold], weights, residuals[fold], gains[fold], depth, states[fold])
         errors = folds.held_out(residuals)
         loss = folds.loss(errors)
         n_idle_rounds = n_idle_rounds + 1 if loss > 0.997 * least_loss else 0

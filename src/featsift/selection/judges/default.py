@@ -47,9 +47,9 @@ class DefaultJudge:
         blend = Blend(train, _stacked(train, test), splits, seed, runner)
         predictions = []
         for columns in column_sets:
-            trees = blend.tune_depth(columns)
-            by_fold = np.tile(columns, (len(splits), 1))
-            predictions.append(blend.combine(trees, blend.ridge(by_fold)).predictions[train.n_rows :])
+            blend.tune_depth(columns)
+            held_out = blend.held_out(np.tile(columns, (len(splits), 1)), with_importance=False)
+            predictions.append(held_out.predictions[train.n_rows :])
         return predictions
 
 
@@ -70,6 +70,7 @@ class Blend:
         target, self.scale = train.target.standardised()
         self.seed = seed
         self.depth = DEPTHS[0]
+        self._tuned_trees: dict[bytes, CrossFit] = {}
         self.folds = Folds.create(splits, train.row_weights, n_new_rows)
         self.binned = table.binned(runner)
         self.terms = TermMatrix.create(table)
@@ -91,10 +92,11 @@ class Blend:
         self.floor = np.where(is_never_negative, low + (self.guess - low) / 100, self.floor)
 
     def held_out(self, columns: np.ndarray, with_importance: bool) -> HeldOut:
-        return self.combine(self.trees(columns, self.depth), self.ridge(columns))
+        trees = self._tuned_trees.get(columns.tobytes()) or self.trees(columns, self.depth)
+        return self.combine(trees, self.ridge(columns))
 
-    def tune_depth(self, columns: np.ndarray) -> CrossFit:
-        """Go deeper while that clearly lowers the held-out loss. Returns the trees of the chosen depth."""
+    def tune_depth(self, columns: np.ndarray) -> None:
+        """Go deeper while that clearly lowers the held-out loss with the marked columns."""
         by_fold = np.tile(columns, (len(self.folds), 1))
         n_rows = np.count_nonzero(self.folds.scoring_weights)
         # Long tables nearly always gain from interactions, and leaves need rows.
@@ -106,7 +108,7 @@ class Blend:
             if self._loss(deeper) > 0.98 * self._loss(best):
                 break
             self.depth, best = depth, deeper
-        return best
+        self._tuned_trees = {by_fold.tobytes(): best}
 
     def trees(self, columns: np.ndarray, depth: int) -> CrossFit:
         features = np.flatnonzero(columns[:, self.column_of_feature].any(axis=0))

@@ -11,8 +11,7 @@ from featsift.selection.search.grouping import Grouping
 SMALL = 6
 N_SUGGESTIONS = 2
 # Among several rivals one wins by luck, so a rival must lead by this many standard errors.
-LEAD_IN_ERRORS = 0.5
-FLOAT = True
+LEAD_IN_ERRORS = 1.0
 
 
 class ForwardSearch:
@@ -40,12 +39,12 @@ class ForwardSearch:
             additions += np.setdiff1d(grouping.free(best[size].columns), present).tolist()[:2]
             rivals = [grouping.columns([*present, added]) for added in additions]
             best[size] = self._winner(best[size], rivals)
-            if size >= 3 and FLOAT:
+            if size >= 3:
                 # With the newcomer in, an earlier member may be the one to spare.
                 trial = best[size]
                 members = grouping.free(trial.columns)
                 earlier = np.intersect1d(members, present)
-                weakest = earlier[np.argsort(grouping.totals(trial.importance)[earlier])[:FLOAT]]
+                weakest = earlier[np.argsort(grouping.totals(trial.importance)[earlier])[:1]]
                 swaps = [grouping.columns(members[members != spared]) for spared in weakest]
                 best[size - 1] = self._winner(smaller, swaps)
 

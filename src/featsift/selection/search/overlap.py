@@ -5,6 +5,8 @@ import numpy as np
 from featsift.models.linear.term_matrix import TermMatrix, summing_matrix
 
 MOST_ROWS = 4_000
+# A feature group stands in for another if it predicts this share of it alone.
+STAND_IN = 0.8
 TERMS_PER_FEATURE_GROUP = 12
 
 
@@ -31,11 +33,13 @@ class Overlap:
         self.correlations = vectors @ vectors.T
         self.n_rows = terms.n_rows
 
-    def least_needed(self, present: np.ndarray, importance: np.ndarray, count: int) -> list[int]:
+    def least_needed(
+        self, present: np.ndarray, importance: np.ndarray, strength: np.ndarray, count: int
+    ) -> list[int]:
         """`count` of the feature groups `present`, each judged as if the earlier ones were gone.
 
-        Importance counts as far as the others cannot predict the feature group. So of two stand-ins the
-        weaker goes, and the stronger then counts in full.
+        Importance counts as far as the others cannot predict the feature group. Which of two stand-ins a
+        model uses is chance, so the one with less `strength` of its own goes, and the other inherits.
         """
         used = np.isin(self.owners, present)
         positions = np.searchsorted(present, self.owners[used])
@@ -48,7 +52,7 @@ class Overlap:
         likeness = summing_matrix(positions, len(present)) @ np.square(correlations)
         likeness[positions, np.arange(len(positions))] = 0
 
-        importance = importance[present]
+        importance, strength = importance[present], strength[present]
         is_left = np.ones(len(present), bool)
         spared = []
         for _ in range(count):
@@ -58,7 +62,13 @@ class Overlap:
             unique_share = np.bincount(positions, unexplained, len(present)) / n_terms.clip(1)
             worth = np.where((n_terms > 0) & (importance > 0), importance * unique_share, importance)
             # Of equals, the later goes first.
-            least = np.flatnonzero(is_left & (worth <= worth[is_left].min()))[-1]
+            least = int(np.flatnonzero(is_left & (worth <= worth[is_left].min()))[-1])
+            closeness = np.bincount(positions, likeness[least], len(present)) / n_terms.clip(1)
+            partner = int(np.argmax(np.where(is_left, closeness, -1)))
+            if closeness[partner] > STAND_IN:
+                if strength[partner] < strength[least]:
+                    least, partner = partner, least
+                importance[partner] += max(importance[least], 0)
             spared.append(int(present[least]))
             is_left[least] = False
             likeness[least] = 0
