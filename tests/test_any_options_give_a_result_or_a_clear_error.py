@@ -36,6 +36,10 @@ def awkward_columns(rng, signal):
         "tiny": signal * 1e-310,
         "one odd row": np.where(np.arange(n_rows) == 1, 1e12, noise),
         "coded": np.where(rng.random(n_rows) < 0.3, -999, noise),
+        "notes": [
+            " ".join(rng.choice(["no", "yes", "late", "paid", "call", "lost"], 4)) for _ in range(n_rows)
+        ],
+        "floor": np.where(noise > 0, "ground", signal.round(2).astype(str)),
         "row": np.arange(n_rows),
         "flag": signal > 0,
         "^c$": rng.choice(["a", "b", "<b>"], n_rows),

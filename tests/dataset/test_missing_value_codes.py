@@ -56,7 +56,7 @@ def test_ordinary_numbers_raise_nothing(measurements, others):
     assert find_codes(np.concatenate([measurements, others])) == Codes()
 
 
-@pytest.mark.parametrize(("measurements", "value"), [(500 * AGES, 99_999), (3 * AGES, -100)])
+@pytest.mark.parametrize(("measurements", "value"), [(600 * (AGES - 18), 99_999), (3 * AGES, -100)])
 def test_a_cap_or_a_total_loss_is_kept(measurements, value):
     assert find_codes(np.append(measurements, [value] * 9)) == Codes(doubtful=(value,), n_rows=9)
 
@@ -84,8 +84,8 @@ def test_a_code_is_a_gap_in_columns_and_target(container):
 
 def test_a_streamed_table_has_the_same_gaps(monkeypatch):
     monkeypatch.setattr("featsift.dataset.preparing.held_rows", lambda _: 100)
-    runner = Runner.create(1, memory=1000)
-    found = prepare(MemorySource(as_table(outage(-200))), 2, runner=runner)
+    monkeypatch.setattr("featsift.dataset.preparing.is_small", lambda *_: False)
+    found = prepare(MemorySource(as_table(outage(-200))), 2, runner=Runner())
     assert found.is_streamed
     np.testing.assert_array_equal(found.values.matrix, prepare(outage(np.nan), 2).values.matrix)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featsift.dataset.words import are_sentences, learn_words, mark_words, most_words
 from featsift.errors import InputError
 from featsift.results.records import Kind
 from featsift.tables.cells import Meaning, infer_meaning, reread_columns
@@ -23,17 +24,23 @@ RARE_LEVELS = "(rare levels)"
 
 # The parts through which a date is scored, with their numbers of levels (0 for a quantity).
 DATE_PARTS = {"trend": 0, "month": 12, "day": 0, "weekday": 7, "hour": 24}
+# Of a column of words and numbers: its words as levels, with one more for any number; and the number.
+MIXED_PARTS = ("word", "number")
+ANY_NUMBER = "(a number)"
+# Of a column of sentences: 1 unless the cell is missing, and its characters. A feature for each word follows.
+TEXT_PARTS = ("present", "length")
 
 
 # Not frozen, which would triple the time to make one; a wide table has very many.
 @dataclass(slots=True)
 class Column:
-    """A user's column. It becomes one feature, or for a date one for each of `parts`."""
+    """A user's column. It becomes one feature, or else one for each of `parts` and then of `words`."""
 
     name: str
     kind: Kind = "numeric"
     levels: tuple[str, ...] = ()  # sorted; the feature holds positions in this
-    parts: tuple[str, ...] = ()  # "trend", in seconds since 1970, comes first
+    parts: tuple[str, ...] = ()  # of a date, "trend" comes first, in seconds since 1970
+    words: tuple[str, ...] = ()
     meaning: Meaning | None = None  # how its text is read, if it came as text
     filtered: bool = False  # has a second feature: its values through a time series filter
     missing_codes: tuple[float, ...] = ()  # numbers such as -999 that stand for a gap
@@ -42,15 +49,19 @@ class Column:
     @property
     def n_features(self) -> int:
         if self.parts:
-            return len(self.parts)
+            return len(self.parts) + len(self.words)
         return 2 if self.filtered else 1
 
     @property
     def feature_levels(self) -> list[int]:
         """The number of levels of each feature, 0 for a quantity."""
-        if self.parts:
+        if not self.parts:
+            return [len(self.levels), 0] if self.filtered else [len(self.levels)]
+        if self.kind == "datetime":
             return [DATE_PARTS[part] for part in self.parts]
-        return [len(self.levels), 0] if self.filtered else [len(self.levels)]
+        if self.kind == "text":
+            return [0] * len(self.parts) + [2] * len(self.words)
+        return [len(self.levels), 0]
 
 
 def learn_columns(table: Table, positions: Sequence[int]) -> list[Column]:
@@ -80,7 +91,9 @@ def _learn_in_parts(source: Source, positions: Sequence[int]) -> list[Column]:
                 with_text.add(position)
     for position, counts in totals.items():
         meaning = infer_meaning(typical_cells(counts)) if position in with_text else None
-        columns[position] = _learn_values(source.names[position], counts["value"], meaning, counts["count"])
+        columns[position] = _learn_values(
+            source.names[position], counts["value"], meaning, source.n_rows, counts["count"]
+        )
     return list(columns.values())
 
 
@@ -91,13 +104,18 @@ def _count_part(table: Table, _: None) -> list[tuple[pl.DataFrame, bool]]:
 
 def _learn_column(name: str, series: pl.Series) -> Column:
     series = unnamed(series)
-    return _learn_values(name, series, infer_meaning(series) if series.dtype == pl.String else None)
+    return _learn_values(
+        name, series, infer_meaning(series) if series.dtype == pl.String else None, len(series)
+    )
 
 
 def _learn_values(
-    name: str, series: pl.Series, meaning: Meaning | None, repeats: pl.Series | None = None
+    name: str, series: pl.Series, meaning: Meaning | None, n_rows: int, repeats: pl.Series | None = None
 ) -> Column:
     """Each value stands for one row, or for as many as `repeats` says."""
+    if meaning and meaning.numbers:
+        labels, _ = _words_and_numbers(series, meaning)
+        return Column(name, "categorical", _learn_levels(labels, repeats), MIXED_PARTS, meaning=meaning)
     n_strays = 0
     if meaning:
         (converted,) = reread_columns([series], [meaning])
@@ -111,7 +129,34 @@ def _learn_values(
         return Column(name, "datetime", parts=tuple(varying), meaning=meaning, n_strays=n_strays)
     if series.dtype.is_numeric() or series.dtype in (pl.Duration, pl.Time, pl.Null):
         return Column(name, meaning=meaning, n_strays=n_strays)
-    return Column(name, "categorical", _learn_levels(as_labels(series), repeats), meaning=meaning)
+    levels = _learn_levels(as_labels(series), repeats)
+    words = _learn_words(series, repeats, levels, n_rows) if meaning else ()
+    if words:
+        return Column(name, "text", parts=TEXT_PARTS, words=words, meaning=meaning)
+    return Column(name, "categorical", levels, meaning=meaning)
+
+
+def _learn_words(
+    texts: pl.Series, repeats: pl.Series | None, levels: tuple[str, ...], n_rows: int
+) -> tuple[str, ...]:
+    """None unless the cells are sentences, of which too many are rare to serve as categories."""
+    if len(levels) <= 20 or not are_sentences(pl.Series(levels[:: len(levels) // 500 + 1])):
+        return ()
+    if repeats is None:
+        counts = count_values(texts)
+    else:
+        counts = pl.DataFrame({"value": texts, "count": repeats}).drop_nulls().group_by("value").sum()
+    sizes = counts["count"].to_numpy()
+    if sizes[sizes < 10].sum() < 0.05 * sizes.sum():
+        return ()
+    return learn_words(typical_cells(counts), most_words(n_rows))
+
+
+def _words_and_numbers(series: pl.Series, meaning: Meaning) -> tuple[pl.Series, pl.Series]:
+    assert meaning.numbers is not None
+    text = meaning.convert(as_labels(series))
+    numbers = meaning.numbers.parse(text)
+    return text.set(numbers.is_not_null(), ANY_NUMBER), numbers
 
 
 def _learn_levels(labels: pl.Series, repeats: pl.Series | None) -> tuple[str, ...]:
@@ -166,14 +211,29 @@ def _encode_cells(table: Table, positions: Sequence[int], columns: Sequence[Colu
         numbers = table.numbers(np.compress(is_plain, positions).tolist())
         matrix[:, first_features[is_plain]] = numbers.toarray() if is_sparse(numbers) else numbers
     for index in np.flatnonzero(np.logical_not(is_plain)).tolist():
-        features = _features(table.series(positions[index]), columns[index])
-        for feature, series in enumerate(features, first_features[index]):
-            matrix[:, feature] = series.cast(pl.Float64).to_numpy()
+        series = table.series(positions[index])
+        block = matrix[:, first_features[index] : first_features[index] + widths[index]]
+        if columns[index].kind == "text":
+            _encode_text(series, columns[index], block)
+            continue
+        for feature, values in enumerate(_features(series, columns[index])):
+            block[:, feature] = values.cast(pl.Float64).to_numpy()
     return matrix
+
+
+def _encode_text(series: pl.Series, column: Column, block: np.ndarray) -> None:
+    assert column.meaning is not None
+    texts = column.meaning.convert(as_labels(series))
+    block[:, 0] = np.where(texts.is_null().to_numpy(), np.nan, 1)
+    block[:, 1] = texts.str.len_chars().fill_null(0).to_numpy()
+    mark_words(texts, column.words, block[:, len(TEXT_PARTS) :])
 
 
 def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     series = unnamed(series)
+    if column.meaning and column.meaning.numbers:
+        words, numbers = _words_and_numbers(series, column.meaning)
+        return [_level_codes(words, column), numbers]
     if series.dtype == pl.String and (column.meaning or column.kind != "categorical"):
         series = (column.meaning or infer_meaning(series)).convert(series)
     if series.null_count() == len(series) or (series.dtype.is_float() and not series.is_not_nan().any()):

@@ -175,7 +175,7 @@ def _encode(
     runner: Runner | None,
 ) -> tuple[Values, Rows]:
     """The values of the usable rows, and `rows` with a mark on those that a streamed table holds."""
-    n_held = held_rows(len(columns))
+    n_held = held_rows(len(columns) + sum(len(column.words) for column in columns))
     if not isinstance(table, Source):
         if runner is None or table.has_sparse or rows.count <= n_held:
             return as_values(encode_columns(table, positions, columns)).load(usable_rows), rows

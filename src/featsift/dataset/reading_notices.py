@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from featsift.dataset.columns import Column
+from featsift.dataset.columns import MIXED_PARTS, Column
+from featsift.errors import quoted
 from featsift.results.disclosure import without_cells
 from featsift.results.records import Notice
 from featsift.tables.reading.interpreting import meaning_notices
@@ -15,4 +16,11 @@ def column_notices(columns: Sequence[Column]) -> list[Notice]:
     with_strays = [column.name for column in read if column.n_strays]
     if with_strays:
         notices.append(without_cells(Notice("stray_text", "", with_strays)))
+    mixed = [column.name for column in read if column.parts == MIXED_PARTS]
+    if mixed:
+        message = (
+            f"Words and numbers are mixed in {quoted(mixed, most=4)}. The words were scored as categories "
+            'and the numbers as a quantity. If the words mean "missing", pass --numeric.'
+        )
+        notices.append(Notice("words_and_numbers", message, mixed))
     return notices

@@ -33,7 +33,7 @@ class Profiles:
 
     @property
     def has_percentiles(self) -> bool:
-        ordered = [picture for picture in self.pictures if picture.column.kind != "categorical"]
+        ordered = [picture for picture in self.pictures if picture.column.kind in ("numeric", "datetime")]
         return any(" to p" in row.label for picture in ordered for row in picture.rows)
 
     @property

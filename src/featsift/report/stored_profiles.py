@@ -22,7 +22,7 @@ def shareable_profile(result: Analysis, column: ColumnResult) -> TargetProfile |
         profile = _with_rare_classes_pooled(profile)
         if profile is None:
             return None
-    return _with_small_bins_joined(profile, is_ordered=column.kind != "categorical")
+    return _with_small_bins_joined(profile, is_ordered=column.kind in ("numeric", "datetime"))
 
 
 def _with_rare_classes_pooled(profile: TargetProfile) -> TargetProfile | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Task = str  # that of a kind of target, such as "classification" or "regression"
-Kind = Literal["numeric", "categorical", "datetime"]
+Kind = Literal["numeric", "categorical", "datetime", "text"]
 Verdict = Literal["keep", "suspect", "redundant", "weak", "no_evidence"]
 
 
@@ -128,7 +128,7 @@ class ColumnResult:
     ----------
     name : str
         The column.
-    kind : {"numeric", "categorical", "datetime"}
+    kind : {"numeric", "categorical", "datetime", "text"}
         How it was read.
     scores : dict of Score
         By the key of each method, such as "mda".
@@ -150,6 +150,8 @@ class ColumnResult:
         The kept columns that make it redundant.
     chosen_share : float or None
         The share of the proof's folds that kept it.
+    telling_words : list of str
+        Of a column of sentences: the words that go with the target, the strongest first. Also from `rank`.
     stand_ins : list of str
         For a kept column, the dropped ones that could be swapped for it, the closest first.
 
@@ -175,6 +177,7 @@ class ColumnResult:
     q_value: float | None = None
     covered_by: list[str] = field(default_factory=list)
     chosen_share: float | None = None
+    telling_words: list[str] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
 
 

@@ -10,7 +10,7 @@ EMPTY = "empty: every value is missing"
 CONSTANT = "constant: every row has the same value"
 ROW_NUMBER = "a row number"
 NUMERIC_CODE = "an identifier: its name and its numbers are those of a code, and nearly every row has its own"
-TEXT_CODE = "an identifier or free text: it has a different value in nearly every row"
+TEXT_CODE = "an identifier: it has a different value in nearly every row"
 
 # An identifier has this many distinct values for each row; a few rows may have been entered twice.
 UNIQUE_SHARE = 0.9
@@ -19,6 +19,8 @@ UNIQUE_SHARE = 0.9
 def find_constants(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position. Gaps among equal values are information."""
     constant = np.flatnonzero(dataset.values.is_constant()[dataset.first_feature])
+    # The first feature of sentences says only that they are there.
+    constant = constant[[dataset.columns[column].kind != "text" for column in constant]]
     if len(constant) == 0:
         return {}
     first_values = dataset.values.spaced_rows(1).dense(dataset.first_feature[constant])[:, 0]

@@ -39,6 +39,8 @@ def with_verdicts(
         cover = covers.get(position, Cover(0.0, []))
         covered_by = [names[other] for other in cover.columns]
         verdict, reason = _verdict(position, plan, choice, cover.r2, covered_by)
+        if column.telling_words and verdict != "no_evidence":
+            reason += f" Telling words: {quoted(column.telling_words)}."
         q_value = float(choice.q_values[position])
         judged.append(
             replace(

@@ -96,12 +96,38 @@ def test_short_forms_of_spreadsheets_and_statistics_packages():
     assert converted(["05MAR2024:13:04:05"]) == [datetime(2024, 3, 5, 13, 4, 5)]
 
 
-@pytest.mark.parametrize("word", ["unknown", "<0.5"])
-def test_measurements_stay_numbers_however_often_one_word_stands_in(word):
-    numbers = [step / 8 for step in range(40)]
-    (reading,) = read_columns([text([*map(str, numbers), *[word] * 160])])
-    assert reading.values.to_list() == numbers + [None] * 160
-    assert reading.strays == {word: 160}
+@pytest.mark.parametrize("words", [["unknown"], ["low", "mid", "high"]])
+def test_a_column_that_is_largely_words_keeps_them(words):
+    cells = [str(step / 8) for step in range(40)] + words * 30
+    (reading,) = read_columns([text(cells)])
+    assert reading.values.to_list() == cells
+    assert reading.meaning.numbers.parse(reading.values).drop_nulls().to_list() == [n / 8 for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["<0.5", "0.5", "7.25", ">100", "≥ 3", "<=2"], [0.45, 0.5, 7.25, 100.5, 3, 2]),
+        (["< 0,5", "1,25", "3,5"], [0.45, 1.25, 3.5]),
+        (["100+", "10,000+", "1,000,000+", "0"], [100, 10_000, 1_000_000, 0]),
+        (["<5 mg", "7 mg", "120 mg"], [4.5, 7, 120]),
+        (["<1e-3", "0.02", ">-2"], [0.0005, 0.02, -1.5]),
+    ],
+)
+def test_bounds_are_low_and_high_values(cells, numbers):
+    assert converted(cells * 5) == pytest.approx(numbers * 5)
+
+
+def test_a_bound_may_come_late():
+    assert converted([str(n) for n in range(5000)] + [">5000"])[-1] == 5000.5
+    assert infer_meaning(text(["1", "2"])).convert(text(["<1", "2"])).to_list() == [0.5, 2]
+
+
+@pytest.mark.parametrize(
+    "cells", [["<=50K", ">50K"], ["0", "1", "2", "3+"], ["<18", "18-24", "25-64", "65+"]]
+)
+def test_bounds_that_name_classes_stay_text(cells):
+    assert converted(cells * 9) == cells * 9
 
 
 @pytest.mark.parametrize(
@@ -179,8 +205,8 @@ def test_neighbours_settle_what_a_column_leaves_open():
 
 
 def test_strays_are_counted():
-    reading = read_columns([text([str(n) for n in range(5000)] + ["refused"] * 3 + ["<5", "NA"])])[0]
-    assert (reading.meaning.kind, reading.n_strays, reading.strays) == ("numeric", 4, {"refused": 3, "<5": 1})
+    reading = read_columns([text([str(n) for n in range(5000)] + ["refused"] * 3 + ["5?", "NA"])])[0]
+    assert (reading.meaning.kind, reading.n_strays, reading.strays) == ("numeric", 4, {"refused": 3, "5?": 1})
 
 
 def test_a_meaning_applies_to_later_rows():

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import featsift as fs
 from featsift.cli.commands import app
+from featsift.dataset import prepare
 from featsift.runtime.parallel import Runner
 from featsift.tables.reading import ReadOptions, read_file
 from featsift.tables.streaming.opening import open_table
@@ -76,7 +77,8 @@ def test_reading_options_hold_in_every_part(make_table, as_folder, tmp_path, for
     getattr(frame, f"write_{form}")(tmp_path / "one")
     folder, options = as_folder(frame, form), ReadOptions(na=["-999", "shop=east"], categorical=["grade"])
     assert_frame_equal(whole(open_table(folder, options, SMALL)), read_file(tmp_path / "one", options).table)
-    assert [notice.columns for notice in open_table(folder, None, SMALL).notices] == [["b"]]
+    notices = prepare(open_table(folder, None, SMALL).table, "id", runner=SMALL).notices
+    assert [notice.columns for notice in notices if notice.code == "missing_code"] == [["b"]]
 
 
 def test_folder_names_become_columns_and_writers_notes_are_passed_over(make_table, tmp_path):

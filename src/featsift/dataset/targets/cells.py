@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from featsift.errors import InputError
-from featsift.tables.cells import infer_meaning, merge_labels
+from featsift.tables.cells import Meaning, infer_meaning, merge_labels
 from featsift.tables.containers import as_labels
 
 # Whole numbers with at most this many distinct values are taken for class labels.
@@ -18,6 +18,9 @@ def read_cells(series: pl.Series, as_numbers: bool = False, as_classes: bool = F
     if series.dtype == pl.String or (as_numbers and is_category):
         text = series.cast(pl.String)
         meaning = infer_meaning(text)
+        if meaning.numbers and not as_classes:
+            # A target cannot be both, and so many numbers are no classes.
+            meaning = Meaning(meaning.numbers)
         if series.dtype == pl.Enum and meaning.kind == "categorical":
             return series  # its labels count in their own order
         series = meaning.convert(text)

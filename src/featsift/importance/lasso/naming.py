@@ -44,13 +44,16 @@ def named_coefs(dataset: Dataset, model: LinearModel) -> NamedCoefs:
 def _term_name(dataset: Dataset, feature: int, level: int) -> str:
     position = dataset.column_of_feature[feature]
     column = dataset.columns[position]
-    part = column.parts[feature - dataset.first_feature[position]] if column.parts else ""
+    offset = feature - dataset.first_feature[position]
+    if column.words and offset >= len(column.parts):
+        return f"{column.name} has {column.words[offset - len(column.parts)]}"
+    part = column.parts[offset] if column.parts else ""
     name = f"{column.name}.{part}" if part else column.name
     if level == QUANTITY:
         return name
     if level == dataset.feature_levels[feature]:
         return f"{name} is missing"
-    if not part:
+    if column.levels:
         return f"{name}={column.levels[level]}"
     # Hours count from 0, and months and weekdays from 1.
     return f"{name}={level}" if part == "hour" else f"{name}={level + 1}"

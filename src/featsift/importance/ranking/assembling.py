@@ -11,6 +11,7 @@ from featsift.importance.method_scores import MethodScores
 from featsift.importance.methods import unit_of
 from featsift.importance.order import Order
 from featsift.importance.ranking.profiles import leading_profiles
+from featsift.importance.ranking.telling_words import telling_words
 from featsift.results import Cluster, ColumnResult, Notice, Ranking, Score
 from featsift.study import Study
 
@@ -84,6 +85,7 @@ def _column_results(
             lasso_sign=int(signs[column]),
             cluster=cluster_of.get(dataset.names[column]),
             profile=profiles.get(column),
+            telling_words=telling_words(dataset, column, study.seed),
         )
         for column in best_first
     ]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.columns import RARE_LEVELS
+from featsift.dataset.columns import RARE_LEVELS, TEXT_PARTS
 from featsift.importance.ranking.profile_edges import MOST_BINS, cut_into_ranges
+from featsift.importance.ranking.telling_words import telling_words
 from featsift.results.disclosure import LEAST_ROWS, join_small_bins, pool_classes, pool_levels, unused_label
 from featsift.results.records import TargetProfile
 from featsift.runtime.randomness import generator
@@ -87,6 +88,9 @@ def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]
     bins = np.zeros(len(values), np.int64)
     if np.count_nonzero(known) < LEAST_ROWS:
         labels = ["other"] if known.any() else []
+    elif column.kind == "text":
+        codes, levels = _first_telling_word(dataset, position)
+        bins[known], labels = _leading_levels(codes[known], levels)
     elif column.kind == "categorical":
         bins[known], labels = _leading_levels(values[known].astype(np.int64), column.levels)
     else:
@@ -96,6 +100,17 @@ def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]
         labels.append(unused_label("missing", labels))
     joined, labels = join_small_bins(np.bincount(bins), labels)
     return joined[bins], labels
+
+
+def _first_telling_word(dataset: Dataset, position: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's level is the strongest telling word that it holds, and the last level is for none."""
+    words = telling_words(dataset, position, seed=0)
+    first_word = dataset.first_feature[position] + len(TEXT_PARTS)
+    codes = np.full(dataset.n_rows, len(words))
+    for code, word in reversed(list(enumerate(words))):
+        holds_word = dataset.feature(first_word + dataset.columns[position].words.index(word)) == 1
+        codes[holds_word] = code
+    return codes, (*words, "other text")
 
 
 def _leading_levels(codes: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:

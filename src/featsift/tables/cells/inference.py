@@ -9,12 +9,19 @@ from typing import Literal
 
 import polars as pl
 
+from featsift.tables.cells.bounds import are_labels
 from featsift.tables.cells.clock import ClockFormat, infer_clock
 from featsift.tables.cells.dates import DateFormat, infer_dates
-from featsift.tables.cells.numbers import NumberFormat, infer_numbers, thousands_separator_shown
+from featsift.tables.cells.numbers import (
+    NumberFormat,
+    infer_bounded_numbers,
+    infer_numbers,
+    thousands_separator_shown,
+)
 from featsift.tables.cells.text import (
     MISSING,
     Categories,
+    FormatMatch,
     fold_cell,
     infer_categories,
     is_missing_number,
@@ -48,6 +55,8 @@ class Meaning:
 
     format: Categories | NumberFormat | DateFormat | ClockFormat
     declared_numeric: bool = field(default=False, compare=False)  # by the user
+    # Of categories that are partly words and partly a quantity: how to read the numbers among them.
+    numbers: NumberFormat | None = None
 
     @property
     def kind(self) -> Literal["numeric", "categorical", "datetime"]:
@@ -61,7 +70,7 @@ class Meaning:
         chosen = self.format
         if not isinstance(chosen, NumberFormat):
             return False
-        return chosen.decimal == "." and not chosen.affix and not chosen.magnitudes
+        return chosen.decimal == "." and not (chosen.affix or chosen.magnitudes or chosen.bounds)
 
     def convert(self, series: pl.Series) -> pl.Series:
         """Numbers, dates or trimmed text, with null for what is missing or does not fit.
@@ -135,14 +144,18 @@ def choose_meaning(
         counts[folded] = counts.get(folded, 0) + count
     present = {cell: count for cell, count in counts.items() if not is_missing_number(cell)}
     numbers = infer_numbers(present, conventions.decimal, conventions.likely_decimal)
+    bounded = infer_bounded_numbers(present, conventions.decimal, conventions.likely_decimal)
+    if bounded and (force_numeric or not are_labels(bounded.cells)):
+        numbers = bounded
     if force_numeric:
         clock = infer_clock(present)
         if clock and numbers and len(clock.cells) > len(numbers.cells):
             return Meaning(clock.format)
         return Meaning(numbers.format if numbers else NumberFormat())
     # Signs such as - and -- beside + are grades, even next to a 0.
-    if numbers and "+" not in present and _mostly(numbers.cells, present):
-        return Meaning(numbers.format)
+    if numbers and "+" not in present and _mostly(numbers.cells, present, may_lose_words=False):
+        # Even where the rest are few and whole, a rare bound is a value and no gap.
+        return Meaning((bounded or numbers).format)
     dates = infer_dates(present, conventions.date_order)
     if dates and _mostly(dates.cells, present):
         return Meaning(dates.format)
@@ -154,10 +167,19 @@ def choose_meaning(
         other = dates.format.with_day_and_month_swapped()
         cells = pl.Series(list(present))
         mixed_dates = _mostly(dates.cells | set(cells.filter(other.parse(cells).is_not_null())), present)
-    return Meaning(replace(infer_categories(counts), mixed_dates=mixed_dates))
+    categories = replace(infer_categories(counts), mixed_dates=mixed_dates)
+    if numbers and _are_words_and_a_quantity(numbers, present):
+        return Meaning(categories, numbers=numbers.format.widened())
+    return Meaning(categories)
 
 
-def _mostly(read: set[str], counts: Mapping[str, float]) -> bool:
+def _are_words_and_a_quantity(numbers: FormatMatch[NumberFormat], counts: Mapping[str, float]) -> bool:
+    """As categories alone, so many numbers would lose their order, and with it their signal."""
+    n_words = len(counts) - len(numbers.cells)
+    return len(numbers.cells) > 10 and n_words <= min(20, len(numbers.cells) / 2)
+
+
+def _mostly(read: set[str], counts: Mapping[str, float], may_lose_words: bool = True) -> bool:
     """Whether the cells left unread are mere strays."""
     strays = [cell for cell in counts if cell not in read]
     if not read or not strays:
@@ -167,8 +189,8 @@ def _mostly(read: set[str], counts: Mapping[str, float]) -> bool:
     if len(read) <= 10 and total - n_strays > 2 * len(read):
         # Beside a few repeated numbers, a word such as "3+" or "other" is one more category.
         return n_strays <= 0.01 * total or (n_strays == 1 and total >= 20)
-    if len(strays) <= 3 and len(read) > 20:
-        # As categories, so many values would lose their order, and with it their signal.
+    if may_lose_words and len(strays) <= 3 and len(read) > 20:
+        # As categories, so many dates or times would lose their order, and with it their signal.
         return True
     if len(strays) <= 3 and not any(cell.lstrip("<>")[:1].isdigit() for cell in strays):
         # A few words such as "refused" are ways to say "missing".

@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from featsift.tables.cells.bounds import steps_past_limit, without_bound, without_bounds
 from featsift.tables.cells.text import FormatMatch, fold
 
 Storage = Literal["integer", "long", "float"]
@@ -51,9 +52,10 @@ class NumberFormat:
     storage: Storage = "float"
     guessed: bool = field(default=False, compare=False)
     magnitudes: bool = False  # 1.5K and 1.5万 stand for 1500 and 15000
+    bounds: bool = False  # <0.5, >100 and 10,000+ are numbers too
 
     def widened(self) -> "NumberFormat":
-        return replace(self, storage="float")
+        return replace(self, storage="float", bounds=True)
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Null wherever a cell does not fit, as a decimal or a leading zero does not fit an integer."""
@@ -64,7 +66,11 @@ class NumberFormat:
         if numbers.null_count() == text.null_count():
             return numbers
         rows = (numbers.is_null() & text.is_not_null()).arg_true()
-        return numbers.scatter(rows, self._cast(self._bare_numerals(fold(text.gather(rows)))))
+        folded = fold(text.gather(rows))
+        if not self.bounds:
+            return numbers.scatter(rows, self._cast(self._bare_numerals(folded)))
+        limits = self._bare_numerals(without_bounds(folded))
+        return numbers.scatter(rows, self._cast(limits) + steps_past_limit(folded, limits))
 
     def _cast(self, plain: pl.Series) -> pl.Series:
         if self.storage == "float":
@@ -158,6 +164,24 @@ def infer_numbers(
     if storage is None:
         return None
     return FormatMatch(NumberFormat(mark, affix, storage, guessed), read[mark])
+
+
+def infer_bounded_numbers(
+    counts: Mapping[str, float], decimal: str | None, likely_decimal: str
+) -> FormatMatch[NumberFormat] | None:
+    """As `infer_numbers`, with bounds such as `<0.5` among the numbers; None if there is no bound."""
+    limit_of = {cell: without_bound(cell) for cell in counts}
+    bounds = {cell for cell, limit in limit_of.items() if limit != cell and _parts(limit)}
+    if not bounds:
+        return None
+    limit_counts: dict[str, float] = defaultdict(float)
+    for cell, limit in limit_of.items():
+        limit_counts[limit] += counts[cell]
+    limits = infer_numbers(limit_counts, decimal, likely_decimal)
+    if limits is None:
+        return None
+    cells = {cell for cell, limit in limit_of.items() if limit in limits.cells}
+    return FormatMatch(limits.format.widened(), cells) if cells & bounds else None
 
 
 def _split_off_affix(counts: Mapping[str, float]) -> tuple[str, dict[str, str]]:

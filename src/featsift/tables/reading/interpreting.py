@@ -168,8 +168,11 @@ def meaning_notices(meanings: Mapping[str, Meaning], commas_part_fields: bool = 
     """What was guessed, and what was read as other than it stands. They quote no cell."""
     guesses: dict[str, list[str]] = {}  # the columns for each guessed date order or decimal mark
     mixed = []
+    bounded = []
     for name, meaning in meanings.items():
         chosen = meaning.format
+        if isinstance(chosen, NumberFormat) and chosen.bounds:
+            bounded.append(name)
         if isinstance(chosen, DateFormat) and chosen.guessed:
             guesses.setdefault(chosen.order, []).append(name)
         elif isinstance(chosen, NumberFormat) and chosen.guessed and not commas_part_fields:
@@ -182,6 +185,12 @@ def meaning_notices(meanings: Mapping[str, Meaning], commas_part_fields: bool = 
             notices.append(_date_order_notice(guess, names))
         else:
             notices.append(_decimal_mark_notice(guess, names))
+    if bounded:
+        message = (
+            f"Some cells of {quoted(bounded, most=4)} give a bound, with <, > or a trailing +. They were "
+            "read as numbers at that limit, or just past it."
+        )
+        notices.append(Notice("bounded_values", message, bounded))
     if mixed:
         message = (
             f"{quoted(mixed)} mixes day-first and month-first dates, and was read as categories. "

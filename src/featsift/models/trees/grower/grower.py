@@ -24,6 +24,7 @@ from featsift.models.trees.grower.histogram import gather_codes, list_nonzero, r
 from featsift.models.trees.grower.levels import order_levels, write_subset
 from featsift.models.trees.grower.node import LOW_HALF, describe_classes, describe_numbers, pack_rows
 from featsift.models.trees.grower.thresholds import Split, unpack_key
+from featsift.models.trees.grower.words import favour_telling_words
 from featsift.models.trees.grower.workspace import Bag, Limits, Training, Workspace
 from featsift.runtime.jit import inner_kernel, kernel
 
@@ -41,6 +42,8 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
     bag, nodes, buffers = work.bag, work.tree.nodes, work.buffers
     n_bagged = _fill_bag(training, work)
     record_bag_positions(training.codes, bag.rows[0, :n_bagged], int64(0), work.node)
+    if len(work.words.features) and n_bagged:
+        favour_telling_words(training, work, n_bagged, state)
     n_nodes = int64(1)
     n_words = int64(0)
     n_stacked = push_range(work.stack, int64(0), int64(0), int64(0), n_bagged, int64(0))

@@ -12,6 +12,8 @@ from featsift.models.trees.grower.lanes import LANES
 # Up to this many rows, comparing all pairs of rows beats a histogram.
 SMALL_NODE = 24
 N_CODES = 256
+# A pool with this many yes/no features is taken for words.
+LEAST_WORDS = 8
 
 
 class Training(NamedTuple):
@@ -48,6 +50,15 @@ class Pools(NamedTuple):
     tickets: np.ndarray  # int32: the pools to draw from; one that is listed twice is twice as likely
     starts: np.ndarray  # int32: where each pool begins in `features`
     features: np.ndarray  # int32
+
+
+class WordPools(NamedTuple):
+    """The yes/no features of the pools that have many; see `words.py`."""
+
+    starts: np.ndarray  # int32: where each such pool begins in the other arrays
+    features: np.ndarray  # int32
+    places: np.ndarray  # int32: where they stand in `Pools.features`
+    running_chances: np.ndarray  # float64, of the tree in hand
 
 
 class Bag(NamedTuple):
@@ -97,6 +108,7 @@ class Workspace(NamedTuple):
     node: NodeRows
     buffers: SplitBuffers
     pools: Pools
+    words: WordPools
     last_drawn: np.ndarray  # int64: the search in which each pool was last drawn; then a count of searches
     candidates: np.ndarray  # int32 (LANES): the features that are being tried
     stack: np.ndarray  # int32 (leaves, 4): the node, start, end and depth of nodes still to grow
@@ -121,13 +133,29 @@ def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
         bag=Bag(np.empty((2, n_rows), np.uint32), np.empty((2, n_rows)), np.empty((2, n_rows))),
         node=_allocate_node_rows(n_rows),
         buffers=_allocate_buffers(n_rows, training.n_outputs, n_levels),
-        # Drawing shuffles the tickets in place.
-        pools=pools._replace(tickets=pools.tickets.copy()),
+        # Drawing shuffles the tickets in place, and each tree rewrites the places of words.
+        pools=pools._replace(tickets=pools.tickets.copy(), features=pools.features.copy()),
+        words=_word_pools(training, pools),
         last_drawn=np.zeros(len(pools.starts), np.int64),
         candidates=np.zeros(LANES, np.int32),
         stack=np.empty((max_leaves + 1, 4), np.int32),
         tree=tree,
         node_weights=np.empty(2 * max_leaves),
+    )
+
+
+def _word_pools(training: Training, pools: Pools) -> WordPools:
+    sizes = np.diff(pools.starts)
+    places = np.arange(0)
+    counts = np.arange(0)
+    if isinstance(training.codes, np.ndarray) and sizes.max(initial=0) >= LEAST_WORDS:
+        is_yes_no = ((training.n_bins == 2) & (training.n_levels == 0))[pools.features]
+        pool_of_place = np.repeat(np.arange(len(sizes)), sizes)
+        counts = np.bincount(pool_of_place[is_yes_no], minlength=len(sizes))
+        places = np.flatnonzero(is_yes_no & (counts >= LEAST_WORDS)[pool_of_place])
+    starts = np.append(0, counts[counts >= LEAST_WORDS].cumsum())
+    return WordPools(
+        starts.astype(np.int32), pools.features[places], places.astype(np.int32), np.empty(len(places))
     )
 
 
