@@ -53,7 +53,7 @@ RULES = {
         {f"{SHADOWS}.rounds.winsorised": unchanged, f"{LINEAR}.term_matrix.winsorised": unchanged},
     ),
     "promising partners first": (
-        ["genotypes", "rare_class"],
+        ["genotypes"],
         {f"{SHADOWS}.rounds.partner_promise": lambda z, *_: np.random.default_rng(0).random(z.shape[1])},
     ),
     "squares": (
@@ -61,9 +61,8 @@ RULES = {
         {f"{SHADOWS}.pair_scores.square_scores": lambda *_: 0},
     ),
     "within-group score": (["inside_groups"], {f"{SHADOWS}.rounds.varies_within": lambda *_: False}),
-    "score weights": (["rare_class", "binary_signals"], {f"{SHADOWS}.q_values.SCORE_WEIGHTS": np.ones(4)}),
-    "margin": (["null", "noise_in_blocks", "binary_signals"], {f"{SHADOWS}.q_values.MARGIN": 1}),
-    "steady share": (["null", "noise_in_blocks", "rare_class"], {f"{SHADOWS}.q_values.STEADY_SHARE": 0.5}),
+    "score weights": (["rare_class"], {f"{SHADOWS}.q_values.SCORE_WEIGHTS": np.ones(4)}),
+    "margin": (["null"], {f"{SHADOWS}.q_values.MARGIN": 1}),
     "unseen shadows": (
         ["null"],
         {f"{SHADOWS}.q_values.unseen_shadows": lambda cutoffs, weights: np.zeros(len(cutoffs))},

@@ -11,8 +11,6 @@ from featsift.selection.relevance.common import monotone_q_values
 SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0])
 # The estimate is raised by this much: it is noisy, above all where noise columns correlate and fail together.
 MARGIN = 1.5
-# A real feature group must hold its rank in this share of the rounds; a shadow needs one lucky round.
-STEADY_SHARE = 0.6
 PAIR_SCORE = 2
 REAL, SHADOW = 0, 1
 
@@ -31,7 +29,7 @@ def estimate_false_shares(scores: np.ndarray) -> FalseShares:
     ranks = np.min(
         [_ranks_among_shadows(scores[:, kind]) / weights[kind] for kind in range(n_scores)], axis=0
     )
-    real_ranks = np.quantile(ranks[:, REAL], STEADY_SHARE, axis=0)
+    real_ranks = np.median(ranks[:, REAL], axis=0)
 
     # Each real feature group's rank is tried as the cut-off.
     order = np.argsort(real_ranks, kind="stable")
