@@ -169,7 +169,7 @@ class FirstRows:
 
     def surprise(self, row: int, may_fit: Collection[int]) -> Surprise:
         """In the columns `may_fit`, a cell that is like those below it says nothing."""
-        below = self._below(row)
+        below = [other for other in self._below(row) if not self._is_header_again(other, row)]
         n_odd = 0
         chance = 1.0
         for column in self._columns:
@@ -193,6 +193,21 @@ class FirstRows:
             n_odd += 1
             chance *= (n_as_odd + 1) / (counts.total() + 1)
         return Surprise(False, n_odd, chance)
+
+    def _is_header_again(self, other: int, row: int) -> bool:
+        """Where files were joined, the rows of a header come again together."""
+        is_copy = self.rows[other] == self.rows[row]
+        return is_copy and self.rows[other - 1][1:] == self.rows[row - 1][1:]
+
+    def has_lone_gap(self, row: int) -> bool:
+        """Whether it leaves a column blank that nearly all rows below fill, such as the respondent's."""
+        below = self._below(row)
+        for column in self._columns:
+            if not self._cell(row, column):
+                n_blank = [self._cell(other, column) for other in below].count("")
+                if 50 * n_blank < len(below):
+                    return True
+        return False
 
     def judge_first_row(self, row: int) -> HeaderVerdict:
         """Whether a row that is not plainly words above numbers is a header."""

@@ -77,11 +77,11 @@ def _continues_header(top: FirstRows, first: int, row: int) -> bool:
     surprise = top.surprise(row, may_fit=options)
     if surprise.fits:
         return False
-    looks_like_options = bool(options) or any(map(_PLACEHOLDER, cells))
-    if looks_like_options:
-        return surprise.n_odd >= 1
+    if surprise.n_odd and (any(map(_PLACEHOLDER, cells)) or (options and top.has_lone_gap(row))):
+        return True
     # Under one in a thousand, so that a plain table all but never loses its first row.
-    return surprise.n_odd >= 2 and surprise.chance < 1e-3
+    # Under a question that spans columns, a second row is expected, so less will do.
+    return surprise.n_odd >= 2 and surprise.chance < (1e-2 if options else 1e-3)
 
 
 def _columns_of_options(questions: list[str], cells: list[str]) -> set[int]:

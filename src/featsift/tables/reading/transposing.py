@@ -51,9 +51,7 @@ def transposed(cells: Cells, options: ReadOptions, keep_text: Collection[str]) -
     notices = cells.notices + turned.notices
     if left_out:
         titles = quoted(list(dict.fromkeys(grid[column][0] or "" for column in left_out)), most=3)
-        message = (
-            f"The columns under {titles} hold text where samples hold numbers, and were left out."
-        )
+        message = f"The columns under {titles} hold text where samples hold numbers, and were left out."
         notices.append(Notice("annotation_columns", message))
     return replace(turned, facts=[*cells.facts, "transposed"], dialect=cells.dialect, notices=notices)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from featsift.results import Notice
 from featsift.tables.containers import as_labels
 from featsift.tables.reading.options import ReadOptions
 
-ValueLabels = Mapping[float | str, str]
+ValueLabels = Mapping[Any, str]  # by a code, which is a number or text
 
 # Labels may start with their code, as in "-9. Refused".
 _NO_ANSWER = re.compile(

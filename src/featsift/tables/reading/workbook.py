@@ -101,8 +101,8 @@ def _read_sheet(book: Any, sheet: Any, options: ReadOptions) -> Cells:
     facts = [f"workbook, sheet {name!r}" + (f" of {sheets}" if sheets > 1 else "")]
     facts += header_facts(layout, range(skipped + 1, grid.height + 2), "row")
     if options.transpose:
-        used = pl.DataFrame([column for column in frame if column.null_count() < len(column)])
-        return Cells(used, facts, lambda names: used[list(names)])
+        filled = pl.DataFrame([column for column in frame if column.null_count() < len(column)])
+        return Cells(filled, facts, lambda names: filled[list(names)])
     frame.columns = layout.names(frame.width)
     trimmed = trim(frame, layout)
     facts += trimmed.facts
