@@ -97,7 +97,7 @@ def scenarios():
 
 def relevant(dataset, seed, replacements):
     n_columns = len(dataset.columns)
-    question = Question(FDR, np.zeros(n_columns, bool), np.arange(n_columns), judge=None)
+    question = Question(FDR, np.zeros(n_columns, bool), np.arange(n_columns), criterion=None)
     with single_threaded_blas(), ExitStack() as patches:
         for name, replacement in replacements.items():
             patches.enter_context(patch(name, replacement))

@@ -16,7 +16,7 @@ from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 def relevant(X, y, fdr=0.1, **roles):
     n_columns = X.shape[1]
-    question = Question(fdr, np.zeros(n_columns, bool), np.arange(n_columns), judge=None)
+    question = Question(fdr, np.zeros(n_columns, bool), np.arange(n_columns), criterion=None)
     evidence = shadow.find_relevant(prepare(X, y, **roles), question, 0, Runner())
     return set(np.flatnonzero(evidence.relevant).tolist())
 
@@ -118,7 +118,7 @@ def test_one_wild_round_does_not_outweigh_the_others(rng):
 def test_clear_verdicts_take_few_rounds(rng):
     X = rng.standard_normal((1000, 6))
     dataset = prepare(X, X.sum(axis=1) + rng.standard_normal(1000))
-    question = Question(0.1, np.zeros(6, bool), np.arange(6), judge=None)
+    question = Question(0.1, np.zeros(6, bool), np.arange(6), criterion=None)
     steps = []
     evidence = shadow.find_relevant(dataset, question, 0, Runner(report=lambda *step: steps.append(step)))
     assert evidence.relevant.all()

@@ -25,8 +25,6 @@ STRATEGIES = {
         StrategyEntry("rfe", rfe.find_relevant, tests_against_chance=False, needs_forest=True),
     )
 }
-LASSO_ONLY = [name for name, entry in STRATEGIES.items() if not entry.needs_forest]
-UNTESTED = [name for name, entry in STRATEGIES.items() if not entry.tests_against_chance]
 
 
 def find_strategy(name: str) -> Strategy:
