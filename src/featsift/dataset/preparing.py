@@ -9,7 +9,7 @@ import polars as pl
 from featsift.dataset.columns import Column, encode_columns, learn_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.missing_codes import certain_codes, find_column_codes, with_codes
-from featsift.dataset.reading_notices import column_notices
+from featsift.dataset.reading_notices import column_notices, target_notices
 from featsift.dataset.resampling import Rows
 from featsift.dataset.roles import Role, checked_weights, counted_rows, normalised_weights, related_rows
 from featsift.dataset.roles import check_alignment as check_alignment
@@ -59,6 +59,7 @@ def prepare(
     target, weights, rows, usable_rows, notices, target_codes = _describe_rows(
         roles, task, look_for_target_codes
     )
+    notices += target_notices(roles["target"].cells, target.name)
     del roles  # in a long table, their cells are large
     columns = with_codes(learn_columns(table, positions), earlier.codes)
     values, marked_rows = _encode(table, positions, columns, usable_rows, rows, runner)

@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from featsift.dataset.columns import MIXED_PARTS, Column
 from featsift.errors import quoted
 from featsift.results.disclosure import without_cells
 from featsift.results.records import Notice
+from featsift.tables.cells import infer_meaning
 from featsift.tables.reading.interpreting import meaning_notices
+
+
+def target_notices(cells: pl.Series, name: str) -> list[Notice]:
+    """Cells that could not be read are counted with the rows that have no target."""
+    return meaning_notices({name: infer_meaning(cells)}) if cells.dtype == pl.String else []
 
 
 def column_notices(columns: Sequence[Column]) -> list[Notice]:

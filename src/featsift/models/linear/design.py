@@ -177,9 +177,8 @@ def _sparse_terms(terms: Terms, values: Values) -> Any:
     if is_quantity.any():
         parts.append(_sparse_quantities(terms, sparse_terms[is_quantity], values))
     indicators = sparse_terms[~is_quantity]
-    for feature in np.unique(terms.feature[indicators]).tolist():
-        levels = terms.level[indicators[terms.feature[indicators] == feature]]
-        parts.append(_sparse_indicators(values, feature, terms.feature_levels[feature], levels))
+    if len(indicators):
+        parts.append(_sparse_indicators(terms, indicators, values))
     if len(parts) > 1:
         return sparse.hstack(parts, format="csc")
     return parts[0] if parts else sparse.csc_array((values.shape[0], 0))
@@ -198,11 +197,18 @@ def _sparse_quantities(terms: Terms, wanted: np.ndarray, values: Values) -> Any:
     return sparse.csc_array((data, part.indices, part.indptr), shape=part.shape)
 
 
-def _sparse_indicators(values: Values, feature: int, n_levels: int, levels: np.ndarray) -> Any:
-    codes = level_codes(values, feature, n_levels)
-    is_listed = np.zeros(n_levels + 1, bool)
-    is_listed[levels] = True
-    rows = np.argsort(codes, kind="stable").astype(np.int32)
-    rows = rows[is_listed[codes[rows]]]
-    starts = np.r_[0, np.bincount(codes, minlength=n_levels + 1)[levels].cumsum()].astype(np.int32)
-    return sparse.csc_array((np.ones(len(rows)), rows, starts), shape=(len(codes), len(levels)))
+def _sparse_indicators(terms: Terms, wanted: np.ndarray, values: Values) -> Any:
+    """Built as one matrix, since a column of sentences has hundreds of features."""
+    rows, counts = [], []
+    for feature in np.unique(terms.feature[wanted]).tolist():
+        levels = terms.level[wanted[terms.feature[wanted] == feature]]
+        n_levels = terms.feature_levels[feature]
+        codes = level_codes(values, feature, n_levels)
+        is_listed = np.zeros(n_levels + 1, bool)
+        is_listed[levels] = True
+        listed = np.flatnonzero(is_listed[codes]).astype(np.int32)
+        rows.append(listed[np.argsort(codes[listed], kind="stable")])
+        counts.append(np.bincount(codes[listed], minlength=n_levels + 1)[levels])
+    starts = np.append(0, np.concatenate(counts).cumsum()).astype(np.int32)
+    shape = (values.shape[0], len(wanted))
+    return sparse.csc_array((np.ones(starts[-1]), np.concatenate(rows), starts), shape=shape)

@@ -10,6 +10,7 @@ from featsift.dataset import Dataset
 from featsift.dataset.columns import encode_columns
 from featsift.dataset.loading import as_source
 from featsift.dataset.preparing import checked_weights, normalised_weights, related_rows, row_values
+from featsift.dataset.targets.cells import read_cells
 from featsift.dataset.values import as_values
 from featsift.errors import InputError, quoted
 from featsift.results import Notice
@@ -42,7 +43,10 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
         labels = row_values(table, test[1], "target")
     else:
         labels = table.series(position_of[like.target.name])
-    numbers = like.target.encode(without_codes(unnamed(labels), like.target_codes))
+    labels = unnamed(labels)
+    if like.target_codes:
+        labels = without_codes(read_cells(labels), like.target_codes)
+    numbers = like.target.encode(labels)
     named = {
         role: unnamed(table.series(position_of[name]))
         for role, name in like.role_names.items()

@@ -2,6 +2,7 @@
 
 import warnings
 import weakref
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +46,8 @@ def returned_table(file: TableFile, keep_codes: bool) -> Any:
             codes = {name: of_column.certain for name, of_column in found.items()}
             table = pl.DataFrame([without_codes(column, codes.get(column.name, ())) for column in table])
             notices += code_notices(found)
+    elif keep_codes:
+        codes = dict.fromkeys(table.columns, ())
     for notice in notices:
         warnings.warn(notice.message, stacklevel=4)
     if notices or codes or file.labels:
@@ -83,6 +86,8 @@ def _unchanged_columns(original: pl.DataFrame, table: Table, wanted: set[str]) -
             series = unnamed(table.series(position))
             if series.dtype.is_float():
                 series = series.fill_nan(None)
-            if series.cast(columns[name].dtype, strict=False).equals(unnamed(columns[name])):
-                unchanged.add(name)
+            # pandas gives other types, such as floats for integers with gaps.
+            with suppress(pl.exceptions.PolarsError):
+                if series.cast(columns[name].dtype).equals(unnamed(columns[name])):
+                    unchanged.add(name)
     return unchanged
