@@ -1,9 +1,13 @@
 """Columns that cannot say anything about a new row: constants, row numbers and unique codes."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
+from featsift.dataset.vectors import normalised_rows
+from featsift.runtime.randomness import generator
+from featsift.screening.equal_rows import row_hashes
 from featsift.screening.name_hints import names_bare_number, names_identifier, names_quantity
 
 EMPTY = "empty: every value is missing"
@@ -11,6 +15,7 @@ CONSTANT = "constant: every row has the same value"
 ROW_NUMBER = "a row number"
 NUMERIC_CODE = "an identifier: its name and its numbers are those of a code, and nearly every row has its own"
 TEXT_CODE = "an identifier: it has a different value in nearly every row"
+COPIED_CODE = "an identifier: it repeats only where the whole row does"
 
 # An identifier has this many distinct values for each row; a few rows may have been entered twice.
 UNIQUE_SHARE = 0.9
@@ -33,6 +38,7 @@ def find_constants(dataset: Dataset) -> dict[int, str]:
 def find_identifiers(dataset: Dataset) -> dict[int, str]:
     """The reason for each such column, by position."""
     reasons = {}
+    shuffled_counts = []
     for position in np.flatnonzero(_may_be_unique(dataset)).tolist():
         column = dataset.columns[position]
         feature = dataset.first_feature[position]
@@ -44,7 +50,75 @@ def find_identifiers(dataset: Dataset) -> dict[int, str]:
             reason = _number_reason(dataset.feature(feature), column.name, dataset.input_rows)
         if reason:
             reasons[position] = reason
+            if reason == ROW_NUMBER and not names_identifier(column.name) and _is_shuffled(dataset, feature):
+                shuffled_counts.append(position)
+    for position in _ranks(dataset, shuffled_counts):
+        del reasons[position]
+    return reasons | _codes_of_copied_rows(dataset, reasons)
+
+
+def _is_shuffled(dataset: Dataset, feature: int) -> bool:
+    steps = np.diff(dataset.values.keep_features(np.array([feature])).spaced_rows(200).dense([0])[0])
+    return bool((steps < 0).any() and (steps > 0).any())
+
+
+def _ranks(dataset: Dataset, shuffled_counts: list[int]) -> list[int]:
+    """Those of these columns that rank the rows by something, and do not merely number them.
+
+    No table numbers its rows in three ways. And a rank goes with the target or with other columns, as a row
+    number does only where the rows were once sorted; that one stands first.
+    """
+    if len(shuffled_counts) >= 3:
+        return shuffled_counts
+    candidates = [
+        position for position in shuffled_counts if dataset.names[position] != dataset.input_names[0]
+    ]
+    if not candidates:
+        return []
+    sample = dataset.sample(2_000, generator(0, "ranks"))
+    others = np.delete(dataset.first_feature, shuffled_counts)[:100]
+    references = normalised_rows(np.vstack([sample.target.contrasts(4), sample.values.dense(others)]))
+    correlations = normalised_rows(sample.values.dense(dataset.first_feature[candidates])) @ references.T
+    least_z = -ndtri(0.001 / len(references))
+    is_related = np.abs(correlations).max(axis=1) * np.sqrt(sample.n_rows) >= least_z
+    return np.compress(is_related, candidates).tolist()
+
+
+def _codes_of_copied_rows(dataset: Dataset, known: dict[int, str]) -> dict[int, str]:
+    """Columns that would be identifiers, if whole rows had not been entered more than once."""
+    reasons = {}
+    n_levels = dataset.feature_levels[dataset.first_feature]
+    candidates = np.flatnonzero(n_levels >= max(20, min(dataset.n_rows / 20, 10_000))).tolist()
+    candidates += [position for position, name in enumerate(dataset.names[:100]) if names_identifier(name)]
+    candidates = [position for position in dict.fromkeys(candidates) if position not in known]
+    for position in candidates[:10]:
+        others = np.delete(dataset.first_feature, [position, *known])[:32]
+        if len(others) < 2:
+            continue
+        held = dataset.keep_columns([position, *dataset.column_of_feature[others]]).held()
+        feature = held.first_feature[held.names.index(dataset.names[position])]
+        codes = held.feature(feature)
+        rows = _one_row_for_each_code(held, feature, codes)
+        if rows is None:
+            continue
+        column = dataset.columns[position]
+        if column.kind == "categorical" or _number_reason(codes[rows], column.name, None):
+            reasons[position] = COPIED_CODE
     return reasons
+
+
+def _one_row_for_each_code(dataset: Dataset, feature: int, codes: np.ndarray) -> np.ndarray | None:
+    """None unless rows with the same code are copies, and rows with different codes are not."""
+    _, first_rows, levels = np.unique(codes, return_index=True, return_inverse=True)
+    if len(first_rows) < max(20, dataset.n_rows / 20):
+        return None
+    most_differing = (1 - UNIQUE_SHARE) * min(len(first_rows), dataset.n_rows - len(first_rows))
+    if np.count_nonzero(dataset.target.values != dataset.target.values[first_rows[levels]]) > most_differing:
+        return None
+    hashes = row_hashes(dataset.values, np.delete(np.arange(dataset.values.shape[1]), feature))
+    if np.count_nonzero(hashes != hashes[first_rows[levels]]) > most_differing:
+        return None
+    return np.sort(first_rows) if len(np.unique(hashes[first_rows])) >= len(first_rows) / 2 else None
 
 
 def _may_be_unique(dataset: Dataset) -> np.ndarray:
@@ -115,7 +189,8 @@ def _may_be_code(known: np.ndarray, steps: np.ndarray) -> bool:
     has_fixed_width = known.min() >= 1e4 and len(str(int(known.min()))) == len(str(int(known.max())))
     if is_sorted or has_fixed_width or _has_many_digits(known):
         return True
-    return _is_evenly_spread(known) or _comes_in_blocks(steps)
+    is_tightly_packed = np.mean(steps == 1) >= 0.3 and np.mean(steps == 0) <= 0.02
+    return is_tightly_packed or _is_evenly_spread(known) or _comes_in_blocks(steps)
 
 
 def _has_many_digits(known: np.ndarray) -> bool:

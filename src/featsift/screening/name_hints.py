@@ -25,6 +25,12 @@ _NUMBERED = frozenset(
     | {"case", "record", "ref", "reference", "serial", "tracking", "registration", "application", "document"}
     | {"flight", "phone", "card", "passport", "licence", "license", "employee", "staff", "badge", "roll"}
     | {"item", "part", "product", "lot", "sample", "row", "line", "entry", "seq", "sequence", "id", "cust"}
+    | {"listing"}
+)
+_WORDS_IN_ID = frozenset(
+    {"aid", "bid", "did", "kid", "lid", "mid", "acid", "arid", "grid", "laid", "maid", "paid", "raid", "said"}
+    | {"skid", "void", "avoid", "braid", "covid", "fluid", "humid", "lipid", "rapid", "rigid", "solid"}
+    | {"squid", "valid", "quid"}
 )
 _ROW_NUMBERS = frozenset({"index", "row", "rowid", "rowname", "rownames", "instant", "obs"})
 _MOMENTS = frozenset({"time", "timestamp", "date", "datetime", "t", "ts", "epoch", "timestep"})
@@ -49,8 +55,11 @@ def names_identifier(name: str) -> bool:
     # A saved index of pandas is read back as "Unnamed: 0".
     if first == "unnamed" or (len(words) == 1 and first in _ROW_NUMBERS):
         return True
-    # `patientid` is one, and `paid` is not.
-    if last.endswith("id") and last.removesuffix("id") in _SUBJECTS | _GROUPINGS:
+    # `patientid` and `pid` are, and `paid` is not.
+    stem = last.removesuffix("id")
+    if stem != last and stem in _SUBJECTS | _GROUPINGS | _NUMBERED:
+        return True
+    if stem != last and len(stem) <= 3 and last not in _WORDS_IN_ID:
         return True
     return last.endswith(("编号", "序号", "編號", "番号"))
 

@@ -12,27 +12,33 @@ from math import comb, log
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.targets.numbers import Numbers
+from featsift.dataset.values import DenseValues
 from featsift.results.records import Notice
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
-from featsift.screening.leaks.held_out import HeldOutSkill
+from featsift.screening.leaks.held_out import HeldOutSkill, trial_of
 from featsift.screening.leaks.notices import LEAK_SKILL, Leak, leak_notices
-from featsift.screening.leaks.search import MOST_FEATURES, promising_features, rough_skills
+from featsift.screening.leaks.singles import SingleSearch
 from featsift.screening.leaks.subsets import promising_subsets
-
-# An honest column's gaps seldom say much, so they are suspect from a lower skill than its values.
-GAP_SKILL = 0.7
 
 
 def find_leaks(dataset: Dataset, runner: Runner, seed: int) -> list[Notice]:
     """A `possible_leak` notice for each leak. Its columns are those to drop."""
+    if not dataset.target.n_classes:
+        # A count or an amount is copied and summed as a plain number, whatever loss it is learned by.
+        plain = Numbers(dataset.target.name, np.asarray(dataset.target.values, np.float64))
+        dataset = replace(dataset, target=plain)
     search = HeldOutSkill(_search_sample(dataset, generator(seed, "leaks")), seed)
     if search.guess_loss == 0:
         return []
     with single_threaded_blas():
-        singles = _single_leaks(dataset, search, runner)
+        single_search = SingleSearch.create(dataset, search, runner)
+        singles = single_search.find()
         other_features = np.delete(dataset.first_feature, [leak.columns[0] for leak in singles])
-        subsets = _linear_leaks(dataset, search, other_features)
+        subsets = _linear_leaks(dataset, search, other_features, single_search.rival_skill())
+        if not subsets:
+            subsets = _product_leaks(search, other_features)
     return leak_notices(dataset, singles, subsets)
 
 
@@ -43,78 +49,9 @@ def _search_sample(dataset: Dataset, rng: np.random.Generator) -> Dataset:
     return sample.take(rng.permutation(sample.n_rows))
 
 
-def _trial(dataset: Dataset, features: tuple[int, ...], seed: int) -> tuple[HeldOutSkill, list[int]]:
-    """Those features' columns on enough rows to know every level and class, and their positions there."""
-    columns = dataset.column_of_feature[list(features)]
-    narrow = dataset.keep_columns(columns)
-    positions = np.searchsorted(np.flatnonzero(np.isin(dataset.column_of_feature, columns)), features)
-    n_levels = max(int(narrow.feature_levels.max()), dataset.target.n_classes)
-    sample = narrow.sample(int(np.clip(100 * n_levels, 10_000, 200_000)), generator(seed, "leak rows"))
-    return HeldOutSkill(sample, seed), positions.tolist()
-
-
-def _single_leaks(dataset: Dataset, search: HeldOutSkill, runner: Runner) -> list[Leak]:
-    """The strongest first."""
-    values = search.dataset.values
-    features = np.arange(values.shape[1])
-    log_n_tried = log(len(features))
-    if dataset.is_sparse:
-        with_gaps = np.flatnonzero(dataset.values.missing_counts())[:MOST_FEATURES]
-        features = np.union1d(promising_features(values, search.target, features), with_gaps)
-    rough = rough_skills(values, search.target, features, runner)
-    # A rough skill can fall well short of the real one.
-    candidates = {
-        "gaps": _best_first(features, rough.by_gaps, least=0.55),
-        "value": _best_first(features, rough.by_value, least=0.75),
-    }
-    leaks: dict[int, Leak] = {}
-    for kind in ("gaps", "value"):
-        failures_left = 20
-        for feature in candidates[kind]:
-            column = int(dataset.column_of_feature[feature])
-            if column in leaks or failures_left == 0:
-                continue
-            trial, (position,) = _trial(dataset, (feature,), search.seed)
-            if kind == "gaps":
-                skill = trial.level_skill(np.isnan(trial.dataset.feature(position)))
-                is_high = skill >= GAP_SKILL
-            else:
-                skill = _value_skill(trial, position)
-                is_high = skill >= LEAK_SKILL
-            if is_high and trial.beats_chance(skill, 1, log_n_tried):
-                leaks[column] = Leak((column,), skill, kind)
-            else:
-                failures_left -= 1
-    return sorted(leaks.values(), key=lambda leak: (-round(leak.skill, 6), leak.columns))
-
-
-def _best_first(features: np.ndarray, skills: np.ndarray, least: float) -> list[int]:
-    order = np.argsort(-skills, kind="stable")
-    return features[order[skills[order] >= least]].tolist()
-
-
-def _value_skill(trial: HeldOutSkill, feature: int) -> float:
-    values = trial.dataset.feature(feature)
-    if trial.dataset.feature_levels[feature]:
-        return trial.level_skill(values)
-    if not trial.target.n_classes:
-        # A line reaches extreme values, which a curve cannot.
-        skill = trial.linear_skill([feature])
-        if skill >= LEAK_SKILL:
-            return skill
-    skill = trial.curve_skill(values)
-    rows = trial.dataset.rows
-    if skill >= LEAK_SKILL or rows.time is None:
-        return skill
-    # Nor can a curve reach the new values of a later period. Rows held out from all periods will do, if
-    # the column predicts them far better than time itself does; otherwise any trend would be a leak.
-    timeless = HeldOutSkill(replace(trial.dataset, rows=replace(rows, time=None)), trial.seed)
-    timeless_skill = timeless.curve_skill(values)
-    skill_of_time = timeless.curve_skill(rows.time.astype(np.float64))
-    return timeless_skill if 1 - timeless_skill < (1 - skill_of_time) / 5 else skill
-
-
-def _linear_leaks(dataset: Dataset, search: HeldOutSkill, features: np.ndarray) -> list[Leak]:
+def _linear_leaks(
+    dataset: Dataset, search: HeldOutSkill, features: np.ndarray, rival_skill: float
+) -> list[Leak]:
     """The smallest subsets of `features` that suffice."""
     leaks: list[Leak] = []
     leaking_columns: set[int] = set()
@@ -128,9 +65,10 @@ def _linear_leaks(dataset: Dataset, search: HeldOutSkill, features: np.ndarray) 
             continue
         if any(columns.issuperset(leak.columns) for leak in leaks):
             continue
-        trial, positions = _trial(dataset, subset.features, search.seed)
+        trial, positions = trial_of(dataset, subset.features, search.seed)
         skill = trial.linear_skill(positions)
-        is_leak = skill >= LEAK_SKILL and trial.beats_chance(skill, size, log(comb(len(features), size)))
+        log_n_tried = log(comb(len(features), size))
+        is_leak = skill >= LEAK_SKILL and trial.beats_chance(skill, size, log_n_tried, rival_skill)
         if is_leak and columns & leaking_columns:
             is_leak = _needs_every_feature(trial, positions)
         if not is_leak:
@@ -149,3 +87,26 @@ def _needs_every_feature(trial: HeldOutSkill, features: list[int]) -> bool:
     return all(
         trial.linear_skill(fewer) < nearly_enough for fewer in combinations(features, len(features) - 1)
     )
+
+
+def _product_leaks(search: HeldOutSkill, features: np.ndarray) -> list[Leak]:
+    """Products and ratios are sums of logarithms. They are sought, and tried, on a few hundred rows."""
+    sample = search.dataset
+    if sample.target.n_classes or sample.is_sparse or (sample.target.values < 0).any():
+        return []
+    rows = np.flatnonzero(sample.target.values > 0)[:500]
+    quantities = features[sample.feature_levels[features] == 0]
+    if len(rows) < 30 or not 2 <= len(quantities) <= len(rows) / 2:
+        return []
+    sample = sample.take(rows)
+    is_positive = sample.values.matrix > 0
+    quantities = quantities[is_positive[:, quantities].mean(axis=0) >= 0.99]
+    logs = np.log(sample.values.matrix, out=np.full(is_positive.shape, np.nan), where=is_positive)
+    target = replace(sample.target, values=np.log(sample.target.values))
+    sample = replace(sample.with_values(DenseValues(logs)), target=target)
+    in_logs = HeldOutSkill(sample, search.seed)
+    if len(quantities) < 2 or in_logs.guess_loss == 0:
+        return []
+    # Honest sizes and prices often follow a power law closely, so only a nearly exact one counts.
+    leaks = _linear_leaks(sample, in_logs, quantities, rival_skill=0)
+    return [replace(leak, kind="product") for leak in leaks if leak.skill >= 0.998]

@@ -56,8 +56,11 @@ class HeldOutSkill:
         except InputError:
             return []
 
-    def beats_chance(self, skill: float, n_columns: int, log_n_tried: float) -> bool:
-        """Whether so good a fit of that many columns is unlikely among that many fits of noise."""
+    def beats_chance(self, skill: float, n_columns: int, log_n_tried: float, rival_skill: float = 0) -> bool:
+        """Whether so good a fit of that many columns is unlikely among that many fits.
+
+        Classes that an honest column predicts with `rival_skill` leave luck that much less to do.
+        """
         n_rows = self.dataset.n_rows
         log_likelihood_ratio = -(n_rows - n_columns - 1) / 2 * np.log(max(1 - skill, 1e-16))
         # Even a perfect fit picks only one of the ways to arrange the target's values, which are few for
@@ -65,8 +68,21 @@ class HeldOutSkill:
         _, counts = np.unique(self.target.values, return_counts=True)
         log_arrangements = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
         log_lucky_arrangements = (n_columns - 1) * np.log(n_rows) + np.log(2)
-        evidence = min(log_likelihood_ratio, skill**1.5 * log_arrangements - log_lucky_arrangements)
-        return bool(evidence >= log_n_tried - np.log(FALSE_ALARM_CHANCE))
+        share_settled = skill**1.5
+        if self.target.n_classes:
+            share_settled -= max(rival_skill, 0) ** 1.5
+        evidence = min(log_likelihood_ratio, share_settled * log_arrangements - log_lucky_arrangements)
+        return self.is_beyond_chance(evidence, log_n_tried)
+
+    @staticmethod
+    def is_beyond_chance(log_likelihood_ratio: float, log_n_tried: float) -> bool:
+        return bool(log_likelihood_ratio >= log_n_tried - np.log(FALSE_ALARM_CHANCE))
+
+    @property
+    def independent_share(self) -> float:
+        """The rows of one group count as one."""
+        groups = self.dataset.rows.groups
+        return 1.0 if groups is None else (groups.max() + 1) / len(groups)
 
     def level_skill(self, values: np.ndarray) -> float:
         """Of the mean target for each distinct value, gaps being one."""
@@ -152,3 +168,13 @@ class HeldOutSkill:
             if skill < 0.5:
                 break
         return float(skill)
+
+
+def trial_of(dataset: Dataset, features: tuple[int, ...], seed: int) -> tuple[HeldOutSkill, list[int]]:
+    """Those features' columns on enough rows to know every level and class, and their positions there."""
+    columns = dataset.column_of_feature[list(features)]
+    narrow = dataset.keep_columns(columns)
+    positions = np.searchsorted(np.flatnonzero(np.isin(dataset.column_of_feature, columns)), features)
+    n_levels = max(int(narrow.feature_levels.max()), dataset.target.n_classes)
+    sample = narrow.sample(int(np.clip(100 * n_levels, 10_000, 200_000)), generator(seed, "leak rows"))
+    return HeldOutSkill(sample, seed), positions.tolist()

@@ -1,7 +1,6 @@
 """Tell the user of the leaks that were found."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from featsift.dataset import Dataset
 from featsift.errors import quoted
@@ -11,12 +10,28 @@ from featsift.screening.phrases import option
 # From this held-out skill, columns all but give the target away. Strong honest columns stay below it.
 LEAK_SKILL = 0.99
 
+_FINDINGS = {
+    "value": "{columns} alone all but gives away {target} (held-out {skill}).",
+    "ranks": "{columns} alone all but gives away the order of {target} ({skill} on ranks).",
+    "copy": "{columns} is nearly a copy of {target} ({skill}).",
+    "equal": "{columns} equals {target} in at least {share} of the rows that have it.",
+    "bands": "Each value of {columns} is one band of {target}, as if it were cut from it.",
+    "ahead": "{columns} alone largely gives away {target} (held-out {skill}), far ahead of any other column.",
+    "gaps": "Whether {columns} is missing largely gives away {target} (held-out {skill}).",
+    "present": "{columns} is filled in for {share} of the rows of {outcome}, and hardly ever otherwise.",
+    "missing": "{columns} is missing in {share} of the rows of {outcome}, and hardly ever otherwise.",
+    "nonzero": "{columns} hardly ever leaves one value, except in {share} of the rows of {outcome}.",
+    "unusual": "{columns} hardly ever leaves one value, except in {share} of the rows of {outcome}.",
+    "linear": "A linear fit on {columns} all but gives away {target} (held-out {skill}).",
+    "product": "A product or ratio of {columns} all but gives away {target} (held-out {skill} in logarithms).",
+}
+
 
 @dataclass(frozen=True)
 class Leak:
     columns: tuple[int, ...]
-    skill: float
-    kind: Literal["value", "gaps", "linear"]
+    skill: float  # or the share of rows, where the finding speaks of one
+    kind: str  # a key of `_FINDINGS`
 
 
 def leak_notices(dataset: Dataset, singles: list[Leak], subsets: list[Leak]) -> list[Notice]:
@@ -50,13 +65,13 @@ def _notice(dataset: Dataset, leaks: list[Leak]) -> Notice:
     """Describes the first leak, and names the columns of all."""
     names = [dataset.names[column] for column in _columns(leaks)]
     first, target = leaks[0], dataset.target
-    subject = {
-        "value": f"{names[0]!r} alone",
-        "gaps": f"Whether {names[0]!r} is missing",
-        "linear": f"A linear fit on {quoted(names[: len(first.columns)])}",
-    }[first.kind]
-    verb = "largely gives away" if first.skill < LEAK_SKILL else "all but gives away"
-    message = f"{subject} {verb} {target.name!r} (held-out {target.skill_name} {first.skill:.2f})."
+    message = _FINDINGS[first.kind].format(
+        columns=quoted(names[: len(first.columns)]),
+        target=repr(target.name),
+        skill=f"{target.skill_name} {first.skill:.2f}",
+        share=f"{first.skill:.0%}",
+        outcome=f"one class of {target.name!r}" if target.n_classes else f"one side of {target.name!r} = 0",
+    )
     others = names[len(first.columns) :]
     if others:
         message += f" {quoted(others)} can serve in the same way."

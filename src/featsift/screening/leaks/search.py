@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsift.dataset import Dataset
 from featsift.dataset.targets import Target
 from featsift.dataset.values import TILE_CELLS, Values
-from featsift.dataset.vectors import Vectors, normalised_rows
+from featsift.dataset.vectors import Vectors, mid_ranks, normalised_rows
 from featsift.runtime.parallel import Runner, spans
 from featsift.screening.leaks.held_out import MOST_LINEAR_CLASSES
+from featsift.screening.leaks.one_sided import MARKS, marks, one_sided, outcomes
 
 # On a wide table, only this many features are searched further.
 MOST_FEATURES = 400
@@ -19,6 +21,8 @@ class RoughSkills(NamedTuple):
 
     by_value: np.ndarray  # through any relation
     by_gaps: np.ndarray  # through whether it is missing
+    has_bands: np.ndarray  # whether each of its levels may be one band of the target
+    one_sided: dict[str, np.ndarray]  # for each kind of mark, the evidence that only one class has it
 
 
 def centred_outputs(target: Target) -> np.ndarray:
@@ -28,47 +32,97 @@ def centred_outputs(target: Target) -> np.ndarray:
     return outputs / np.linalg.norm(outputs)
 
 
-def rough_skills(values: Values, target: Target, features: np.ndarray, runner: Runner) -> RoughSkills:
+def rough_skills(sample: Dataset, features: np.ndarray, runner: Runner) -> RoughSkills:
     """The rows must be in random order, so that ties fall in no order that the target could have set."""
-    skills = RoughSkills(np.zeros(len(features)), np.zeros(len(features)))
-    parts = spans(len(features), max(1, TILE_CELLS // 4 // values.shape[0]))
+    parts = spans(len(features), max(1, TILE_CELLS // 4 // sample.n_rows))
     tiles = [features[part] for part in parts]
-    for part, found in zip(parts, runner.local.map(_tile_skills, tiles, values, target), strict=True):
-        skills.by_value[part] = found.by_value
-        skills.by_gaps[part] = found.by_gaps
-    return skills
+    found = list(runner.local.map(_tile_skills, tiles, sample.values, _TargetViews.create(sample.target)))
+    return RoughSkills(
+        np.concatenate([tile.by_value for tile in found]),
+        np.concatenate([tile.by_gaps for tile in found]),
+        np.concatenate([tile.has_bands for tile in found]),
+        {kind: np.concatenate([tile.one_sided[kind] for tile in found]) for kind in MARKS},
+    )
 
 
-def _tile_skills(features: np.ndarray, values: Values, target: Target) -> RoughSkills:
+class _TargetViews(NamedTuple):
+    """What every tile needs of the target."""
+
+    n_classes: int
+    scales: list[np.ndarray]  # the classes; or the numbers and their ranks, each with a variance of one
+    guess_loss: float
+    outputs: np.ndarray
+    outcomes: np.ndarray | None
+
+    @classmethod
+    def create(cls, target: Target) -> "_TargetViews":
+        outputs = centred_outputs(target)
+        if target.n_classes:
+            codes = target.values.astype(np.int16 if target.n_classes < 2**15 else np.int32)
+            return cls(target.n_classes, [codes], target.guess_loss(), outputs, outcomes(target))
+        scales = np.vstack([outputs, normalised_rows(mid_ranks(target.values[None]))])
+        scales = (scales * np.sqrt(len(target.values))).astype(np.float32)
+        return cls(0, list(scales), 1.0, outputs, outcomes(target))
+
+
+def _tile_skills(features: np.ndarray, values: Values, target: _TargetViews) -> RoughSkills:
     block = values.dense(features)
-    is_gap = np.isnan(block)
-    has_gaps = is_gap.any(axis=1)
+    ordered = np.sort(block, axis=1)
+    has_gaps = np.isnan(ordered[:, -1])
+    is_tied = ordered[:, 1:] == ordered[:, :-1]
+    n_ties = np.count_nonzero(is_tied, axis=1)
+    has_ties = n_ties >= max(3, block.shape[1] / 50)
+    is_within_level = is_tied[has_ties] | np.isnan(ordered[has_ties, :-1])
+
     by_gaps = np.zeros(len(features))
     if has_gaps.any():
-        correlations = normalised_rows(is_gap[has_gaps].astype(np.float64)) @ centred_outputs(target).T
+        correlations = normalised_rows(np.isnan(block[has_gaps]).astype(np.float64)) @ target.outputs.T
         by_gaps[has_gaps] = np.square(correlations).sum(axis=1)
-    return RoughSkills(_neighbour_skills(block, target), by_gaps)
+
+    has_bands = np.zeros(len(features), bool)
+    if not target.n_classes:
+        # In the target's order, a column that is cut from it changes once for each level.
+        in_order = block[has_ties][:, np.argsort(target.scales[1])]
+        n_changes = np.count_nonzero(
+            (in_order[:, 1:] > in_order[:, :-1]) | (in_order[:, 1:] < in_order[:, :-1]), axis=1
+        )
+        has_bands[has_ties] = (n_changes > 0) & (n_changes <= np.count_nonzero(~is_within_level, axis=1))
+
+    evidence = {kind: np.zeros(len(features)) for kind in MARKS}
+    for kind in MARKS:
+        may_be_marked = has_gaps if kind in ("present", "missing") else has_ties
+        if target.outcomes is not None and may_be_marked.any():
+            is_marked = marks(block[may_be_marked], kind)
+            evidence[kind][may_be_marked] = one_sided(is_marked, target.outcomes, slack=3).evidence
+    by_value = _neighbour_skills(_order(block, has_gaps), has_ties, is_within_level, target)
+    return RoughSkills(by_value, by_gaps, has_bands, evidence)
 
 
-def _neighbour_skills(block: np.ndarray, target: Target) -> np.ndarray:
+def _order(block: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:
+    """Of each feature's rows, with gaps last. NumPy's fast sort steps aside for NaN."""
+    if has_gaps.any():
+        block = np.where(np.isnan(block), np.inf, block)
+    return np.argsort(block, axis=1)
+
+
+def _neighbour_skills(
+    order: np.ndarray, has_ties: np.ndarray, is_within_level: np.ndarray, target: _TargetViews
+) -> np.ndarray:
     """Rows that are neighbours in a telling feature have like targets, whatever the shape of the relation."""
-    order = np.argsort(block, axis=1)
-    ordered_target = target.values[order]
-    # Half the squared difference of two rows' outputs estimates the loss of a perfect fit.
-    if target.n_classes:
-        losses = (ordered_target[:, 1:] != ordered_target[:, :-1]).astype(np.float32)
-    else:
-        losses = np.square(np.diff(ordered_target)) / 2
-    mean_losses = losses.mean(axis=1)
-
-    # From one level of a category to the next the target may jump, so also judge within levels alone.
-    ordered = np.take_along_axis(block, order, axis=1)
-    is_tied = ordered[:, 1:] == ordered[:, :-1]
-    has_ties = is_tied.sum(axis=1) >= max(3, block.shape[1] / 50)
-    is_within_level = is_tied[has_ties] | np.isnan(ordered[has_ties, :-1])
-    within_levels = losses[has_ties].mean(axis=1, where=is_within_level)
-    mean_losses[has_ties] = np.minimum(mean_losses[has_ties], within_levels)
-    return 1 - mean_losses / target.guess_loss()
+    least_losses = np.full(len(order), np.inf)
+    n_within_levels = np.count_nonzero(is_within_level, axis=1)
+    for scale in target.scales:
+        ordered_target = scale.take(order)
+        # Half the squared difference of two rows' outputs estimates the loss of a perfect fit.
+        if target.n_classes:
+            losses = (ordered_target[:, 1:] != ordered_target[:, :-1]).astype(np.float32)
+        else:
+            losses = np.square(np.diff(ordered_target)) / 2
+        least_losses = np.minimum(least_losses, losses.mean(axis=1))
+        # From one level of a category to the next the target may jump, so also judge within levels alone.
+        within_levels = (losses[has_ties] * is_within_level).sum(axis=1) / n_within_levels
+        least_losses[has_ties] = np.minimum(least_losses[has_ties], within_levels)
+    return 1 - least_losses / target.guess_loss
 
 
 def promising_features(values: Values, target: Target, features: np.ndarray) -> np.ndarray:

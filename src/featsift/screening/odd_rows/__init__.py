@@ -1,0 +1,1 @@
+"""Rows on which an answer would rest."""

@@ -1,0 +1,109 @@
+"""Leave out the one or two rows on which an answer would rest: a total, a slip of units, a second header."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from featsift.dataset import Dataset
+from featsift.dataset.roles import normalised_weights
+from featsift.errors import quoted
+from featsift.results.records import Notice
+from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfing_cells, dwarfing_rows
+from featsift.screening.odd_rows.influence import influential_rows
+from featsift.screening.name_hints import names_identifier
+
+
+def without_odd_rows(dataset: Dataset) -> Dataset:
+    """With an `odd_rows` notice for each cause, which gives the rows' positions and none of their cells."""
+    if dataset.n_rows < LEAST_OTHER_ROWS + 2:
+        return dataset
+    # Each step sees the table without the rows of the steps before it, which would mask others.
+    for step in (_without_lone_classes, _without_dwarfing_rows, _without_influential_rows):
+        dataset = step(dataset)
+    return dataset
+
+
+def _most_odd_rows(dataset: Dataset) -> int:
+    """More than this many are the nature of the table, and leaving them out would flatter the proof."""
+    return max(2, dataset.n_rows // 100)
+
+
+def _without_lone_classes(dataset: Dataset) -> Dataset:
+    """Whatever is peculiar to the only row of a class predicts that class perfectly."""
+    target = dataset.target
+    if target.n_classes < 3:
+        return dataset
+    is_lone = np.bincount(target.values) <= 2
+    rows = np.flatnonzero(is_lone[target.values])
+    if len(rows) > _most_odd_rows(dataset):
+        return dataset
+    return _without(dataset, rows, f"a class of {target.name!r} that has only one or two rows", [])
+
+
+def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
+    """Such a row decides every sum of squares, and its error outweighs all others when it is held out."""
+    cells = []
+    for cell in dwarfing_cells(dataset.values, dataset.feature_levels):
+        name = dataset.names[dataset.column_of_feature[cell.feature]]
+        if not names_identifier(name):
+            cells.append((cell.row, name, cell.ratio))
+    weight_of_row: dict[int, float] = {}
+    for row, _, ratio in cells:
+        weight_of_row[row] = weight_of_row.get(row, 0.0) + np.log(ratio)
+    rows = set(weight_of_row)
+    most = _most_odd_rows(dataset)
+    if len(rows) > most:
+        # The tails are heavy throughout, so only a row that stands out even among these is odd.
+        usual_weight = sorted(weight_of_row.values(), reverse=True)[most]
+        rows = {row for row in rows if weight_of_row[row] > 4 * usual_weight}
+    names = [name for row, name, _ in cells if row in rows]
+
+    if not dataset.target.n_classes:
+        for output in dataset.target.contrasts(4):
+            for row in dwarfing_rows(output):
+                rows.add(row)
+                names.insert(0, dataset.target.name)
+    names = list(dict.fromkeys(names))
+    cause = f"a value that dwarfs all the others in {quoted(names, most=4)}"
+    return _without(dataset, np.array(sorted(rows), np.int64), cause, names)
+
+
+def _without_influential_rows(dataset: Dataset) -> Dataset:
+    cause = f"values that tie {dataset.target.name!r} to columns which the other rows do not"
+    return _without(dataset, influential_rows(dataset), cause, [])
+
+
+def _without(dataset: Dataset, rows: np.ndarray, cause: str, names: list[str]) -> Dataset:
+    if len(rows) == 0:
+        return dataset
+    kept = np.delete(np.arange(dataset.n_rows), rows)
+    remaining_values = dataset.target.values[kept]
+    if remaining_values.min() == remaining_values.max():
+        return dataset
+    rest = _without_empty_classes(dataset.take(kept))
+    rest.weights = normalised_weights(rest.weights)
+
+    positions = rows if dataset.input_rows is None else dataset.input_rows[rows]
+    listed = ", ".join(map(str, positions[:10].tolist()))
+    if len(rows) > 10:
+        listed += f" and {len(rows) - 10:,} more"
+    subject = "the row at position" if len(rows) == 1 else "the rows at positions"
+    message = (
+        f"Left out {subject} {listed} (the first row of data is 0), for {cause}. No score or proof counts "
+        f"{'it' if len(rows) == 1 else 'them'}. Check for a total, a second header, a slip of units or a "
+        "code for 'missing'."
+    )
+    return rest.with_notice(Notice("odd_rows", message, names))
+
+
+def _without_empty_classes(dataset: Dataset) -> Dataset:
+    target = dataset.target
+    if not target.n_classes:
+        return dataset
+    is_present = np.bincount(target.values, minlength=target.n_classes) > 0
+    if is_present.all():
+        return dataset
+    codes = (np.cumsum(is_present, dtype=np.int32) - 1)[target.values]
+    classes = tuple(target.classes[code] for code in np.flatnonzero(is_present))
+    target = replace(target, values=codes, classes=classes)
+    return replace(dataset, target=target, rows=replace(dataset.rows, strata=target.strata))
