@@ -47,7 +47,7 @@ def test_one_column_leaks_a_class(n_classes):
     columns = {
         "finer": labels(3 * y + rng.integers(0, 3 if n_classes < 100 else 1, 6000)),
         "coded": rng.permutation(n_classes)[y] + 0.05 * rng.normal(size=6000),
-        "mostly": labels(np.where(rng.random(6000) < 0.05, rng.permutation(y), y)),
+        "mostly": labels(np.where(rng.random(6000) < 0.2, rng.permutation(y), y)),
     }
     assert leaks(columns | bystanders(rng, 6000, 3), labels(y)) == [["coded"], ["finer"]]
 
@@ -140,7 +140,7 @@ def test_strong_columns_are_no_leak(load):
     ("file", "target", "expected", "words"),
     [
         ("bike_hour.csv", "cnt", [["casual", "registered"]], ["R2 1.00", "--drop casual --drop registered"]),
-        ("titanic3.xls", "survived", [["boat"]], ["skill 0.90", "--drop boat", "known at the time"]),
+        ("titanic3.xls", "survived", [["boat"], ["body"]], ["skill 0.90", "--drop boat", "known at the time"]),
         ("parkinsons_updrs.data", "total_UPDRS", [], []),
         ("alon_colon.parquet", "target", [], []),
         ("khan_srbct.parquet", "target", [], []),

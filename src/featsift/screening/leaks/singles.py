@@ -158,7 +158,13 @@ class SingleSearch:
                 return
             trial, position = self._trial(feature)
             skill = _value_skill(trial, position)
-            least_skill, least_lead = (0.7, 3) if _has_a_level_for_each_class(trial, position) else (0.9, 5)
+            if _has_a_level_for_each_class(trial, position):
+                least_skill, least_lead = 0.7, 3
+            elif self.leaks:
+                # What is computed from a leak, such as its share of an income, blurs it.
+                least_skill, least_lead = 0.8, 4
+            else:
+                least_skill, least_lead = 0.9, 5
             is_far_ahead = skill >= least_skill and least_lead * (1 - skill) <= 1 - rival_skill
             if is_far_ahead and trial.beats_chance(skill, 1, self._log_n_tried, rival_skill):
                 self.leaks[column] = Leak((column,), skill, "ahead")

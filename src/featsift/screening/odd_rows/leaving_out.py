@@ -42,10 +42,12 @@ def _without_lone_classes(dataset: Dataset) -> Dataset:
 
 def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
     """Such a row decides every sum of squares, and its error outweighs all others when it is held out."""
+    # Among thousands of columns, as of genes, a few have such a value as a matter of course.
+    least_ratio = 2 * np.sqrt(dataset.values.shape[1] / 50)
     cells = []
     for cell in dwarfing_cells(dataset.values, dataset.feature_levels):
         name = dataset.names[dataset.column_of_feature[cell.feature]]
-        if not names_identifier(name):
+        if cell.ratio >= least_ratio and not names_identifier(name):
             cells.append((cell.row, name, cell.ratio))
     weight_of_row: dict[int, float] = {}
     for row, _, ratio in cells:
