@@ -17,6 +17,7 @@ from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState, as_seed
 from featsift.screening.duplicates import tie_duplicates
 from featsift.screening.leaks.finding import find_leaks
+from featsift.screening.odd_rows.leaving_out import without_odd_rows
 from featsift.screening.related.clusters import find_clusters
 from featsift.screening.screen import screen
 
@@ -67,8 +68,13 @@ class Study:
     _found: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def load(cls, X: Any, y: Any, options: SharedOptions, *, for_trees: bool = True) -> "Study":
-        """Read, check and encode the table. Without `for_trees`, one that is in memory is never streamed."""
+    def load(
+        cls, X: Any, y: Any, options: SharedOptions, *, for_trees: bool = True, keep_odd_rows: bool = False
+    ) -> "Study":
+        """Read, check and encode the table. Without `for_trees`, one that is in memory is never streamed.
+
+        `keep_odd_rows` is for the textbook forms, which must match other libraries on the same rows.
+        """
         seed, runner = as_seed(options.random_state), options.runner()
         dataset = load(
             X,
@@ -82,6 +88,8 @@ class Study:
             drop=options.drop,
             keep_codes=options.keep_codes,
         )
+        if not keep_odd_rows:
+            dataset = without_odd_rows(dataset)
         if options.scoring is not None:
             dataset.target.check_scoring(options.scoring)
         return cls(dataset, dataset.feature_groups(options.feature_groups), seed, runner, options.scoring)

@@ -44,7 +44,7 @@ def test_a_wandering_target_keeps_its_units_and_signs():
     assert best.scores["lasso"].value == pytest.approx(3000, rel=0.1) and best.lasso_sign == -1
 
 
-@pytest.mark.parametrize("slip", [100, -9999, 1e300])
+@pytest.mark.parametrize("slip", [100, -8765, 1e300])
 def test_one_slip_does_not_empty_the_lasso(slip):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 3))
@@ -56,13 +56,7 @@ def test_one_slip_does_not_empty_the_lasso(slip):
     assert [column.scores["lasso"].value for column in ranking.columns] == pytest.approx(
         [1, 0.5, 0], abs=0.08
     )
-    assert codes(found) == codes(ranking) == ["extreme_values"]
-
-
-def test_a_slip_in_the_target_is_named_as_the_reason_for_a_useless_ranking():
-    X = np.random.default_rng(0).normal(size=(500, 3))
-    notice = fs.rank(X, np.append(1e4, X[1:, 0])).warnings[0]
-    assert notice.code == "no_better_than_guessing" and "One row holds most" in notice.message
+    assert codes(found) == codes(ranking) == ["odd_rows"]
 
 
 def test_a_thousand_classes_are_ranked():

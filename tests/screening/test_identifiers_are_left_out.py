@@ -229,3 +229,35 @@ def test_a_sorted_table_does_not_drift():
     a, b, near = y + 0.2 * rng.normal(size=(3, 400))
     assert hints(screened({"k": np.arange(400), "a": a, "b": b}, y=y)) == {}
     assert "possible_time" not in hints(screened({"k": np.arange(400) // 10, "a": a, "b": b}, y=near))
+
+
+def test_a_short_name_can_be_an_identifiers():
+    rng = np.random.default_rng(0)
+    numbers = rng.choice(1800, 600, replace=False)
+    assert screened({"pid": numbers, "bid": numbers, "x": rng.normal(size=600)}).carried == ["pid"]
+
+
+def test_a_code_that_repeats_only_in_copied_rows_is_an_identifier():
+    rng = np.random.default_rng(0)
+    size, rooms, price = rng.normal(size=(3, 200))
+    listings = pl.DataFrame(
+        {
+            "listing": [f"L{number}" for number in range(200)],
+            "listing_code": rng.choice(10**6, 200, replace=False),
+            "street": [f"street {number}" for number in rng.integers(0, 60, 200)],
+            "size": size,
+            "rooms": rooms,
+        }
+    )
+    rows = rng.integers(0, 200, 600)
+    assert screened(listings[rows], y=price[rows]).carried == ["listing", "listing_code"]
+    # Repeated measurements of one subject are no copies.
+    assert screened(listings[rows], y=price[rows] + rng.normal(size=600)).carried == []
+
+
+def test_ranks_are_no_row_numbers():
+    rng = np.random.default_rng(0)
+    wealth, noise = rng.normal(size=(2, 90))
+    ranked = {"x": noise, "wealth": wealth.argsort().argsort(), "shuffled": rng.permutation(90)}
+    assert screened(ranked, y=wealth + noise).carried == ["shuffled"]
+    assert screened({name: rng.permutation(90) for name in ("clergy", "lottery", "trade")}).carried == []

@@ -140,7 +140,12 @@ def test_strong_columns_are_no_leak(load):
     ("file", "target", "expected", "words"),
     [
         ("bike_hour.csv", "cnt", [["casual", "registered"]], ["R2 1.00", "--drop casual --drop registered"]),
-        ("titanic3.xls", "survived", [["boat"], ["body"]], ["skill 0.90", "--drop boat", "known at the time"]),
+        (
+            "titanic3.xls",
+            "survived",
+            [["boat"], ["body"]],
+            ["skill 0.90", "--drop boat", "known at the time"],
+        ),
         ("parkinsons_updrs.data", "total_UPDRS", [], []),
         ("alon_colon.parquet", "target", [], []),
         ("khan_srbct.parquet", "target", [], []),
@@ -194,3 +199,81 @@ def test_a_sum_is_found_among_more_proxies_than_rows():
     y = X[:, :3].sum(1)
     X[:, 3:] = y[:, None] + 3 * X[:, 3:]
     assert leaks(X, y) == [["x0", "x1", "x2"]]
+
+
+def churn_table(rng, n=2500):
+    columns = bystanders(rng, n, 6)
+    return columns, columns["n0"] + rng.normal(size=n) > 0.9
+
+
+@pytest.mark.parametrize(("wrong", "is_leak"), [(0.005, True), (0.04, True), (0.12, False)])
+def test_a_status_that_is_wrong_in_a_few_rows_leaks(wrong, is_leak):
+    rng = np.random.default_rng(0)
+    columns, y = churn_table(rng)
+    status = labels(y ^ (rng.random(len(y)) < wrong))
+    assert leaks(columns | {"status": status}, y) == ([["status"]] if is_leak else [])
+
+
+@pytest.mark.parametrize("otherwise", [np.nan, 0, -1])
+def test_a_column_that_is_filled_in_for_one_class_leaks(otherwise):
+    rng = np.random.default_rng(0)
+    columns, y = churn_table(rng)
+    fee, draws = rng.lognormal(size=len(y)), rng.random(len(y))
+    columns["fee"] = np.where(y & (draws < 0.25), fee, otherwise)
+    columns["rare signal"] = np.where(y & (np.cumsum(y) <= 12), fee, otherwise)
+    columns["leaning"] = np.where(draws < np.where(y, 0.4, 0.05), fee, otherwise)
+    assert leaks(columns, y) == [["fee"]]
+
+
+def test_a_count_that_is_zero_with_the_amount_leaks():
+    rng = np.random.default_rng(0)
+    columns, has_claim = churn_table(rng)
+    amount = has_claim * rng.lognormal(size=2500)
+    assert leaks(columns | {"claims": has_claim * rng.integers(1, 4, 2500)}, amount) == [["claims"]]
+
+
+def test_many_flags_that_rule_a_class_out_are_no_leak():
+    rng = np.random.default_rng(0)
+    _, y = churn_table(rng)
+    assert leaks(y[:, None] & (rng.random((len(y), 6)) < 0.3), y) == []
+
+
+@pytest.mark.parametrize("n_bands", [2, 5, 50])
+def test_bands_of_a_skewed_target_leak(n_bands):
+    rng = np.random.default_rng(0)
+    y = rng.lognormal(size=1500)
+    band = labels(y.argsort().argsort() * n_bands // 1500)
+    assert leaks({"band": band} | bystanders(rng, 1500, 3), y) == [["band"]]
+
+
+def test_a_large_effect_is_no_band():
+    rng = np.random.default_rng(0)
+    flag = rng.random(1000) < 0.5
+    assert leaks({"flag": flag}, 9 * flag + rng.normal(size=1000)) == []
+
+
+def test_a_noisy_copy_leaks_and_a_cause_of_the_same_skill_does_not():
+    first, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    assert leaks({"x": first + 0.18 * noise}, first) == [["x"]]
+    assert leaks({"x": first}, first + 0.18 * noise) == []
+
+
+def test_a_number_that_equals_the_target_in_most_rows_leaks():
+    y, other = np.random.default_rng(0).normal(size=(2, 1000))
+    assert leaks({"x": np.where(np.arange(1000) % 12, y, other)}, y) == [["x"]]
+
+
+def test_a_ratio_leaks():
+    y, size, other = np.random.default_rng(0).lognormal(size=(3, 400))
+    assert leaks({"size": size, "other": other, "per_size": y / size}, y) == [["per_size", "size"]]
+
+
+@pytest.mark.parametrize(("n_rows", "effect"), [(38, 3), (70, 2.2), (70, 3.5), (120, 2.5)])
+def test_strong_genes_are_no_leak_but_a_copy_among_them_is(n_rows, effect):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) < 0.35 * n_rows
+    X = rng.normal(size=(n_rows, 2000))
+    X[:, :60] += effect * y[:, None]
+    assert leaks(X, y) == []
+    X[:, 99] = y
+    assert leaks(X, y) == [["x99"]]

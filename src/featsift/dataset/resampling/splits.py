@@ -20,6 +20,9 @@ def make_splits(
         if n_folds < 2:
             raise InputError(f"cv is {cv}; give at least 2 folds.")
         return rows.folds(n_folds, generator(seed, "folds"))
+    if hasattr(cv, "test_fold"):
+        # A `PredefinedSplit` counts the rows of the user's table, as pairs do.
+        cv = list(cv.split())
     if hasattr(cv, "split") and not isinstance(cv, str):
         splits = _from_splitter(cv, rows, y)
     else:

@@ -103,7 +103,7 @@ def gini_importance(
             feature_groups=feature_groups,
             runner=options.runner(),
         )
-    study = Study.load(X, y, options)
+    study = Study.load(X, y, options, keep_odd_rows=not corrected)
     if corrected:
         settings = default_forest_settings(
             study.prewhitened, n_estimators, max_features, min_samples_leaf, max_depth

@@ -11,7 +11,6 @@ from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
-from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
@@ -110,18 +109,20 @@ def lasso_importance(
     >>> fs.lasso_importance(X, y).coef.round(1).tolist()
     [2.0, -1.0, 0.0]
     """
-    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False)
+    options = SharedOptions.from_arguments(locals())
+    has_own_folds = cv is not None and not isinstance(cv, Integral)
+    is_exact = alpha is not None or has_own_folds
+    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=is_exact)
     settings = _settings(l1_ratio, standardize, tol)
     scored_groups = None if feature_groups is None else study.feature_groups
 
     def score(dataset: Dataset) -> LassoImportance:
         return importance_of_dataset(dataset, alpha, settings, study.seed, study.runner, cv, scored_groups)
 
-    has_own_folds = cv is not None and not isinstance(cv, Integral)
-    if alpha is not None or has_own_folds:
+    if is_exact:
         return score(study.dataset)
     # Not `study.prewhitened`, which finds clusters and bins the table for trees.
-    dataset = without_extreme_rows(tie_duplicates(study.dataset))
+    dataset = tie_duplicates(study.dataset)
     result = score(dataset)
     prewhitened = prewhiten(dataset, LONG_MEMORY)
     if prewhitened is dataset:
@@ -253,7 +254,7 @@ def lasso_path(
     >>> np.count_nonzero(path.coefs, axis=1).tolist()
     [0, 1, 2]
     """
-    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False)
+    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False, keep_odd_rows=True)
     settings = _settings(l1_ratio, standardize, tol)
     dataset = _rows_that_fit(study.dataset, study.seed)
     design = Design.create(dataset.values, dataset.feature_levels)

@@ -87,7 +87,7 @@ def rank(
     """
     options = SharedOptions.from_arguments(locals())
     chosen = chosen_options(method)
-    study = Study.load(X, y, options).screened(include)
+    study = Study.load(X, y, options, keep_odd_rows=classic).screened(include)
     study.methods = tuple(each.key for each in METHODS if each.option in chosen)
     study.mda_scoring = scoring
     if classic:

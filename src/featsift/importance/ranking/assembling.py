@@ -4,8 +4,6 @@ from math import isnan
 
 import numpy as np
 
-from featsift.dataset import Dataset
-from featsift.dataset.vectors import normalised_rows
 from featsift.importance.joint_scores import describe_clusters
 from featsift.importance.method_scores import MethodScores
 from featsift.importance.methods import unit_of
@@ -26,7 +24,8 @@ def assemble_ranking(study: Study, scores: dict[str, MethodScores], order: Order
     # The notices that change how the rest is read come first.
     notices = [*study.leaks, *dataset.notices]
     if models and not any(model.beats_guessing for model in models):
-        notices.insert(0, _no_better_than_guessing(study.prewhitened))
+        message = "No model clearly beats guessing on unseen rows, so this ranking is unreliable."
+        notices.insert(0, Notice("no_better_than_guessing", message))
     for found in scores.values():
         notices += found.notices
 
@@ -89,20 +88,3 @@ def _column_results(
         )
         for column in best_first
     ]
-
-
-def _no_better_than_guessing(dataset: Dataset) -> Notice:
-    message = "No model clearly beats guessing on unseen rows, so this ranking is unreliable."
-    if _one_row_dominates(dataset):
-        message += (
-            f" One row holds most of the variation in {dataset.target.name!r}; correct or drop that row,"
-            " or predict a logarithm."
-        )
-    return Notice("no_better_than_guessing", message)
-
-
-def _one_row_dominates(dataset: Dataset) -> bool:
-    if dataset.target.n_classes or dataset.target.is_prewhitened or dataset.n_rows < 30:
-        return False
-    shares_of_variance = np.square(normalised_rows(dataset.target.contrasts(1)))
-    return bool(shares_of_variance.max() > 0.5)

@@ -53,7 +53,9 @@ def is_cut_from(values: np.ndarray, target: np.ndarray) -> bool:
     if (level_of_target[positions] != values[is_known]).any():
         return False
     borders = np.flatnonzero(level_of_target[1:] != level_of_target[:-1])
-    if len(borders) == 0 or len(borders) >= len(np.unique(level_of_target)):
+    n_levels = len(np.unique(level_of_target))
+    # A level for each value of the target marks repeated rows, and no bands.
+    if len(borders) != n_levels - 1 or not 2 <= n_levels <= len(distinct) / 2:
         return False
     # The range of the targets around each border, against that of as many on either side.
     reach = max(1, len(distinct) // (len(borders) + 1) // 10)

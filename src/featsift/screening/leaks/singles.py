@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from math import log
 
 import numpy as np
+from scipy.special import entr, gammaln
 
 from featsift.dataset import Dataset
 from featsift.dataset.vectors import mid_ranks
@@ -114,7 +115,11 @@ class SingleSearch:
             # Any rare flag may fall on the highest targets, and an honest rare signal does.
             _, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
             is_common = sizes.sum() - sizes.max() >= max(20, 0.05 * len(values))
-            if is_common and copies.is_cut_from(values, trial.target.values):
+            entropy = entr(sizes / sizes.sum()).sum()
+            evidence = entropy * _n_independent_targets(trial) - gammaln(len(sizes) + 1)
+            if not is_common or not trial.is_beyond_chance(evidence, self._log_n_tried):
+                continue
+            if copies.is_cut_from(values, trial.target.values):
                 column = self._column(feature)
                 self.leaks[column] = Leak((column,), trial.level_skill(values), "bands")
 
@@ -131,6 +136,9 @@ class SingleSearch:
                 is_marked = marks(values[None], kind)
                 outcome, coverage, strength = (each[0] for each in one_sided(is_marked, indicators))
                 if not trial.is_beyond_chance(strength * trial.independent_share, self._log_n_tried + log(4)):
+                    continue
+                # Any honest part of an amount is zero where the amount is.
+                if trial.dataset.target.strata is None and coverage < 0.8 and kind != "present":
                     continue
                 leak = Leak((column,), float(coverage), kind)
                 is_amount = kind == "nonzero" and len(np.unique(values[is_marked[0]])) > 5
@@ -168,6 +176,14 @@ class SingleSearch:
             is_far_ahead = skill >= least_skill and least_lead * (1 - skill) <= 1 - rival_skill
             if is_far_ahead and trial.beats_chance(skill, 1, self._log_n_tried, rival_skill):
                 self.leaks[column] = Leak((column,), skill, "ahead")
+
+
+def _n_independent_targets(trial: HeldOutSkill) -> float:
+    """Equal measurements come from related rows, while ratings and counts are often equal anyway."""
+    values = trial.dataset.target.values
+    n_rows = trial.independent_share * len(values)
+    n_distinct = len(np.unique(values))
+    return min(n_rows, n_distinct) if (np.floor(values) < values).any() else n_rows
 
 
 def _has_a_level_for_each_class(trial: HeldOutSkill, feature: int) -> bool:
