@@ -132,6 +132,11 @@ def test_plain_tables_keep_their_first_row(read, header):
         assert read(header + answers("code", rare, rare, rare, n_rows=40, seed=seed)).table.height == 40
 
 
+def test_an_export_detail_is_no_row_of_questions(read):
+    table = read("Exported by,Eve,,\n,a,b,c\n" + answers("code", "score", "score", "score")).table
+    assert table.columns == ["x0", "a", "b", "c"]
+
+
 def test_one_rare_category_does_not_make_a_row_of_options(read):
     body = "Ann,teal,1,2\n" + answers("code", ["red", "blue"], "score", "score")
     assert read("name,colour,size,size\n" + body).table.height == 61

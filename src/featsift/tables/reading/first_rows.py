@@ -199,11 +199,11 @@ class FirstRows:
         is_copy = self.rows[other] == self.rows[row]
         return is_copy and self.rows[other - 1][1:] == self.rows[row - 1][1:]
 
-    def has_lone_gap(self, row: int) -> bool:
+    def has_lone_gap(self, row: int, ignored: Collection[int]) -> bool:
         """Whether it leaves a column blank that nearly all rows below fill, such as the respondent's."""
         below = self._below(row)
         for column in self._columns:
-            if not self._cell(row, column):
+            if column not in ignored and not self._cell(row, column):
                 n_blank = [self._cell(other, column) for other in below].count("")
                 if 50 * n_blank < len(below):
                     return True

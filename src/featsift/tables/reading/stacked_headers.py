@@ -77,7 +77,7 @@ def _continues_header(top: FirstRows, first: int, row: int) -> bool:
     surprise = top.surprise(row, may_fit=options)
     if surprise.fits:
         return False
-    if surprise.n_odd and (any(map(_PLACEHOLDER, cells)) or (options and top.has_lone_gap(row))):
+    if surprise.n_odd and (any(map(_PLACEHOLDER, cells)) or (options and top.has_lone_gap(row, options))):
         return True
     # Under one in a thousand, so that a plain table all but never loses its first row.
     # Under a question that spans columns, a second row is expected, so less will do.
@@ -112,7 +112,7 @@ def _completes_names(top: FirstRows, row: int, names: list[str]) -> bool:
     if top.filled.get(row, 0) < 2 or len(top.rows[row]) < top.width:
         return False
     cells = _cells(top, row)
-    is_export_detail = top.filled[row] == 2 and cells[0].endswith(":")
+    is_export_detail = top.filled[row] == 2 and all(cells[:2])  # such as "Exported by,Eve"
     if is_export_detail or cells[0].startswith("# ") or top.is_data(row):
         return False
     return _count_names(_join(cells, names)) > _count_names(names)
