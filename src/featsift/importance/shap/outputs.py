@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble._forest import BaseForest
 from threadpoolctl import ThreadpoolController
 
 from featsift.errors import InputError
@@ -19,8 +20,7 @@ class ModelOutput:
 
     def __init__(self, estimator: Any, imported: TreeModel | ImportedLinear) -> None:
         self.library = library_of(estimator)
-        classes = np.asarray(getattr(as_estimator(estimator), "classes_", []))
-        self.classes = classes.tolist() or None
+        self.classes = np.asarray(getattr(as_estimator(estimator), "classes_", [])).tolist() or None
         self.link = imported.link.response
         self.estimator = estimator
         if self.library not in _BOOSTING_LIBRARIES and getattr(estimator, "n_jobs", 1) != 1:
@@ -56,6 +56,8 @@ class ModelOutput:
             return booster_predictions(booster_of(estimator), X, raw=True, missing=missing)
         if self.library == "catboost":
             return estimator.predict(X, prediction_type="RawFormulaVal", thread_count=1)
+        if isinstance(estimator, BaseForest):
+            return _mean_of_trees(estimator, X)
         if self.name == "probability":
             return estimator.predict_proba(X)
         if self.classes is not None:
@@ -64,6 +66,15 @@ class ModelOutput:
             return estimator.predict(X)
         # The only other link of scikit-learn's regressors is the logarithm.
         return np.log(estimator.predict(X))
+
+
+def _mean_of_trees(forest: Any, X: Any) -> np.ndarray:
+    """A forest's `predict` without joblib, whose cost for each tree exceeds that of explaining a row."""
+    X = forest._validate_X_predict(X)
+    total = forest.estimators_[0].tree_.predict(X)
+    for member in forest.estimators_[1:]:
+        total += member.tree_.predict(X)
+    return total / len(forest.estimators_)
 
 
 def refused_by_model(error: Exception) -> InputError:

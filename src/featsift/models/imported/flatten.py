@@ -11,7 +11,10 @@ from featsift.models.trees.format import FEATURE, LEAF, LEFT, RULE, SUBSET, THRE
 
 
 class SourceTree(NamedTuple):
-    """One array entry for each node; the root is node 0, and children come after their parent."""
+    """One array entry for each node; the root is node 0, and children come after their parent.
+
+    Several trees may lie end to end. Children then still count from their own tree's root.
+    """
 
     left: np.ndarray  # negative in a leaf
     right: np.ndarray
@@ -24,7 +27,8 @@ class SourceTree(NamedTuple):
 
 
 def tree_model(
-    sources: Sequence[SourceTree],
+    joined: SourceTree,
+    sizes: Sequence[int] | np.ndarray,
     read: Callable[[Any], Any],
     start: np.ndarray,
     link: Link,
@@ -35,14 +39,12 @@ def tree_model(
     absent_value: float = 0.0,
     input_columns: np.ndarray | None = None,
 ) -> TreeModel:
-    """Only the columns that some split tests become features.
+    """From trees of those sizes, end to end. Only the columns that some split tests become features.
 
     `missing_value` is one number, or one for each column. `input_columns` says where each column of
     `read(X)` was in X, if it moves them. By default the trees take turns over the outputs.
     """
-    if not sources:
-        raise Unsupported("it has no trees")
-    joined, source_roots = _join(sources)
+    source_roots = np.cumsum(sizes) - sizes
     splits = np.flatnonzero(joined.left >= 0)
     layout = _lay_out(joined, splits, source_roots)
 
@@ -77,7 +79,7 @@ def tree_model(
         missing_values = np.full(len(columns), missing_value)
     encoder = ThresholdEncoder(read, columns, cuts, cut_starts, is_categorical, missing_values, absent_value)
     if first_output is None:
-        first_output = np.arange(len(sources)) * values.shape[1] % len(start)
+        first_output = np.arange(len(sizes)) * values.shape[1] % len(start)
     return TreeModel(
         trees=Trees(nodes, subsets, values, layout.roots, encoder.missing_code),
         node_weights=joined.weights.take(layout.source_of_node).astype(np.float64, copy=False),
@@ -90,8 +92,10 @@ def tree_model(
     )
 
 
-def _join(sources: Sequence[SourceTree]) -> tuple[SourceTree, np.ndarray]:
-    """All trees end to end, and where each starts. Children still count from their own tree's root."""
+def join_trees(sources: Sequence[SourceTree]) -> tuple[SourceTree, np.ndarray]:
+    """All trees end to end, and the size of each."""
+    if not sources:
+        raise Unsupported("it has no trees")
     sizes = np.array([len(source.left) for source in sources])
     roots = np.cumsum(sizes) - sizes
     levels_going_left = {}
@@ -108,7 +112,7 @@ def _join(sources: Sequence[SourceTree]) -> tuple[SourceTree, np.ndarray]:
         weights=np.concatenate([source.weights for source in sources]),
         levels_going_left=levels_going_left,
     )
-    return joined, roots
+    return joined, sizes
 
 
 class _NodeOrder(NamedTuple):

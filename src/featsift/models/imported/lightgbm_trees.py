@@ -1,6 +1,7 @@
 """LightGBM's models, read from their text form."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,16 @@ def read_lightgbm(estimator: Any) -> TreeModel:
     header_text, *tree_texts = text.split("\nTree=")
     header = _fields(header_text.splitlines(), "=")
     trees = [_fields(tree_text.splitlines(), "=") for tree_text in tree_texts]
+    if not trees:
+        raise Unsupported("it has no trees")
     if any(tree.get("is_linear") == "1" for tree in trees):
         raise Unsupported("its leaves hold linear models")
     missing_values = np.full(booster.num_feature(), np.nan)
-    sources = [_source(tree, missing_values) for tree in trees]
+    joined, sizes = _joined_trees(trees, missing_values)
     n_outputs = int(header["num_tree_per_iteration"])
     return tree_model(
-        sources,
+        joined,
+        sizes,
         partial(_read, category_lists=booster.pandas_categorical or []),
         np.zeros(n_outputs),
         _link(header.get("objective", "custom")),
@@ -54,17 +58,25 @@ def _read(X: Any, category_lists: list[list[Any]]) -> Any:
     return as_numbers(X, np.float64 if getattr(X, "dtype", np.float64) == np.float64 else np.float32)
 
 
-def _source(tree: dict[str, str], missing_values: np.ndarray) -> SourceTree:
-    """The splits, then the leaves. Columns in which zero is missing are marked in `missing_values`."""
+def _joined_trees(trees: list[dict[str, str]], missing_values: np.ndarray) -> tuple[SourceTree, np.ndarray]:
+    """All trees end to end, each with its splits and then its leaves, and the size of each.
+
+    Columns in which zero is missing are marked in `missing_values`.
+    """
 
     def numbers(key: str, dtype: type = np.int64) -> np.ndarray:
-        return np.array(tree.get(key, "").split(), dtype)
+        return _numbers(" ".join(tree.get(key, "") for tree in trees), dtype)
 
     column = numbers("split_feature")
     threshold = numbers("threshold", float)
     decision = numbers("decision_type")
-    leaf_values = numbers("leaf_value", float)
-    n_splits = len(column)
+    n_leaves = numbers("num_leaves")
+    n_splits = n_leaves - 1
+    sizes = n_splits + n_leaves
+    tree_of_split = np.repeat(np.arange(len(trees)), n_splits)
+    splits = np.arange(len(column)) + (np.cumsum(n_leaves) - n_leaves)[tree_of_split]
+    is_leaf = np.ones(sizes.sum(), bool)
+    is_leaf[splits] = False
 
     is_categorical = (decision & _CATEGORICAL) != 0
     missing_kind = decision >> 2
@@ -75,31 +87,46 @@ def _source(tree: dict[str, str], missing_values: np.ndarray) -> SourceTree:
     missing_go_left &= ~is_categorical
 
     # A categorical split's threshold is the number of its set of levels.
-    set_starts = numbers("cat_boundaries")
-    words = numbers("cat_threshold")
-    levels_going_left = {}
-    for node in np.flatnonzero(is_categorical).tolist():
-        number = int(threshold[node])
-        levels_going_left[node] = set_bits(words[set_starts[number] : set_starts[number + 1]])
+    sets_of_tree = {tree: _level_sets(trees[tree]) for tree in set(tree_of_split[is_categorical].tolist())}
+    levels_going_left = {
+        int(splits[split]): sets_of_tree[tree_of_split[split]][int(threshold[split])]
+        for split in np.flatnonzero(is_categorical)
+    }
 
     def children(key: str) -> np.ndarray:
         """LightGBM writes leaf `i` as `~i`."""
         child = numbers(key)
-        return np.where(child < 0, n_splits + ~child, child)
+        return np.where(child < 0, n_splits[tree_of_split] + ~child, child)
 
-    def with_leaves(of_splits: np.ndarray) -> np.ndarray:
-        return np.concatenate([of_splits, np.full(len(leaf_values), -1)])
+    def by_node(of_splits: Any, of_leaves: Any = -1) -> np.ndarray:
+        joined = np.empty(len(is_leaf), np.result_type(of_splits, of_leaves))
+        joined[splits] = of_splits
+        joined[is_leaf] = of_leaves
+        return joined
 
-    return SourceTree(
-        left=with_leaves(children("left_child")),
-        right=with_leaves(children("right_child")),
-        column=with_leaves(column),
-        threshold=with_leaves(threshold),
-        missing_go_left=with_leaves(missing_go_left),
-        values=np.concatenate([np.zeros(n_splits), leaf_values])[:, None],
-        weights=np.concatenate([numbers("internal_count"), numbers("leaf_count")]),
+    # A tree of one leaf may give no count.
+    leaf_counts = _numbers(" ".join(tree.get("leaf_count") or "0" for tree in trees), np.int64)
+    joined = SourceTree(
+        left=by_node(children("left_child")),
+        right=by_node(children("right_child")),
+        column=by_node(column),
+        threshold=by_node(threshold),
+        missing_go_left=by_node(missing_go_left),
+        values=by_node(0.0, numbers("leaf_value", float))[:, None],
+        weights=by_node(numbers("internal_count"), leaf_counts),
         levels_going_left=levels_going_left,
     )
+    return joined, sizes
+
+
+def _numbers(text: str, dtype: type) -> np.ndarray:
+    # NumPy would read mere spaces as one number.
+    return np.fromstring(text.strip(), dtype, sep=" ")
+
+
+def _level_sets(tree: dict[str, str]) -> list[np.ndarray]:
+    words = _numbers(tree["cat_threshold"], np.int64)
+    return [set_bits(words[start:end]) for start, end in pairwise(_numbers(tree["cat_boundaries"], np.int64))]
 
 
 def _link(objective: str) -> Link:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from featsift.models.imported.boosters import BoosterClassifier, BoosterRegressor, library_of
+from featsift.models.imported.catboost_trees import read_catboost
 from featsift.models.imported.lightgbm_trees import read_lightgbm
 from featsift.models.imported.linear import read_linear
 from featsift.models.imported.models import ImportedLinear, TreeModel, Unsupported
@@ -25,6 +26,8 @@ _READERS: dict[tuple[str, str], Callable[[Any], TreeModel]] = {
     ("sklearn", "Bagging"): read_forest,
     ("sklearn", "GradientBoosting"): read_gradient_boosting,
     ("sklearn", "HistGradientBoosting"): read_histogram_boosting,
+    ("catboost", "CatBoost"): read_catboost,
+    ("catboost", "CatBoostRanker"): read_catboost,
     ("featsift", "Forest"): read_own_forest,
     ("lightgbm", "LGBM"): read_lightgbm,
     ("lightgbm", "LGBMRanker"): read_lightgbm,

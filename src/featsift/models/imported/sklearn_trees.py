@@ -9,7 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 
 from featsift.models.imported.encoding import as_numbers, require_fitted_order
-from featsift.models.imported.flatten import SourceTree, set_bits, tree_model
+from featsift.models.imported.flatten import SourceTree, join_trees, set_bits, tree_model
 from featsift.models.imported.models import Link, TreeModel, Unsupported, identity, sigmoid, softmax
 
 # All but histogram boosting round their input to float32, and compare it with float64 thresholds.
@@ -35,7 +35,7 @@ def read_forest(estimator: Any) -> TreeModel:
         if hasattr(estimator, "estimators_features_"):
             source = source._replace(column=estimator.estimators_features_[number][source.column.clip(0)])
         sources.append(source)
-    return tree_model(sources, _read_float32, np.zeros(n_outputs), Link(), divisor=len(members))
+    return tree_model(*join_trees(sources), _read_float32, np.zeros(n_outputs), Link(), divisor=len(members))
 
 
 def read_gradient_boosting(estimator: Any) -> TreeModel:
@@ -49,7 +49,7 @@ def read_gradient_boosting(estimator: Any) -> TreeModel:
         slope = 2.0 if estimator.loss == "exponential" else 1.0
         response = softmax if len(start) > 1 else partial(sigmoid, slope=slope)
         link = Link(response, labels_from_totals=True, zero_is_positive=True)
-    return tree_model(sources, _read_float32, start, link)
+    return tree_model(*join_trees(sources), _read_float32, start, link)
 
 
 def _is_constant(init: Any) -> bool:
@@ -66,11 +66,11 @@ def read_histogram_boosting(estimator: Any) -> TreeModel:
     else:
         link = Link(np.exp if estimator.loss in ("poisson", "gamma") else identity)
     if estimator._preprocessor is None:
-        return tree_model(sources, as_numbers, start, link)
+        return tree_model(*join_trees(sources), as_numbers, start, link)
     # Its own encoder numbers the levels, makes unseen ones missing, and puts those columns first.
     input_columns = np.argsort(~estimator.is_categorical_, kind="stable")
     read = partial(_preprocess, estimator._preprocessor)
-    return tree_model(sources, read, start, link, input_columns=input_columns)
+    return tree_model(*join_trees(sources), read, start, link, input_columns=input_columns)
 
 
 def _preprocess(preprocessor: Any, X: Any) -> Any:

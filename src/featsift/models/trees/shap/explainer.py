@@ -9,7 +9,7 @@ from scipy.special import roots_legendre
 from featsift.dataset.binning.codes import Codes
 from featsift.models.trees.format import Trees
 from featsift.models.trees.shap.lanes import LANES, zero_lanes
-from featsift.models.trees.shap.quadrature import Quadrature, add_shap_values, allocate_path
+from featsift.models.trees.shap.quadrature import MAX_BLOCKS, Quadrature, add_shap_values, allocate_path
 from featsift.models.trees.shap.splits import list_splits
 
 
@@ -39,7 +39,7 @@ class TreeShap:
         """Few enough to bound memory, to keep each call short, and to give every thread work."""
         steps_per_row = int(np.diff(self._splits.tree_starts) @ self._n_points) + 1
         bytes_per_row = 8 * (len(self.columns) * len(self.mean) + len(self._position_of_feature)) + 1
-        most_rows = min(2**30 // steps_per_row, 2**21 // bytes_per_row + 256)
+        most_rows = min(2**30 // steps_per_row, 2**22 // bytes_per_row)
         n_batches = ceil(n_rows / max(most_rows, LANES))
         # Starting threads pays from about a millisecond of work.
         if n_rows * steps_per_row > 2**23:
@@ -48,20 +48,23 @@ class TreeShap:
 
     def values(self, codes: Codes, n_rows: int) -> np.ndarray:
         """(rows, `columns`, outputs). A row's values do not depend on the other rows of the batch."""
-        blocks = _in_blocks(codes, n_rows)
-        totals = zero_lanes(len(blocks), len(self.columns), len(self.mean))
-        path = allocate_path(self._max_depth, self._trees.values.shape[1], int(self._n_points.max()))
+        n_points = int(self._n_points.max())
+        n_walks = ceil(n_rows / LANES / MAX_BLOCKS)
+        n_blocks = ceil(n_rows / LANES / n_walks)
+        totals = zero_lanes(n_walks, len(self.columns), len(self.mean), n_blocks)
+        path = allocate_path(self._max_depth, self._trees.values.shape[1], n_blocks, n_points)
         add_shap_values(
             self._trees,
             self._splits,
             self._quadrature,
             self._first_output,
             self._position_of_feature,
-            blocks,
+            _in_blocks(codes, n_rows, n_walks, n_blocks),
             path,
             totals,
         )
-        by_row = totals.transpose(0, 3, 1, 2).reshape(len(blocks) * LANES, len(self.columns), len(self.mean))
+        shape = (n_walks * n_blocks * LANES, len(self.columns), len(self.mean))
+        by_row = totals.transpose(0, 3, 4, 1, 2).reshape(shape)
         return by_row[:n_rows]
 
 
@@ -84,14 +87,13 @@ def _rule(n_points: int) -> np.ndarray:
     return np.array([(points + 1) / 2, weights / 2])
 
 
-def _in_blocks(codes: Codes, n_rows: int) -> np.ndarray:
-    """As int32 (blocks, features, LANES). The last block is filled up with zeros."""
-    n_blocks = ceil(n_rows / LANES)
+def _in_blocks(codes: Codes, n_rows: int, n_walks: int, n_blocks: int) -> np.ndarray:
+    """As int32 (walks, features, blocks, LANES), filled up with zeros."""
     n_features = len(codes) if isinstance(codes, np.ndarray) else len(codes.zero_codes)
-    padded = np.zeros((n_features, n_blocks * LANES), np.int32)
+    padded = np.zeros((n_features, n_walks * n_blocks * LANES), np.int32)
     if isinstance(codes, np.ndarray):
         padded[:, :n_rows] = codes
     else:
         padded[:, :n_rows] = codes.zero_codes[:, None]
         padded[np.repeat(np.arange(n_features), np.diff(codes.starts)), codes.rows] = codes.codes
-    return np.ascontiguousarray(padded.reshape(n_features, n_blocks, LANES).transpose(1, 0, 2))
+    return np.ascontiguousarray(padded.reshape(n_features, n_walks, n_blocks, LANES).swapaxes(0, 1))
