@@ -96,7 +96,7 @@ def random_case(seed):
     screening = {"drop": [None, [0], names[-1]], "include": [names, 0]}
     scoring = {"scoring": ["r2", "accuracy", "roc_auc", "f1", "neg_log_loss", "neg_mean_absolute_error"]}
     cv = {"cv": [2, KFold(2), StratifiedKFold(3), GroupKFold(2), TimeSeriesSplit(2)]}
-    of_rank = screening | scoring | {"method": ["gini", "mda", "lasso"], "classic": [True]}
+    of_rank = screening | scoring | {"method": ["gini", "mda", "lasso", "shap"], "classic": [True]}
     of_select = (
         screening
         | scoring

@@ -25,6 +25,7 @@ class Method:
     unit: str
     function: str  # "module:name" of a function from a Study to its MethodScores
     is_default: bool = True
+    is_addition: bool = False  # it cannot order the columns, so by itself it brings the default methods
 
     def score(self, study: "Study") -> "MethodScores":
         return study.once(resolve_name(self.function))
@@ -76,6 +77,17 @@ METHODS = [
         unit="target units per standard deviation",
         function="featsift.importance.lasso.method:lasso",
     ),
+    Method(
+        key="shap",
+        option="shap",
+        title="Mean absolute SHAP",
+        heading="SHAP",
+        meaning="its mean absolute SHAP value in a forest, which favours columns with many values",
+        unit="mean size of its part in a row's prediction, in target units or probability",
+        function="featsift.importance.shap.method:mean_absolute_shap",
+        is_default=False,
+        is_addition=True,
+    ),
 ]
 
 
@@ -100,4 +112,6 @@ def chosen_options(option: str | Sequence[str] | None) -> list[str]:
     unknown = [name for name in options if name not in method_options()]
     if unknown:
         raise InputError(f"There is no method {quoted(unknown)}; give {quoted(method_options(), 'or')}.")
+    if all(method.is_addition for method in METHODS if method.option in options):
+        return chosen_options(None) + options
     return options

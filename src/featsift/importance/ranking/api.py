@@ -48,7 +48,8 @@ def rank(
     $X
     $y
     method : str or list of str, optional
-        Any of "gini", "mda" and "lasso". By default, all three.
+        Any of "gini", "mda" and "lasso". By default, all three. "shap" adds mean absolute SHAP for
+        comparison, to the methods named beside it or else to all three.
     classic : bool, default=False
         Give the textbook form of each method, with its known biases.
     $task

@@ -16,6 +16,7 @@ from featsift.importance.joint_scores import Sharing
 from featsift.importance.lasso.api import importance_of_dataset
 from featsift.importance.mda.scored import Shuffling, scored_mda
 from featsift.importance.method_scores import MethodScores
+from featsift.importance.methods import METHODS
 from featsift.importance.order import Order
 from featsift.importance.ranking.assembling import assemble_ranking
 from featsift.models.linear.path import LassoSettings
@@ -38,6 +39,9 @@ def classic_ranking(study: Study) -> Ranking:
     if not scores:
         raise InputError("Only gini, mda and lasso have a classic form; choose among them, or leave it out.")
     places = np.mean([_places(found.by_column.values) for found in scores.values()], axis=0)
+    for method in METHODS:
+        if method.is_addition and method.key in study.methods:
+            scores[method.key] = method.score(study)
     return assemble_ranking(
         study, scores, Order(places, "By each column's mean place under the textbook methods.")
     )

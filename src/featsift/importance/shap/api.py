@@ -185,7 +185,7 @@ def _explain_batch(
     expected = output.ask(X)
     found = explainer.values(X)
     sums = np.einsum("rco->ro", found) + explainer.base_values
-    check_sums(sums, expected, explainer.size_of_terms, explainer.precision)
+    check_sums(sums, expected, explainer.terms)
     if len(explainer.columns) == table.n_columns:
         values[rows] = found
     else:

@@ -2,14 +2,14 @@
 
 from copy import copy
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble._forest import BaseForest
 from threadpoolctl import ThreadpoolController
 
 from featsift.errors import InputError
-from featsift.models.imported.boosters import as_estimator, booster_of, booster_predictions, library_of
+from featsift.models.imported.boosters import as_estimator, booster_predictions, is_native_booster, library_of
 from featsift.models.imported.models import ImportedLinear, TreeModel, Unsupported, identity
 
 _BOOSTING_LIBRARIES = ("lightgbm", "xgboost", "catboost")
@@ -50,10 +50,11 @@ class ModelOutput:
     def _ask(self, X: Any) -> np.ndarray:
         estimator = self.estimator
         if self.library == "lightgbm":
-            return booster_of(estimator).predict(X, raw_score=True, num_threads=1)
+            return estimator.predict(X, raw_score=True, num_threads=1)
+        if is_native_booster(estimator):
+            return booster_predictions(estimator, X, raw=True)
         if self.library == "xgboost":
-            missing = getattr(estimator, "missing", np.nan)
-            return booster_predictions(booster_of(estimator), X, raw=True, missing=missing)
+            return estimator.predict(X, output_margin=True)
         if self.library == "catboost":
             return estimator.predict(X, prediction_type="RawFormulaVal", thread_count=1)
         if isinstance(estimator, BaseForest):
@@ -87,9 +88,18 @@ def _thread_pools(library: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def check_sums(sums: np.ndarray, expected: np.ndarray, size_of_terms: float, precision: Any) -> None:
-    """Raises Unsupported unless they differ by no more than the rounding of sums of terms of that size."""
-    is_single = np.float32 in (precision, expected.dtype)
-    tolerance = (2e-5 if is_single else 1e-10) * max(size_of_terms, np.abs(expected).max())
+class Terms(NamedTuple):
+    """What a model adds up for a row, which sets how far its own sum may be rounded."""
+
+    n_terms: int
+    size: float  # of their absolute sum
+    dtype: np.dtype
+
+
+def check_sums(sums: np.ndarray, expected: np.ndarray, terms: Terms) -> None:
+    """Raises Unsupported unless they differ by no more than rounding."""
+    is_single = np.float32 in (terms.dtype, expected.dtype)
+    rounding = np.finfo(np.float32).eps / 2 if is_single else 1e-13
+    tolerance = rounding * (terms.n_terms + 64) * max(terms.size, np.abs(expected).max())
     if sums.shape != expected.shape or not (np.abs(sums - expected) <= tolerance).all():
         raise Unsupported("the values would not add up to its own predictions")

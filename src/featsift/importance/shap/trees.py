@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.importance.shap.outputs import ModelOutput
+from featsift.importance.shap.outputs import ModelOutput, Terms
 from featsift.models.imported.models import TreeModel
 from featsift.models.trees.shap.explainer import TreeShap
 
@@ -14,7 +14,6 @@ class TreeExplainer:
 
     def __init__(self, model: TreeModel, column_of_input: np.ndarray, output: ModelOutput) -> None:
         self._model = model
-        self.precision = model.start.dtype
         # LightGBM's raw score, and so its SHAP, sums even the trees of a random forest.
         self._divisor = 1 if output.library == "lightgbm" else model.divisor
         # Probabilities sum to 1, so the first class's values follow from those of the others.
@@ -36,7 +35,8 @@ class TreeExplainer:
         largest_leaves = np.maximum.reduceat(
             np.abs(trees.values).ravel(), trees.roots * trees.values.shape[1]
         )
-        self.size_of_terms = np.abs(model.start).max() + largest_leaves.sum() / self._divisor
+        size = np.abs(model.start).max() + largest_leaves.sum() / self._divisor
+        self.terms = Terms(len(trees.roots), size, model.start.dtype)
 
     def rows_per_batch(self, n_rows: int, n_threads: int) -> int:
         return self._shap.rows_per_batch(n_rows, n_threads)

@@ -38,7 +38,7 @@ def as_estimator(model: Any) -> Any:
     return BoosterRegressor(model)
 
 
-def booster_predictions(booster: Any, X: Any, *, raw: bool = False, missing: float = np.nan) -> np.ndarray:
+def booster_predictions(booster: Any, X: Any, *, raw: bool = False) -> np.ndarray:
     """Up to the best iteration, if training stopped early. `raw` gives the margin."""
     if library_of(booster) == "lightgbm":
         return booster.predict(X, raw_score=raw)
@@ -48,7 +48,6 @@ def booster_predictions(booster: Any, X: Any, *, raw: bool = False, missing: flo
         X,
         iteration_range=(0, n_iterations),
         predict_type="margin" if raw else "value",
-        missing=missing,
         # A model that was fitted with names takes an array too, as in XGBoost's own estimators.
         validate_features=hasattr(X, "columns"),
     )
