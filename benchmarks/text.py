@@ -40,10 +40,12 @@ def found():
 
 def favoured_words():
     table = table_with_notes(2000, 0.8, 0)
-    with_rule = fs.mda_importance(table, "y").to_frame()
+    with_rule = fs.mda_importance(table, "y").values[-1]
     with mock.patch("featsift.models.trees.grower.workspace.LEAST_WORDS", 10**9):
-        without = fs.mda_importance(table, "y").to_frame()
-    print("MDA when trees favour telling words", with_rule.head(2), "and when they do not", without.head(2))
+        without = fs.mda_importance(table, "y").values[-1]
+    print(
+        f"MDA of the notes: {with_rule:.2f} when trees favour telling words, {without:.2f} when they do not"
+    )
 
 
 def cost():
