@@ -112,3 +112,9 @@ def test_ridge_predicts_as_well_as_scikit_learns(rng, n_columns):
 def test_the_conclusion_follows_the_interval(low, high, conclusion):
     proof = Proof("r2", 0.8, 0.8 + (low + high) / 2, low, high, 0, "", "", "", 100)
     assert conclude(proof, 0.01, True).conclusion == conclusion
+
+
+def test_an_inconclusive_proof_says_how_many_rows_would_settle_it():
+    # With no difference, an interval of 0.03 each way must narrow to the tolerance of 0.01: 9 times the rows.
+    proof = Proof("r2", 0.8, 0.8, -0.03, 0.03, 0, "", "", "", 200)
+    assert "about 1,800 held-out rows" in conclude(proof, 0.01, True).summary

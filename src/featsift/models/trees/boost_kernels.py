@@ -4,6 +4,8 @@ A tree is complete: the children of node `i` are `2i + 1` and `2i + 2`. A histog
 weighted residuals in its high 32 bits and a sum of weights in its low ones, so that a row costs one addition.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from featsift.runtime.jit import REORDER_SUMS, kernel
@@ -14,6 +16,16 @@ FIXED_POINT = float(1 << 30)
 # In rows of average weight: the least in a leaf, and how many at zero are added to each mean.
 LEAST_LEAF_ROWS = 3
 PRIOR_ROWS = 5.0
+
+
+class _Table(NamedTuple):
+    """A position counts among `features`. An entry is a feature's start plus one of its codes."""
+
+    codes: np.ndarray
+    features: np.ndarray
+    starts: np.ndarray
+    entries: np.ndarray
+    bin_of_entry: np.ndarray
 
 
 @kernel(fastmath=REORDER_SUMS)
@@ -42,16 +54,16 @@ def add_trees(
     for position in range(n_features):
         starts[position + 1] = starts[position] + n_codes[features[position]]
     # Each feature's codes get a range of their own in one table of bins.
-    entries = np.empty((n_rows, n_features), np.uint32)
     bin_of_entry = np.zeros(starts[-1], np.uint8)
+    # The draws do not depend on the features, so two sets of them get the same bags and compare closely.
+    offset = draw_below(state, 1024) / 1024
+    are_gaps_low = draw_below(state, 2) == 1
     for position in range(n_features):
-        column = codes[features[position]]
-        for row in range(n_rows):
-            entries[row, position] = starts[position] + column[row]
         if not is_category[features[position]]:
-            _bin_quantity(bin_of_entry[starts[position] : starts[position + 1]], n_bins, state)
-
+            _bin_quantity(bin_of_entry[starts[position] : starts[position + 1]], n_bins, offset, are_gaps_low)
     training = _weighted_rows(weights)
+    table = _Table(codes, features, starts, _entries(codes, features, starts, training), bin_of_entry)
+
     half = (len(training) + 1) // 2
     bag, others = training[:half], training[half:]
     histograms = np.empty((2**depth - 1, n_bins, n_features), np.int64)
@@ -68,9 +80,7 @@ def add_trees(
             if is_category[features[position]]:
                 bins = bin_of_entry[starts[position] : starts[position + 1]]
                 _bin_levels(codes[features[position]], others, gradients, weights, n_bins, bins)
-        _choose_splits(
-            entries, bin_of_entry, bag, gradients, weights, histograms, split_position, split_bin, node_of_row
-        )
+        _choose_splits(table, bag, gradients, weights, histograms, split_position, split_bin, node_of_row)
         _add_gains(node_of_row, bag, others, gradients, weights, features, split_position, gains)
         _subtract_leaves(node_of_row, training, weights, 2 ** (depth + 1), learning_rate, residuals)
 
@@ -88,16 +98,27 @@ def _weighted_rows(weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _bin_quantity(bins: np.ndarray, n_bins: int, state: np.ndarray) -> None:
+def _entries(codes: np.ndarray, features: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Rows by features, filled in for `rows` alone: each code's place in the table of bins."""
+    entries = np.empty((codes.shape[1], len(features)), np.uint32)
+    for first in range(0, len(rows), 256):
+        for position in range(len(features)):
+            column, start = codes[features[position]], starts[position]
+            for row in rows[first : first + 256]:
+                entries[row, position] = start + column[row]
+    return entries
+
+
+@kernel
+def _bin_quantity(bins: np.ndarray, n_bins: int, offset: float, are_gaps_low: bool) -> None:
     """Merge neighbouring codes, from a random offset so that over many trees every threshold is on offer.
 
     Code 0, a gap, has a bin to itself, at one end or the other.
     """
     n_values = len(bins) - 1
-    first_bin = draw_below(state, 2)
-    bins[0] = 0 if first_bin == 1 else n_bins - 1
+    first_bin = 1 if are_gaps_low else 0
+    bins[0] = 0 if are_gaps_low else n_bins - 1
     step = min(1.0, (n_bins - 2) / n_values)
-    offset = draw_below(state, 1024) / 1024
     for code in range(n_values):
         bins[code + 1] = first_bin + int(code * step + offset)
 
@@ -146,8 +167,7 @@ def _mix_outputs(
 
 @kernel(fastmath=REORDER_SUMS)
 def _choose_splits(
-    entries: np.ndarray,
-    bin_of_entry: np.ndarray,
+    table: _Table,
     bag: np.ndarray,
     gradients: np.ndarray,
     weights: np.ndarray,
@@ -158,6 +178,7 @@ def _choose_splits(
 ) -> None:
     """Grow one tree on the bag, and leave every row's leaf in `node_of_row`."""
     n_nodes, n_bins, n_features = histograms.shape
+    entries, bin_of_entry = table.entries, table.bin_of_entry
     packed, row_weight = _pack(bag, gradients, weights)
     cells = histograms.reshape(-1)
     is_counted = np.ones(n_nodes, np.uint8)
@@ -189,11 +210,20 @@ def _choose_splits(
             if 2 * node + 2 < n_nodes:
                 is_counted[2 * node + 1] = is_left_smaller
                 is_counted[2 * node + 2] = not is_left_smaller
-        for row in range(len(node_of_row)):
-            parent = node_of_row[row]
-            goes_right = bin_of_entry[entries[row, split_position[parent]]] > split_bin[parent]
-            node_of_row[row] = 2 * parent + 1 + goes_right
+        _descend(table, split_position, split_bin, node_of_row)
         first = end
+
+
+@kernel(_nrt=False)
+def _descend(
+    table: _Table, split_position: np.ndarray, split_bin: np.ndarray, node_of_row: np.ndarray
+) -> None:
+    """Move every row from its node to one of the children."""
+    for row in range(len(node_of_row)):
+        node = node_of_row[row]
+        position = split_position[node]
+        entry = table.starts[position] + table.codes[np.uint64(table.features[position]), row]
+        node_of_row[row] = 2 * node + 1 + (table.bin_of_entry[np.uint64(entry)] > split_bin[node])
 
 
 @kernel(fastmath=REORDER_SUMS)

@@ -137,8 +137,8 @@ class Blend:
         products = weighted @ (self.outputs - self.guess).ravel()
         shares = BLENDS[np.argmin(((BLENDS @ gram - 2 * products) * BLENDS).sum(axis=1))]
         predictions = self.guess + shares[0] * steps[0] + shares[1] * steps[1]
-        # A model that is out of the blend still breaks ties.
-        importance = (shares[0] + 0.01) * trees.importance + (shares[1] + 0.01) * ridge.importance
+        # The trees keep a say even where ridge predicts better, since trees are what most users deploy.
+        importance = (shares[0] + 0.5) * trees.importance + (shares[1] + 0.01) * ridge.importance
         return HeldOut(self.scale.restore(predictions.T), importance)
 
     def _all_outputs(self, learnt: np.ndarray) -> np.ndarray:

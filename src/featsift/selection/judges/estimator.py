@@ -25,6 +25,22 @@ from featsift.selection.judges.judge import HeldOut
 
 # For finding out which form of the table the estimator takes, and for shuffling its columns.
 FEW_ROWS = 1_000
+# Settings of scikit-learn, LightGBM, XGBoost and CatBoost that count on each column's position.
+ONE_FOR_EACH_COLUMN = (
+    "monotone_constraints",
+    "monotone_constraint",
+    "monotonic_cst",
+    "feature_contri",
+    "feature_weights",
+    "max_bin_by_feature",
+)
+LISTS_OF_COLUMNS = (
+    "interaction_constraints",
+    "interaction_cst",
+    "categorical_features",
+    "categorical_feature",
+    "cat_features",
+)
 
 
 def task_of(estimator: Any) -> Task:
@@ -49,23 +65,31 @@ class EstimatorJudge:
         cls, estimator: Any, dataset: Dataset, all_columns: Sequence[Column], seed: int
     ) -> "EstimatorJudge":
         """With the first form of the table that the estimator takes. Only a fit can tell which that is."""
-        if not dataset.is_sparse:
-            probe = _probe_rows(dataset, seed)
-            for form in named_forms(all_columns):
-                judge = cls(estimator, form)
-                if judge._takes(probe, seed):
-                    return judge
-        return cls(estimator, InputForm(None, keeps_gaps=get_tags(estimator).input_tags.allow_nan))
+        is_pinned = _has_settings_by_column(estimator, len(all_columns))
+        if dataset.is_sparse:
+            return cls(estimator, InputForm(None, True, all_columns if is_pinned else None))
+        forms = list(named_forms(all_columns))
+        if is_pinned:
+            forms = [form for form in forms if form.all_columns is not None]
+        else:
+            forms.append(InputForm(None, keeps_gaps=get_tags(estimator).input_tags.allow_nan))
+        probe = _probe_rows(dataset, seed)
+        errors = []
+        for form in forms:
+            judge = cls(estimator, form)
+            try:
+                judge._try_on(probe, seed)
+            except InputError as error:
+                errors.append(error)
+            else:
+                return judge
+        raise errors[0]
 
-    def _takes(self, probe: Dataset, seed: int) -> bool:
-        """Whether it can be fitted on all columns, and on the first alone and the last alone."""
-        try:
-            for columns in np.arange(len(probe.columns)), [0], [len(probe.columns) - 1]:
-                part = probe.keep_columns(columns)
-                self.fit(part, seed).predict(part.values.matrix[:10])
-        except InputError:
-            return False
-        return True
+    def _try_on(self, probe: Dataset, seed: int) -> None:
+        """Fit on all columns, and on the first alone and the last alone."""
+        for columns in np.arange(len(probe.columns)), [0], [len(probe.columns) - 1]:
+            part = probe.keep_columns(columns)
+            self.fit(part, seed).predict(part.values.matrix[:10])
 
     def can_learn(self, target: Target) -> bool:
         return is_classifier(self.estimator) == (target.n_classes > 0)
@@ -111,6 +135,30 @@ class EstimatorJudge:
         except Exception as error:  # Each library has errors of its own.
             raise _failure(error) from error
         return FittedEstimator(model, inputs, guess, classes)
+
+
+def _has_settings_by_column(estimator: Any, n_columns: int) -> bool:
+    """Whether a setting refers to columns by their positions.
+
+    No fit may find that out: a wrong position can go unnoticed, and LightGBM ends the whole process over a
+    list of the wrong length.
+    """
+    found = False
+    for path, value in estimator.get_params().items():
+        name = path.split("__")[-1]
+        if name not in ONE_FOR_EACH_COLUMN + LISTS_OF_COLUMNS or value is None:
+            continue
+        if isinstance(value, str) and not any(character.isdigit() for character in value):
+            continue  # such as "auto"
+        found = True
+        # Inside a pipeline, earlier steps decide how many columns there are.
+        is_own_list = path in ONE_FOR_EACH_COLUMN and isinstance(value, list | tuple | np.ndarray)
+        if is_own_list and len(value) != n_columns:
+            raise InputError(
+                f"The estimator's {name} has {len(value):,} entries for {n_columns:,} columns; give one for each "
+                "column but the target, weights, groups, time and those that you drop."
+            )
+    return found
 
 
 def _probe_rows(dataset: Dataset, seed: int) -> Dataset:

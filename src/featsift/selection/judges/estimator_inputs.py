@@ -1,12 +1,13 @@
 """The forms in which the user's estimator can be given the table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import Column
@@ -35,11 +36,17 @@ class InputForm:
 
     def learn(self, train: Dataset) -> Inputs:
         if train.is_sparse:
-            return _SparseInputs(np.arange(train.values.shape[1]))
+            position_of = {name: position for position, name in enumerate(train.names)}
+            columns = self.all_columns or train.columns
+            return _SparseInputs(np.array([position_of.get(column.name, -1) for column in columns]))
         fills = None if self.keeps_gaps else _typical_values(train)
         if self.library is None:
             return _MatrixInputs.create(train, fills)
-        return _NamedInputs.create(train, self.library, self.all_columns or train.columns, fills)
+        if self.all_columns is None:
+            return _NamedInputs.create(train, self.library, train.columns, fills)
+        # A date's further parts would shift the positions.
+        columns = [replace(column, parts=column.parts[:1]) for column in self.all_columns]
+        return _NamedInputs.create(train, self.library, columns, fills)
 
 
 def named_forms(all_columns: Sequence[Column]) -> Iterator[InputForm]:
@@ -75,7 +82,9 @@ class _SparseInputs:
     features: np.ndarray
 
     def of(self, matrix: Any) -> Any:
-        return matrix.tocsr()
+        # Feature -1, a blank, takes the empty column at the end.
+        empty = sparse.csc_array((matrix.shape[0], 1), dtype=matrix.dtype)
+        return sparse.hstack([matrix, empty], "csc")[:, self.features].tocsr()
 
 
 @dataclass(frozen=True, eq=False)

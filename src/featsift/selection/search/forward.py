@@ -44,9 +44,9 @@ class ForwardSearch:
                 trial = best[size]
                 members = grouping.free(trial.columns)
                 earlier = np.intersect1d(members, present)
-                weakest = earlier[np.argsort(grouping.totals(trial.importance)[earlier])[:1]]
-                swaps = [grouping.columns(members[members != spared]) for spared in weakest]
-                best[size - 1] = self._winner(smaller, swaps)
+                if len(earlier) > 0:
+                    weakest = earlier[np.argmin(grouping.totals(trial.importance)[earlier])]
+                    best[size - 1] = self._winner(smaller, [grouping.columns(members[members != weakest])])
 
     def _suggestions(self, trial: Trial) -> list[int]:
         """The absent feature groups that a few trees use most to predict the held-out residuals."""

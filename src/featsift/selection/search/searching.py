@@ -12,6 +12,9 @@ from featsift.selection.search.grouping import Grouping
 from featsift.selection.search.size import smallest_enough
 from featsift.selection.search.starting import sets_for_spread_signal, widen
 
+# If so few feature groups are enough, forward steps may find a still smaller set that is.
+NEARLY_SMALL = SMALL + 2
+
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
@@ -38,14 +41,20 @@ def search(
         if not spread:
             start = widen(comparison, grouping, relevant, everything, strength)
 
+    wants_small_sets = smallest_wanted - np.count_nonzero(grouping.forced) <= NEARLY_SMALL
     # By the number of feature groups that are not forced.
-    best = {0: comparison.trial(grouping.forced)}
-    for trial in start, *eliminate(comparison, grouping, start):
-        best[len(grouping.free(trial.columns))] = trial
+    best = {0: comparison.trial(grouping.forced), len(grouping.free(start.columns)): start}
+    for trial in eliminate(comparison, grouping, start):
+        n_free = len(grouping.free(trial.columns))
+        best[n_free] = trial
+        # Below a set that is far from enough, none will be.
+        allowed = comparison.criterion.allowed_skill_loss(start.skill.value)
+        is_hopeless = comparison.is_clearly_better(start, trial, 2, by=3 * allowed)
+        if is_hopeless and n_free > NEARLY_SMALL and smallest_wanted == np.inf:
+            break
     enough = _enough(comparison, best, everything)
-    n_forced = np.count_nonzero(grouping.forced)
-    may_be_small = len(grouping.free(enough.columns)) <= 2 * SMALL
-    if may_be_small or smallest_wanted - n_forced <= SMALL:
+    may_be_small = len(grouping.free(enough.columns)) <= NEARLY_SMALL
+    if may_be_small or wants_small_sets:
         ForwardSearch(comparison, grouping, start.columns, seed, runner).improve(best)
     if may_be_small:
         enough = _enough(comparison, best, everything)

@@ -1,15 +1,16 @@
 """The one rule that says how many columns are enough."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from featsift.selection.judges.comparison import Comparison, Trial
 from featsift.selection.judges.scoring import PairedScore
 
-PLATEAU_SIZES = 4
 # A set's standard error counts against it, but may use up only this share of the tolerance.
-MOST_MARGIN = 0.75
+MOST_MARGIN = 0.5
 
 
 def smallest_enough(comparison: Comparison, trials: Sequence[Trial], everything: Trial) -> Trial:
@@ -18,27 +19,25 @@ def smallest_enough(comparison: Comparison, trials: Sequence[Trial], everything:
     A loss that few rows hide is still a loss, and the sets were picked on these same rows; hence the margin.
     `trials` ascend in size.
     """
-    plateau = _plateau(trials)
+    skills = _rising(trials)
+    plateau = skills[-1]
     allowed = comparison.criterion.allowed_skill_loss(plateau.value)
-    for trial in trials:
-        loss = plateau - trial.skill
+    for trial, skill in zip(trials, skills, strict=True):
+        loss = plateau - skill
         margin = min(comparison.by_skill.standard_error(loss), MOST_MARGIN * allowed)
         if loss.value + margin <= allowed and _holds_by_metric(comparison, trial, everything):
             return trial
     return max(trials, key=lambda trial: trial.skill.value)
 
 
-def _plateau(trials: Sequence[Trial]) -> PairedScore:
-    """The best mean skill of a set and the next larger ones.
-
-    All columns can be a low bar, since noise hurts, and the single best set is partly lucky.
-    """
-    means = []
-    for first in range(len(trials)):
-        skills = [trial.skill for trial in trials[first : first + PLATEAU_SIZES]]
-        influence = np.mean([skill.influence for skill in skills], axis=0)
-        means.append(PairedScore(float(np.mean([skill.value for skill in skills])), influence))
-    return max(means, key=lambda mean: mean.value)
+def _rising(trials: Sequence[Trial]) -> list[PairedScore]:
+    """The skills, with neighbours averaged wherever a larger set does worse, so that no lucky fit decides."""
+    fit = isotonic_regression([trial.skill.value for trial in trials])
+    skills = []
+    for first, end in pairwise(fit.blocks):
+        influence = np.mean([trial.skill.influence for trial in trials[first:end]], axis=0)
+        skills += [PairedScore(float(fit.x[first]), influence)] * (end - first)
+    return skills
 
 
 def _holds_by_metric(comparison: Comparison, trial: Trial, everything: Trial) -> bool:
