@@ -1,4 +1,4 @@
-"""`select` against LightGBM with elimination by SHAP, on real tables, judged by outside models on unseen rows.
+"""`select` against LightGBM with elimination by SHAP, on real tables, as outside models judge them.
 
 The tables and the contest are those of arena.py beside the data folder. Name tables to run only those.
 """

@@ -27,7 +27,7 @@ def test_causes_are_kept_echoes_are_redundant_and_noise_has_no_evidence(table, v
 def test_the_tolerance_decides_whether_a_small_effect_is_weak(rng, verdicts):
     X = rng.standard_normal((4000, 5))
     y = X[:, 0] + 0.07 * X[:, 1] + 0.3 * rng.standard_normal(4000)
-    assert verdicts(select(X, y))["x1"] == "weak"
+    assert verdicts(select(X, y, tolerance=0.01))["x1"] == "weak"
     assert select(X, y, tolerance=0.001).kept == ["x0", "x1"]
 
 

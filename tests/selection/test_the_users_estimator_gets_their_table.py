@@ -51,7 +51,7 @@ def test_an_estimator_that_needs_an_array_gets_one(few):
 
 
 def test_an_estimator_that_always_fails_is_quoted(few):
-    with pytest.raises(fs.InputError, match="It said: .*fit_intercept"):
+    with pytest.raises(fs.InputError, match=r"It said: .*fit_intercept"):
         fs.select(few, "y", estimator=LinearRegression(fit_intercept="perhaps"))
 
 

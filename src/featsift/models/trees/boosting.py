@@ -65,7 +65,7 @@ class BoostingCodes:
         gains: np.ndarray,
         state: np.ndarray,
     ) -> np.ndarray:
-        """Of many features, the most promising. One that has served stays, since others may interact with it."""
+        """Of many features, the most promising. One that has served stays: others may interact with it."""
         if len(positions) <= SHORTLIST_FEATURES:
             return positions
         promise = self.gains_alone(positions, weights, residuals, state) + gains[positions].clip(0)

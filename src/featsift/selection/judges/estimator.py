@@ -155,8 +155,8 @@ def _has_settings_by_column(estimator: Any, n_columns: int) -> bool:
         is_own_list = path in ONE_FOR_EACH_COLUMN and isinstance(value, list | tuple | np.ndarray)
         if is_own_list and len(value) != n_columns:
             raise InputError(
-                f"The estimator's {name} has {len(value):,} entries for {n_columns:,} columns; give one for each "
-                "column but the target, weights, groups, time and those that you drop."
+                f"The estimator's {name} has {len(value):,} entries for {n_columns:,} columns; give one "
+                "for each column but the target, weights, groups, time and those that you drop."
             )
     return found
 
