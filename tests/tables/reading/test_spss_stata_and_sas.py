@@ -107,3 +107,11 @@ def test_a_false_count_of_rows_is_refused_before_room_is_made(read, saved):
     content[80:84] = (10**8).to_bytes(4, "little")
     with pytest.raises(InputError, match="past the limit"):
         read(bytes(content))
+
+
+def test_a_false_width_of_a_variable_does_not_end_the_process(read, saved):
+    frame = pl.DataFrame({"sex": [1, 2], "note": ["a" * 20, "b"]})
+    content = bytearray(saved("sav", frame, variable_value_labels={"sex": {1: "Male"}}))
+    content[180] = 148
+    with pytest.raises(InputError, match="not valid SPSS"):
+        read(bytes(content))

@@ -1,6 +1,8 @@
 """The files of SPSS, Stata and SAS, with what they declare: labels and missing values."""
 
 import re
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +28,10 @@ _FORMATS = {
     "SAS": (rb"\0{12}\xc2\xea\x81\x60", "read_sas7bdat"),
     "SAS transport": (rb"HEADER RECORD\*{7}LIB", "read_xport"),
 }
+_READ_SPSS_DECLARATIONS = (
+    "import io, sys, pyreadstat; "
+    "pyreadstat.read_sav(io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format='dict')"
+)
 
 
 def statistical_form(head: bytes) -> str | None:
@@ -78,6 +84,8 @@ def _read_within_limits(content: Content, form: str, encoding: str | None) -> tu
     """The parser makes room for all the rows that the file declares, so those are checked first."""
     if form == "SAS transport" and len(content) % 80:
         raise ValueError("it ends within a record")
+    if form == "SPSS" and _crashes_the_parser(content):
+        raise ValueError("the declarations of its variables are damaged")
     # This reads the declarations alone, in which a file need not say how many rows it has.
     _, declared = _read(content, form, encoding, metadataonly=True)
     n_rows = declared.number_rows or 0
@@ -89,6 +97,15 @@ def _read_within_limits(content: Content, form: str, encoding: str | None) -> tu
     frame, metadata = _read(content, form, encoding, row_limit=min(row_limit, 2**31 - 1))
     limits.check_cells(frame.height, frame.width, len(content))
     return frame, metadata
+
+
+def _crashes_the_parser(content: Content) -> bool:
+    """Damaged declarations can crash pyreadstat, and a notebook with it, so another process tries first."""
+    # With -P, the working folder's files cannot stand in for a module.
+    command = [sys.executable, "-P", "-c", _READ_SPSS_DECLARATIONS]
+    declarations = content.view[: 32 << 20]
+    status = subprocess.run(command, input=declarations, capture_output=True).returncode
+    return status not in (0, 1)  # 1 is an ordinary error, which the reading itself reports.
 
 
 def _times_as_seconds(
