@@ -8,9 +8,9 @@ from featsift.dataset import Dataset
 from featsift.dataset.roles import normalised_weights
 from featsift.errors import quoted
 from featsift.results.records import Notice
+from featsift.screening.name_hints import names_identifier
 from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfing_cells, dwarfing_rows
 from featsift.screening.odd_rows.influence import influential_rows
-from featsift.screening.name_hints import names_identifier
 
 
 def without_odd_rows(dataset: Dataset) -> Dataset:
