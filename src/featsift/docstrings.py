@@ -23,10 +23,12 @@ SHARED_PARAMETERS = {
     Keep a number such as -999 that stands far apart from the rest. By default it is read as missing.""",
     "sample_weight": """sample_weight : array-like or str, optional
     A number from 0 up for each row, or the name of a column. Their scale does not matter.""",
-    "groups": """groups : array-like or str, optional
-    The subject of each row, or the name of a column. A subject's rows are held out together.""",
-    "time": """time : array-like or str, optional
-    The time of each row, or the name of a column. Rows are held out in blocks of time.""",
+    "groups": """groups : array-like, str or False, optional
+    The subject of each row, or the name of a column. A subject's rows are held out together. By default,
+    subjects that clearly show in the table are found; False turns that off.""",
+    "time": """time : array-like, str or False, optional
+    The time of each row, or the name of a column. Rows are held out in blocks of time. By default, a table
+    that clearly wanders in time is taken for a series; False turns that off.""",
     "feature_groups": """feature_groups : dict of lists or list of lists, optional
     Columns that are scored as one, such as one-hot indicators, by name or by position in `X`.""",
     "random_state": """random_state : int, Generator or None, default=0

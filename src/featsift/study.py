@@ -20,6 +20,7 @@ from featsift.screening.leaks.finding import find_leaks
 from featsift.screening.odd_rows.leaving_out import without_odd_rows
 from featsift.screening.related.clusters import find_clusters
 from featsift.screening.screen import screen
+from featsift.screening.subjects_and_times import find_hints, with_hints
 
 Found = TypeVar("Found")
 
@@ -69,11 +70,19 @@ class Study:
 
     @classmethod
     def load(
-        cls, X: Any, y: Any, options: SharedOptions, *, for_trees: bool = True, keep_odd_rows: bool = False
+        cls,
+        X: Any,
+        y: Any,
+        options: SharedOptions,
+        *,
+        for_trees: bool = True,
+        keep_odd_rows: bool = False,
+        keep_date: bool = True,
     ) -> "Study":
         """Read, check and encode the table. Without `for_trees`, one that is in memory is never streamed.
 
         `keep_odd_rows` is for the textbook forms, which must match other libraries on the same rows.
+        `keep_date` is for a study that will be screened, which reduces a time column of dates to its cycles.
         """
         seed, runner = as_seed(options.random_state), options.runner()
         dataset = load(
@@ -86,6 +95,7 @@ class Study:
             groups=options.groups,
             time=options.time,
             drop=options.drop,
+            keep_date=keep_date,
             keep_codes=options.keep_codes,
         )
         if not keep_odd_rows:
@@ -101,6 +111,11 @@ class Study:
         if dataset.names != self.dataset.names:
             feature_groups = feature_groups.keep_columns(self.dataset.names, dataset.names)
         return replace(self, dataset=dataset, feature_groups=feature_groups)
+
+    def with_related_rows(self) -> "Study":
+        """With every column, but acting on subjects or a time that are clear though nobody named them."""
+        hints = find_hints(self.dataset, self.seed).clear()
+        return replace(self, dataset=with_hints(self.dataset, hints))
 
     @cached_property
     def leaks(self) -> list[Notice]:

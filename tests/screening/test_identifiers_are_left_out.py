@@ -106,8 +106,8 @@ def test_sparse_constants_go():
         ("titanic_train.csv", "Survived", ["PassengerId", "Name"], {}),
         ("house_prices.csv", "SalePrice", ["Id"], {}),
         ("bank-additional-full.csv", "y", [], {}),
-        ("bike_hour.csv", "cnt", ["instant"], {"possible_time": "dteday"}),
-        ("parkinsons_updrs.data", "total_UPDRS", [], {"possible_group": "subject#"}),
+        ("bike_hour.csv", "cnt", ["instant", "dteday"], {"possible_time": "dteday"}),
+        ("parkinsons_updrs.data", "total_UPDRS", ["subject#"], {"possible_group": "subject#"}),
     ],
 )
 def test_real_tables(real, file, target, identifiers, hinted):
@@ -128,7 +128,7 @@ def test_a_subject_is_noticed_whatever_its_name(as_text):
     }
     dataset = screened(columns, y=X[:, 5])
     assert hints(dataset) == {"possible_group": "k"}
-    assert "--group k" in dataset.notices[0].message and "groups='k'" in dataset.notices[0].message
+    assert "--group k" in dataset.notices[-1].message and "groups='k'" in dataset.notices[-1].message
     assert hints(screened(columns, y=X[:, 5], groups="k")) == {}
 
 
@@ -150,9 +150,9 @@ def test_a_count_that_drives_other_columns_is_no_subject():
     ],
 )
 def test_a_time_is_noticed(name, values):
-    a, b, y = np.random.default_rng(0).normal(size=(3, 400)).cumsum(1)
+    a, b, y = np.random.default_rng(0).normal(size=(3, 400)).cumsum(1)[:, values.argsort().argsort()]
     dataset = screened({"a": a, name: values, "b": b}, y=y)
-    assert hints(dataset) == {"possible_time": name} and f"--time {name}" in dataset.notices[0].message
+    assert hints(dataset) == {"possible_time": name} and f"--time {name}" in dataset.notices[-1].message
     assert hints(screened({"a": a, name: values, "b": b}, y=y, time=name)) == {}
 
 

@@ -133,7 +133,7 @@ class Job:
             replace(exclusion, reason=reasons.get(exclusion.name, exclusion.reason))
             for exclusion in result.excluded
         ]
-        result.carried += list(arguments.combined_columns)
+        result.carried = list(dict.fromkeys([*result.carried, *arguments.combined_columns]))
         result.warnings += [notice for notice in self.reader_notices if notice not in result.warnings]
         result.column_labels = self.column_labels
         result.command = repeatable_command(self.context)

@@ -12,9 +12,10 @@ _ROLES = {"sample_weight": "weight", "groups": "group", "time": "time"}
 
 def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
     """Turn each role's names in `options` into one name or series. Returns why its parts are left out."""
+    _decline_roles(options)
     reasons: dict[str, str] = {}
     for keyword, role in _ROLES.items():
-        found = [find_column(name, table.columns, role) for name in options.get(keyword, ())]
+        found = [find_column(name, table.columns, role) for name in options.get(keyword) or ()]
         names = list(dict.fromkeys(found))
         if len(names) == 1:
             options[keyword] = names[0]
@@ -24,9 +25,25 @@ def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:
                     f"--{role} cannot repeat with svmlight or --test. Combine its columns first."
                 )
             options[keyword] = _combined(table[names], role).rename(" + ".join(names))
-            options["drop"] = [*options.get("drop", ()), *names]
+            unscored = _without_cycles(table[names]) if role == "time" else names
+            options["drop"] = [*options.get("drop", ()), *unscored]
             reasons |= dict.fromkeys(names, f"a {role} column")
     return reasons
+
+
+def _decline_roles(options: dict[str, Any]) -> None:
+    """`--no-group` and `--no-time` become the library's False."""
+    for keyword, role in ("groups", "group"), ("time", "time"):
+        if options.pop(f"no_{role}", False):
+            if options.get(keyword):
+                raise InputError(f"--{role} and --no-{role} contradict each other. Leave one out.")
+            options[keyword] = False
+
+
+def _without_cycles(parts: pl.DataFrame) -> list[str]:
+    """Of a time's parts, those that only ever rise, as a year does. The library finds a date's cycles."""
+    in_order = parts.drop_nulls().sort(parts.columns)
+    return [part.name for part in in_order if part.dtype not in (pl.Date, pl.Datetime) and part.is_sorted()]
 
 
 def _combined(parts: pl.DataFrame, role: str) -> pl.Series:

@@ -67,6 +67,10 @@ class ProblemFlags:
         Names, _problem("--group", "COL", "Rows with one value, such as a patient's, stay together.")
     ] = None
     time: Annotated[Names, _problem("--time", "COL", "The rows' order in time.")] = None
+    no_group: Annotated[bool, _problem("--no-group", None, "Do not act on subjects that are detected.")] = (
+        False
+    )
+    no_time: Annotated[bool, _problem("--no-time", None, "Do not act on a time that is detected.")] = False
     scoring: Annotated[
         str | None, _problem("--scoring", "NAME", "A scikit-learn scorer, such as roc_auc or r2.")
     ] = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
 from featsift.runtime.parallel import Runner
 from featsift.tables.naming import column_names
+
+
+class RecurringGroups(NamedTuple):
+    """A column, such as a shop, whose values in later rows may be either new or known."""
+
+    column: str
+    codes: np.ndarray
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,6 +48,8 @@ class Dataset:
     column_labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns
     # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
     role_names: dict[str, str] = field(default_factory=dict)
+    declined_roles: tuple[str, ...] = ()  # of "group" and "time", those that are not to be looked for
+    recurring_groups: RecurringGroups | None = None  # subsets of the rows have none
     excluded: list[Exclusion] = field(default_factory=list)
     carried: list[str] = field(default_factory=list)  # columns that travel with the rows, not for training
     frame_library: str = "polars"
@@ -122,7 +131,11 @@ class Dataset:
 
     def splits(self, cv: Any, seed: int) -> list[Split]:
         """From a count (None is 5), a scikit-learn splitter, or pairs of rows of the user's table."""
-        return make_splits(cv, self.rows, self.target.values, self.input_rows, self.n_input_rows, seed)
+        rows = self.rows
+        if hasattr(cv, "split") and "time" not in self.role_names:
+            # A splitter is shown the rows in order of time, which only a time that the user named may change.
+            rows = replace(rows, time=None)
+        return make_splits(cv, rows, self.target.values, self.input_rows, self.n_input_rows, seed)
 
     def with_notice(self, notice: Notice) -> "Dataset":
         return replace(self, notices=[*self.notices, notice])
@@ -192,6 +205,7 @@ class Dataset:
             target=self.target.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             rows=related,
+            recurring_groups=None,
             input_rows=rows if self.input_rows is None else self.input_rows[rows],
             _binned=None if self._binned is None else self._binned.take(rows),
         )

@@ -11,7 +11,15 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.missing_codes import certain_codes, find_column_codes, with_codes
 from featsift.dataset.reading_notices import column_notices, target_notices
 from featsift.dataset.resampling import Rows
-from featsift.dataset.roles import Role, checked_weights, counted_rows, normalised_weights, related_rows
+from featsift.dataset.roles import (
+    Role,
+    checked_weights,
+    counted_rows,
+    holds_dates,
+    is_given,
+    normalised_weights,
+    related_rows,
+)
 from featsift.dataset.roles import check_alignment as check_alignment
 from featsift.dataset.roles import row_values as row_values
 from featsift.dataset.targets import Target, create_target, target_cells
@@ -39,9 +47,13 @@ def prepare(
     time: Any = None,
     drop: Any = (),
     keep_codes: bool = False,
+    keep_date: bool = False,
     runner: Runner | None = None,
 ) -> Dataset:
     """`y`, `sample_weight`, `groups` and `time` each hold a value for every row, or name a column of X.
+
+    `groups` and `time` may also be False, so that screening does not look for them. With `keep_date`, a time
+    column of dates stays among the columns, for screening to take its cycles from.
 
     With a `runner`, a long table is read in parts and never copied: its `values` are `StreamedValues`.
     """
@@ -50,8 +62,8 @@ def prepare(
     if y is None:
         raise InputError("There is no target; give y, or the name of its column.")
     given = {"target": y, "weight": sample_weight, "group": groups, "time": time}
-    roles = {role: Role.find(table, values, role) for role, values in given.items() if values is not None}
-    positions, excluded = _scored_columns(table, roles, drop)
+    roles = {role: Role.find(table, values, role) for role, values in given.items() if is_given(values)}
+    positions, excluded = _scored_columns(table, roles, drop, keep_date)
     role_names = {role: found.name for role, found in roles.items() if role != "target"}
     carried = [found.name for role, found in roles.items() if role != "target" and found.is_column]
 
@@ -82,6 +94,7 @@ def prepare(
         input_names=table.names,
         column_labels=earlier.labels,
         role_names=role_names,
+        declined_roles=tuple(role for role in ("group", "time") if given[role] is False),
         excluded=excluded,
         carried=list(dict.fromkeys(carried)),
         frame_library=table.library,
@@ -101,19 +114,34 @@ def _opened(X: Any, runner: Runner | None) -> Table:
     return source
 
 
-def _scored_columns(table: Table, roles: dict[str, Role], drop: Any) -> tuple[list[int], list[Exclusion]]:
+def _scored_columns(
+    table: Table, roles: dict[str, Role], drop: Any, keep_date: bool
+) -> tuple[list[int], list[Exclusion]]:
     """Their positions in the table, and why the others, but for the target, are not scored."""
     role_of_name = {found.name: role for role, found in roles.items() if found.is_column}
-    dropped = [name for name in column_names(drop, table.names, "column to drop") if name not in role_of_name]
+    unwanted = column_names(drop, table.names, "column to drop")
+    dropped = [name for name in unwanted if name not in role_of_name]
     left_out = {*role_of_name, *dropped}
     positions = [position for position, name in enumerate(table.names) if name not in left_out]
     if not positions:
         raise InputError("There are no columns to score; give at least one besides the target.")
+    date = _date_column(roles) if keep_date else None
+    if date is not None and date not in unwanted:
+        del role_of_name[date]
+        positions = sorted([*positions, table.names.index(date)])
     excluded = [
         Exclusion(name, f"the {role} column") for name, role in role_of_name.items() if role != "target"
     ]
     excluded += [Exclusion(name, "dropped on request") for name in dropped]
     return positions, excluded
+
+
+def _date_column(roles: dict[str, Role]) -> str | None:
+    """The name of the time column, if it holds dates and has no other role."""
+    time = roles.get("time")
+    if time is None or not time.is_column or not holds_dates(time.cells):
+        return None
+    return time.name if [found.name for found in roles.values()].count(time.name) == 1 else None
 
 
 class _DescribedRows(NamedTuple):

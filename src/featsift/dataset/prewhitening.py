@@ -19,6 +19,8 @@ from featsift.tables.source import held_rows
 
 # Holding out blocks of time copes with a memory that is shorter than this share of the series.
 LONG_MEMORY = 1 / 100
+# With many rows at each time, their means can follow each other while the rows themselves hardly do.
+LEAST_PREDICTED_SHARE = 0.03
 
 
 def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
@@ -38,13 +40,16 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     if n_lags == 0 or (1 - coefficients.sum()) * least_memory * n_times > 1:
         return dataset
     changes = _filtered(numbers, time, coefficients)
+    has_past = time >= n_lags
+    predicted_share = 1 - changes[has_past].var() / max(numbers[has_past].var(), np.finfo(float).tiny)
+    if predicted_share < LEAST_PREDICTED_SHARE:
+        return dataset
     if not dataset.target.n_classes:
         # Back in the target's units, short of overflow.
         changes *= min(
             np.abs(dataset.target.values).max(), np.finfo(float).max / max(1, np.abs(changes).max())
         )
 
-    has_past = time >= n_lags
     if dataset.is_streamed:
         rows, has_past = _stretches(time, held_rows(len(dataset.columns)), n_lags)
         notice = sampling_notice("The filter for changes over time", int(has_past.sum()), len(time))
@@ -60,8 +65,9 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         _binned=None,
     )
     message = (
-        f"{name!r} follows its own past closely, and unrelated columns that also wander would "
-        "seem to predict it. Columns are judged by how well they explain its changes."
+        f"{name!r} wanders: its own past predicts {predicted_share:.0%} of its variation, so unrelated "
+        "columns that also wander would seem to matter. Columns are judged by how well they explain its "
+        "changes."
     )
     return dataset.with_notice(Notice("target_filtered", message)).take(np.flatnonzero(has_past))
 

@@ -36,6 +36,17 @@ class Role:
         return cls(unnamed(series), name if is_column else "", is_column)
 
 
+def is_given(values: Any) -> bool:
+    """False, like None, gives no groups or times."""
+    return values is not None and values is not False
+
+
+def holds_dates(cells: pl.Series) -> bool:
+    if cells.dtype == pl.Categorical:
+        cells = cells.cast(pl.String)
+    return _interpreted(cells.head(1_000)).dtype in (pl.Date, pl.Datetime)
+
+
 def row_values(table: Table, values: Any, role: str) -> pl.Series:
     """The named column, or the given values once they are known to match the table's rows."""
     if names_a_column(values):

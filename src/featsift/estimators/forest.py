@@ -23,6 +23,7 @@ from featsift.dataset.preparing import (
     related_rows,
     row_values,
 )
+from featsift.dataset.roles import is_given
 from featsift.dataset.targets import Classes, Numbers
 from featsift.dataset.values import Values, as_values
 from featsift.docstrings import shared_parameters
@@ -125,8 +126,8 @@ class _Forest(BaseEstimator):
         values = self._encode(table)
         if not self.keep_codes:
             values, weights = self._without_codes(table, values, target, weights)
-        group_ids = None if groups is None else row_values(table, groups, "group")
-        times = None if time is None else row_values(table, time, "time")
+        group_ids = row_values(table, groups, "group") if is_given(groups) else None
+        times = row_values(table, time, "time") if is_given(time) else None
         rows = related_rows(len(labels), None, group_ids, times)
         dataset = Dataset(columns=self.columns_, values=values, target=target, weights=weights, rows=rows)
         if weights is not None and not weights.all():

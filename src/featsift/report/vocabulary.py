@@ -25,7 +25,13 @@ VERDICTS = {
 
 
 # Notices that change how everything below them is read, in the order in which they are shown.
-ALERTS = {"no_better_than_guessing": "No better than guessing", "possible_leak": "Possible leak"}
+ALERTS = {
+    "no_better_than_guessing": "No better than guessing",
+    "possible_leak": "Possible leak",
+    "groups_assumed": "Repeated subjects",
+    "time_assumed": "A series in time",
+    "unstable_effect": "Unstable effect",
+}
 
 _METRICS = {
     "r2": "R²",

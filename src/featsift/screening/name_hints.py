@@ -9,10 +9,12 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\x00-\x7f]+")
 _SUBJECTS = frozenset(
     {"subject", "subj", "patient", "participant", "person", "individual", "respondent", "student", "speaker"}
     | {"user", "customer", "client", "member", "player", "donor", "animal", "household", "device", "session"}
+    | {"mouse", "rat", "cow", "pig", "chick", "child", "infant", "volunteer", "specimen"}
 )
 # These are as often ordinary predictors, so the target must also differ between them.
 _GROUPINGS = frozenset(
     {"group", "site", "batch", "school", "hospital", "store", "shop", "machine", "account"}
+    | {"branch", "outlet", "clinic", "centre", "center", "farm", "lab", "classroom", "firm", "company"}
 )
 _IDENTIFIERS = frozenset({"id", "uid", "uuid", "guid", "pk", "identifier"})
 # These name an identifier only as the last word: `order_number`, but not `number_of_orders`.
@@ -101,6 +103,12 @@ def names_moment(name: str) -> bool:
     """The name is nothing but a word for time."""
     words = _words(name)
     return len(words) == 1 and words[0] in _MOMENTS
+
+
+def names_period(name: str) -> bool:
+    """The name is nothing but a word such as `day` or `week`."""
+    words = _words(name)
+    return len(words) == 1 and words[0] in _PERIODS
 
 
 def names_birth(name: str) -> bool:

@@ -5,18 +5,16 @@ from typing import Any
 
 from featsift.dataset import Dataset
 from featsift.errors import InputError, quoted
-from featsift.results.records import Exclusion, Notice
-from featsift.runtime.parallel import Runner, single_threaded_blas
-from featsift.runtime.randomness import generator
+from featsift.results.records import Exclusion
+from featsift.runtime.parallel import Runner
+from featsift.screening.cycles import with_cycles_only
 from featsift.screening.duplicates import tie_duplicates
-from featsift.screening.hints.sample import HintSample
-from featsift.screening.hints.subjects import subject_hint
-from featsift.screening.hints.times import time_hint
 from featsift.screening.identifiers import find_constants, find_identifiers
+from featsift.screening.subjects_and_times import find_hints, with_hints, without_labels
 
 
 def screen(dataset: Dataset, include: Any, runner: Runner, seed: int) -> Dataset:
-    """Without constants and identifiers (but for `include`), with copies of rows tied, and with hints."""
+    """Without constants and identifiers (but for `include`), and with related rows kept together."""
     included = set(dataset.scored_names(include, "column to include"))
     identifiers = find_identifiers(dataset)
     reasons = identifiers | find_constants(dataset)
@@ -32,23 +30,12 @@ def screen(dataset: Dataset, include: Any, runner: Runner, seed: int) -> Dataset
         raise InputError(_nothing_left(excluded))
     screened = replace(
         dataset.keep_columns(kept),
-        notices=dataset.notices + _hints(dataset, seed),
         excluded=dataset.excluded + excluded,
         carried=dataset.carried + carried,
     )
-    return tie_duplicates(screened)
-
-
-def _hints(dataset: Dataset, seed: int) -> list[Notice]:
-    """New notices of a subject or a time, where the user named none."""
-    hints = []
-    with single_threaded_blas():
-        sample = HintSample.draw(dataset, generator(seed, "hints"))
-        if dataset.rows.groups is None:
-            hints.append(subject_hint(dataset, sample))
-        if dataset.rows.time is None:
-            hints.append(time_hint(dataset, sample))
-    return [hint for hint in hints if hint is not None and hint not in dataset.notices]
+    hints = find_hints(dataset, seed)
+    screened = without_labels(with_hints(screened, hints), hints, included)
+    return tie_duplicates(with_cycles_only(screened, included))
 
 
 def _nothing_left(excluded: list[Exclusion]) -> str:

@@ -192,8 +192,9 @@ def select(
         "scoring": metric_name(criterion.scoring),
         "proof": bool(proof),
         "weighted": dataset.weights is not None,
-        "grouped": groups is not None,
-        "timed": time is not None,
+        "grouped": "group" in study.dataset.role_names,
+        "timed": "time" in study.dataset.role_names,
+        "declined": list(study.dataset.declined_roles),
     }
     return selection
 

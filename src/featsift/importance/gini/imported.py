@@ -9,6 +9,7 @@ from featsift.dataset import FeatureGroups, FeatureGroupsLike, Target
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Buckets
 from featsift.dataset.resampling.buckets import t_quantile
+from featsift.dataset.roles import is_given
 from featsift.dataset.targets import Classes, Numbers
 from featsift.dataset.targets.base import TargetScale
 from featsift.errors import InputError
@@ -56,8 +57,8 @@ def imported_gini(
     engine, transformed = checked_trees(scorers, model_input, scored.of_column, runner)
     forest = transformed.estimator
     target, scale = _target(labels, scorers.classes).standardised()
-    groups = None if groups is None else row_values(table, groups, "group")
-    time = None if time is None else row_values(table, time, "time")
+    groups = row_values(table, groups, "group") if is_given(groups) else None
+    time = row_values(table, time, "time") if is_given(time) else None
     rows = related_rows(n_rows, None, groups, time)
 
     if corrected:

@@ -112,7 +112,7 @@ def lasso_importance(
     options = SharedOptions.from_arguments(locals())
     has_own_folds = cv is not None and not isinstance(cv, Integral)
     is_exact = alpha is not None or has_own_folds
-    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=is_exact)
+    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=is_exact, keep_date=False)
     settings = _settings(l1_ratio, standardize, tol)
     scored_groups = None if feature_groups is None else study.feature_groups
 
@@ -122,7 +122,7 @@ def lasso_importance(
     if is_exact:
         return score(study.dataset)
     # Not `study.prewhitened`, which finds clusters and bins the table for trees.
-    dataset = tie_duplicates(study.dataset)
+    dataset = tie_duplicates(study.with_related_rows().dataset)
     result = score(dataset)
     prewhitened = prewhiten(dataset, LONG_MEMORY)
     if prewhitened is dataset:
@@ -254,7 +254,9 @@ def lasso_path(
     >>> np.count_nonzero(path.coefs, axis=1).tolist()
     [0, 1, 2]
     """
-    study = Study.load(X, y, SharedOptions.from_arguments(locals()), for_trees=False, keep_odd_rows=True)
+    study = Study.load(
+        X, y, SharedOptions.from_arguments(locals()), for_trees=False, keep_odd_rows=True, keep_date=False
+    )
     settings = _settings(l1_ratio, standardize, tol)
     dataset = _rows_that_fit(study.dataset, study.seed)
     design = Design.create(dataset.values, dataset.feature_levels)

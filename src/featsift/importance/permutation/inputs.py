@@ -9,6 +9,7 @@ import numpy as np
 from featsift.dataset import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Rows
+from featsift.dataset.roles import is_given
 from featsift.errors import InputError
 from featsift.importance.permutation.model_input import as_model_input
 from featsift.importance.permutation.scorers import Outcome
@@ -64,10 +65,10 @@ class PermutationInputs:
         return values if series.dtype.is_numeric() and len(values.shape) == 1 else numbers
 
     def related_rows(self, groups: Any, time: Any) -> Rows:
-        if groups is None and time is None:
+        if not (is_given(groups) or is_given(time)):
             return Rows(self.given.n_rows)
-        groups = None if groups is None else row_values(self._view, groups, "group")
-        time = None if time is None else row_values(self._view, time, "time")
+        groups = row_values(self._view, groups, "group") if is_given(groups) else None
+        time = row_values(self._view, time, "time") if is_given(time) else None
         return related_rows(self.given.n_rows, None, groups, time)
 
     def feature_groups(self, given: FeatureGroupsLike | None) -> FeatureGroups:

@@ -103,8 +103,9 @@ def rank(
         "classic": classic,
         "scoring": None if scoring is None else getattr(scoring, "__name__", str(scoring)),
         "weighted": study.dataset.weights is not None,
-        "grouped": groups is not None,
-        "timed": time is not None,
+        "grouped": "group" in study.dataset.role_names,
+        "timed": "time" in study.dataset.role_names,
+        "declined": list(study.dataset.declined_roles),
     }
     return ranking
 

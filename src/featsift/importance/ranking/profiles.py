@@ -93,6 +93,8 @@ def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]
         bins[known], labels = _leading_levels(codes[known], levels)
     elif column.kind == "categorical":
         bins[known], labels = _leading_levels(values[known].astype(np.int64), column.levels)
+    elif column.parts and column.parts[0] != "trend":
+        bins[known], labels = _cycle_bins(values[known].astype(np.int64), column.parts[0])
     else:
         bins[known], labels = cut_into_ranges(values[known], is_date=column.kind == "datetime")
     if not known.all():
@@ -111,6 +113,12 @@ def _first_telling_word(dataset: Dataset, position: int) -> tuple[np.ndarray, tu
         holds_word = dataset.feature(first_word + dataset.columns[position].words.index(word)) == 1
         codes[holds_word] = code
     return codes, (*words, "other text")
+
+
+def _cycle_bins(codes: np.ndarray, cycle: str) -> tuple[np.ndarray, list[str]]:
+    """Hours count from 0, and months and weekdays from 1."""
+    present, bins = np.unique(codes if cycle == "hour" else codes + 1, return_inverse=True)
+    return bins, [f"{cycle} {number}" for number in present]
 
 
 def _leading_levels(codes: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:

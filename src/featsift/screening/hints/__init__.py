@@ -1,1 +1,1 @@
-"""Columns that look like a subject or a time, but were not named as one."""
+"""Signs of subjects and of time that the user did not name."""

@@ -1,76 +1,163 @@
-"""Notice a column that tells which rows belong to the same subject."""
+"""Find a column that tells which rows belong to the same subject.
+
+Related rows mislead only where both the target and other columns are alike within a group. The clearer the
+column's name, the less its values must show.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.vectors import normalised_rows
-from featsift.results.records import Notice
-from featsift.screening.hints.sample import HintSample, autocorrelations
-from featsift.screening.name_hints import names_grouping, names_quantity, names_subject
-from featsift.screening.phrases import option
-from featsift.screening.related.level_means import LevelMeans
+from featsift.dataset.columns import MAX_LEVELS, Column
+from featsift.screening.hints.hint import Hint
+from featsift.screening.hints.likeness import Likeness, group_codes
+from featsift.screening.hints.prefixes import prefixes_of_levels
+from featsift.screening.hints.sample import HintSample
+from featsift.screening.name_hints import names_grouping, names_identifier, names_quantity, names_subject
 
 
-def subject_hint(dataset: Dataset, sample: HintSample) -> Notice | None:
-    """A `possible_group` notice for the likeliest column, if there is one."""
-    scores = [_subject_score(dataset, sample, position) for position in range(len(sample.columns))]
-    if max(scores) <= 0:
+class _Alike(NamedTuple):
+    """The intraclass correlations within some groups."""
+
+    n_groups: int
+    target: float
+    columns: np.ndarray
+
+    @property
+    def mean_of_columns(self) -> float:
+        return float(self.columns.mean()) if len(self.columns) else 0.0
+
+    @property
+    def strength(self) -> float:
+        return self.target + self.mean_of_columns
+
+
+def subject_hint(dataset: Dataset, sample: HintSample) -> Hint | None:
+    """The clearest. Among equals, one named like a subject, then the one whose rows are most alike."""
+    found: list[tuple[float, Hint]] = []
+    for position in range(len(sample.columns)):
+        if np.isnan(sample.block[position]).mean() <= 0.1:
+            found += _whole_column_hints(dataset, sample, position)
+            found += _prefix_hints(dataset, sample, position)
+    if not found:
         return None
-    name = dataset.names[sample.columns[np.argmax(scores)]]
-    message = (
-        f"{name!r} looks like a subject: several rows share each of its values. Related rows make noise look "
-        f"important. If the model is meant for new subjects, add {option('--group', [name])} "
-        f"(groups={name!r} in Python)."
-    )
-    return Notice("possible_group", message, [name])
+    return max(found, key=lambda scored: (scored[1].is_clear, scored[0]))[1]
 
 
-def _subject_score(dataset: Dataset, sample: HintSample, position: int) -> float:
-    """0 for no subject. The clearer the name, the higher the score and the less the values must show."""
-    column = dataset.columns[sample.columns[position]]
-    values = sample.block[position]
-    has_fractions = (np.floor(values) < values).any()
-    if column.kind == "datetime" or has_fractions or np.isnan(values).mean() > 0.1:
-        return 0.0
-    if names_subject(column.name):
-        # A subject's few rows seldom meet in a sample, so the whole column is read.
-        whole_column = dataset.feature(dataset.first_feature[sample.columns[position]])
-        return 3.0 if _often_repeats(whole_column) else 0.0
-    if not _forms_many_groups(values):
-        return 0.0
-    subjects = LevelMeans.create(values)
-    target_r2 = subjects.explained(sample.target_ranks).sum()
-    if names_grouping(column.name) and target_r2 > 0.1:
-        return 2.0 + target_r2
+def _whole_column_hints(dataset: Dataset, sample: HintSample, position: int) -> Iterator[tuple[float, Hint]]:
+    column, values = dataset.columns[sample.columns[position]], sample.block[position]
+    if column.kind == "datetime" or (np.floor(values) < values).any():
+        return
+    name = column.name
+    is_subject = names_subject(name)
+    is_named = is_subject or names_grouping(name) or names_identifier(name)
     # A month or an age also goes with other columns, but new rows will have the same ones.
-    if target_r2 < 0.2 or names_quantity(column.name):
-        return 0.0
-    return _share_fixed_within(subjects, sample.ranks_of_others(position), column.kind == "numeric")
+    if not is_named and names_quantity(name):
+        return
+    may_be_quantity = column.kind == "numeric" and not is_named
+    alike = _alike_within(values, sample, position, may_be_quantity)
+    if not is_subject and not _looks_like_groups(alike, names_grouping(name)):
+        return
+    labels = _labels(dataset, sample, position)
+    codes = group_codes(labels)
+    if codes is None and not (is_subject and _often_repeats(labels)):
+        return
+    is_clear = codes is not None and _can_be_held_out(alike, dataset) and _is_clear(alike, name)
+    hint = Hint(
+        name,
+        repr(name),
+        codes if alike.target > 0 else None,
+        is_clear,
+        is_whole_column=True,
+        is_only_a_label=not may_be_quantity,
+        may_recur=not is_subject,
+    )
+    yield 4 * is_subject + 2 * is_named + alike.strength, hint
 
 
-def _often_repeats(values: np.ndarray) -> bool:
-    """Whether there are enough values to hold some out, and a quarter of the rows share theirs."""
-    _, sizes = np.unique(values, return_counts=True)
-    return bool(len(sizes) >= 4 and sizes[sizes > 1].sum() > len(values) / 4)
+def _looks_like_groups(alike: _Alike, is_named: bool) -> bool:
+    if is_named:
+        return alike.target > 0.1
+    has_fixed_traits = np.count_nonzero(alike.columns > 0.9) >= 3
+    is_alike_overall = len(alike.columns) >= 2 and alike.mean_of_columns > 0.45
+    return alike.target > 0.2 and bool(has_fixed_traits or is_alike_overall)
 
 
-def _forms_many_groups(values: np.ndarray) -> bool:
-    """Whether most rows share their value, among more values than an ordinary category has."""
-    _, sizes = np.unique(values, return_counts=True)
-    repeated = sizes[sizes > 1]
-    return bool(len(repeated) >= 8 and repeated.sum() >= len(values) / 2 and sizes.max() <= len(values) / 4)
+def _is_clear(alike: _Alike, name: str) -> bool:
+    """Otherwise the column may as well be a predictor, such as a shop or a species."""
+    if names_subject(name):
+        return alike.target > 0.05 and (alike.n_groups >= 12 or alike.mean_of_columns > 0.2)
+    if alike.n_groups < 15:
+        return False
+    if names_identifier(name) and alike.mean_of_columns > 0.2:
+        return True
+    # Where a group has one outcome, any of its traits seems to predict it.
+    return alike.mean_of_columns > 0.45 or (alike.target > 0.8 and alike.mean_of_columns > 0.1)
 
 
-def _share_fixed_within(subjects: LevelMeans, others: np.ndarray, is_numeric: bool) -> float:
-    """The mean R2 of the other columns on the subject; 0 unless it is high overall, or near 1 for a few."""
-    others = others[others.any(axis=1)]
-    if len(others) < 2:
-        return 0.0
-    r2 = subjects.explained(others)
-    if is_numeric:
+def _can_be_held_out(alike: _Alike, dataset: Dataset) -> bool:
+    """Not if the groups are little more than the classes under other names."""
+    return alike.target < 0.8 or alike.n_groups >= 3 * dataset.target.n_classes
+
+
+def _prefix_hints(dataset: Dataset, sample: HintSample, position: int) -> Iterator[tuple[float, Hint]]:
+    column = dataset.columns[sample.columns[position]]
+    for n_cuts, prefix_of_level in enumerate(_prefixes(column, dataset.n_rows, sample.block[position])):
+        alike = _alike_within(_cut(sample.block[position], prefix_of_level), sample, position, False)
+        if alike.target < 0.1 or alike.mean_of_columns < 0.1 or not _can_be_held_out(alike, dataset):
+            continue
+        codes = group_codes(_cut(_labels(dataset, sample, position), prefix_of_level))
+        if codes is not None:
+            source = f"the first part of {column.name!r}"
+            # A shorter prefix that does about as well is the subject, and the longer one its visit.
+            score = 2 + alike.strength + 0.2 * n_cuts
+            yield score, Hint(column.name, source, codes, is_clear=True, is_only_a_label=True)
+
+
+def _prefixes(column: Column, n_rows: int, values: np.ndarray) -> Iterator[np.ndarray | None]:
+    """For text, the prefix of each level. None stands for the whole part of a number such as 104.3."""
+    if len(column.levels) >= min(n_rows / 4, 10_000):
+        yield from prefixes_of_levels(column.levels)
+    elif column.kind == "numeric" and names_identifier(column.name) and (np.floor(values) < values).any():
+        yield None
+
+
+def _cut(labels: np.ndarray, prefix_of_level: np.ndarray | None) -> np.ndarray:
+    if prefix_of_level is None:
+        return np.floor(labels)
+    is_known = ~np.isnan(labels)
+    prefixes = labels.copy()
+    prefixes[is_known] = prefix_of_level[labels[is_known].astype(np.int64)]
+    return prefixes
+
+
+def _labels(dataset: Dataset, sample: HintSample, position: int) -> np.ndarray:
+    """Of every row. Levels that were merged for being rare are gaps, since they are not one subject."""
+    column = sample.columns[position]
+    labels = dataset.feature(dataset.first_feature[column])
+    if len(dataset.columns[column].levels) == MAX_LEVELS:
+        labels[labels == MAX_LEVELS - 1] = np.nan
+    return labels
+
+
+def _alike_within(labels: np.ndarray, sample: HintSample, position: int, may_be_quantity: bool) -> _Alike:
+    likeness = Likeness.create(labels)
+    if likeness is None:
+        return _Alike(0, 0.0, np.zeros(0))
+    target = float(likeness.correlations(sample.target_ranks).mean())
+    others = sample.ranks_of_others(position)
+    if target == 0 or len(others) == 0:
+        return _Alike(likeness.n_groups, target, np.zeros(0))
+    columns = likeness.correlations(others)
+    if may_be_quantity:
         # Means that change smoothly with the number are the effect of a quantity, such as horsepower.
-        is_smooth = autocorrelations(normalised_rows(subjects.sums(others) / subjects.sizes)) >= 0.5
-        r2[is_smooth] = 0
-    if r2.mean() > 0.45 or np.count_nonzero(r2 > 0.9) >= 3:
-        return float(r2.mean())
-    return 0.0
+        columns[likeness.are_smooth(others)] = 0
+    return _Alike(likeness.n_groups, target, columns)
+
+
+def _often_repeats(labels: np.ndarray) -> bool:
+    """Whether there are enough values to hold some out, and a quarter of the rows share theirs."""
+    _, sizes = np.unique(labels, return_counts=True)
+    return bool(len(sizes) >= 4 and sizes[sizes > 1].sum() > len(labels) / 4)

@@ -126,15 +126,17 @@ class _NamedInputs:
     def create(
         cls, train: Dataset, library: str, columns: Sequence[Column], fills: np.ndarray | None
     ) -> "_NamedInputs":
-        first_feature = {}
+        feature_of = {}
         for column, feature in zip(train.columns, train.first_feature, strict=True):
             # Where the target is its changes over time, so is a quantity: that is its second feature.
-            first_feature[column.name] = feature + 1 if column.filtered and not column.levels else feature
+            first = feature + 1 if column.filtered and not column.levels else feature
+            for offset, part in enumerate(column.parts or [""]):
+                feature_of[column.name, part] = first + offset
         features, names, levels = [], [], []
         for column in columns:
             is_boolean = {level.lower() for level in column.levels} == {"false", "true"}
             for offset, part in enumerate(column.parts or [""]):
-                features.append(first_feature[column.name] + offset if column.name in first_feature else -1)
+                features.append(feature_of.get((column.name, part), -1))
                 names.append(f"{column.name}_{part}" if offset > 0 else column.name)
                 levels.append(() if is_boolean else column.levels)
         return cls(np.array(features), names, levels, library, fills)
