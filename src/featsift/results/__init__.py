@@ -2,6 +2,7 @@
 
 from featsift.results.analysis import FORMAT_VERSION, Analysis, Ranking, Selection, load_result
 from featsift.results.importance import Importance
+from featsift.results.periods import EffectOverTime, PeriodScore
 from featsift.results.records import (
     Cluster,
     ColumnResult,
@@ -22,12 +23,14 @@ __all__ = [
     "Cluster",
     "ColumnResult",
     "CurvePoint",
+    "EffectOverTime",
     "Exclusion",
     "Importance",
     "LassoCurve",
     "ModelScore",
     "Notice",
     "PathPoint",
+    "PeriodScore",
     "Proof",
     "Ranking",
     "Score",

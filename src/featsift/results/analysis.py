@@ -14,6 +14,7 @@ from featsift.errors import InputError
 from featsift.results.consistency import inconsistencies
 from featsift.results.display import Displayable
 from featsift.results.path import best_columns
+from featsift.results.periods import EffectOverTime
 from featsift.results.records import (
     Cluster,
     ColumnResult,
@@ -200,6 +201,8 @@ class Selection(Analysis):
         The held-out score for each number of columns that was tried.
     curve_metric : str
         The name of that score.
+    effects_over_time : list of EffectOverTime
+        With a time: each kept column's effect by period, and that of any left out for not lasting.
     path : list of PathPoint
         The best set of each size, with that score, from the smallest up to all columns.
     $attributes
@@ -223,6 +226,7 @@ class Selection(Analysis):
     proof_without_suspects: Proof | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
+    effects_over_time: list[EffectOverTime] = field(default_factory=list)
     path: list[PathPoint] = field(default_factory=list)
 
     def best(self, n_columns: int) -> list[str]:
