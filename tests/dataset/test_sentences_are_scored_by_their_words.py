@@ -9,6 +9,7 @@ import featsift as fs
 from featsift.dataset import prepare
 from featsift.dataset.columns import TEXT_PARTS, encode_columns, learn_columns
 from featsift.dataset.words import learn_words
+from featsift.runtime.parallel import Runner
 from featsift.tables.containers import as_table
 from featsift.tables.source import MemorySource
 
@@ -65,6 +66,16 @@ def test_the_lasso_names_the_word():
 def test_a_streamed_table_has_the_same_words():
     table = as_table(calls(0.5))
     assert learn_columns(MemorySource(table), [1]) == learn_columns(table, [1])
+
+
+def test_a_streamed_table_is_encoded_a_few_rows_at_a_time(monkeypatch):
+    table = calls(0.5).with_columns(left=pl.when(pl.col("noise") > -1).then("left"))
+    expected = prepare(table, "left").values.matrix
+    monkeypatch.setattr("featsift.dataset.preparing.held_rows", lambda _: 100)
+    monkeypatch.setattr("featsift.dataset.values.streamed.part_rows", lambda _: 250)
+    values = prepare(table, "left", runner=Runner()).values
+    assert len(list(values.map_batches(lambda *_: None, None))) == 3
+    np.testing.assert_array_equal(values.matrix, expected)
 
 
 def test_words_are_bounded_and_none_is_rare():

@@ -183,6 +183,13 @@ class MemorySource(Source):
         return self._converted[position]
 
 
+def rows_of(table: Table, rows: slice) -> Table:
+    """A run of the rows of a table in memory."""
+    if rows == slice(0, table.n_rows):
+        return table
+    return _Window(MemorySource(table), rows, list(range(len(table.names))))
+
+
 class _Window(Table):
     def __init__(self, source: MemorySource, rows: slice, positions: list[int]) -> None:
         self._source = source

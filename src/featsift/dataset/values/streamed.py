@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from featsift.dataset.values.base import Values, spaced_positions
 from featsift.dataset.values.in_memory import DenseValues
 from featsift.dataset.values.stored_rows import StoredRows, is_ascending
 from featsift.dataset.values.summary import Summary
+from featsift.runtime.parallel import spans
 from featsift.tables.containers import Table
-from featsift.tables.source import Source
+from featsift.tables.source import Source, part_rows, rows_of
 
 # So few rows are cheaper to read now than to keep in view and read at each use.
 FEW_ROWS = 100_000
@@ -30,6 +32,13 @@ class _Encoding(NamedTuple):
     columns: list[Column]
     features: np.ndarray  # of those that `columns` make
     dtype: np.dtype
+
+
+class _Batch(NamedTuple):
+    window: slice  # of its part's rows
+    start: int  # in the source
+    rows: np.ndarray | None  # of the source: those in view; None is all
+    item: Any
 
 
 @dataclass(eq=False)
@@ -142,16 +151,30 @@ class StreamedValues:
         The task runs where the batch is read, which may be on another machine.
         """
         starts = self.source.starts
-        edges = starts if self.rows is None else np.searchsorted(self.rows, starts)
-        spans, jobs = [], {}
-        for part in np.flatnonzero(np.diff(edges)).tolist():
-            span = slice(int(edges[part]), int(edges[part + 1]))
-            rows = None if self.rows is None else self.rows[span]
-            spans.append(span)
-            jobs[part] = rows, int(starts[part]), None if item_of is None else item_of(span)
         positions, encoding = self._columns_in_view()
-        results = self.source.map(_on_batch, jobs, positions, encoding, task, shared, stage=stage)
-        return zip(spans, results, strict=True)
+        n_words = sum(len(column.words) for column in encoding.columns)
+        # Parts are sized by their columns, and a column of sentences grows into many features.
+        batch_rows = part_rows(len(positions) + n_words) if n_words else self.source.n_rows
+        batch_spans = []
+        jobs: dict[int, list[_Batch]] = {}
+        for part, start in enumerate(starts[:-1].tolist()):
+            for window in spans(int(starts[part + 1]) - start, batch_rows):
+                span = self._span_in_view(start + window.start, start + window.stop)
+                if span.start == span.stop:
+                    continue
+                rows = None if self.rows is None else self.rows[span]
+                item = None if item_of is None else item_of(span)
+                jobs.setdefault(part, []).append(_Batch(window, start + window.start, rows, item))
+                batch_spans.append(span)
+        results = self.source.map(_on_part, jobs, positions, encoding, task, shared, stage=stage)
+        return zip(batch_spans, chain.from_iterable(results), strict=True)
+
+    def _span_in_view(self, start: int, stop: int) -> slice:
+        """Of the source's rows from `start` to `stop`."""
+        if self.rows is None:
+            return slice(start, stop)
+        first, last = np.searchsorted(self.rows, np.array([start, stop], self.rows.dtype)).tolist()
+        return slice(first, last)
 
     def _columns_in_view(self) -> tuple[list[int], _Encoding]:
         """Only these need be read: their positions in the source, and how to encode them."""
@@ -198,15 +221,18 @@ def _encoded_type(table: Table, _: None, columns: Sequence[Column]) -> np.dtype:
     return encode_columns(table, range(len(columns)), columns).dtype
 
 
-def _on_batch(table: Table, job: tuple, encoding: _Encoding, task: Any, shared: tuple) -> Any:
-    rows, start, item = job
-    batch = encode_columns(table, range(len(encoding.columns)), encoding.columns)
-    batch = batch.astype(encoding.dtype, copy=False)
-    if not np.array_equal(encoding.features, np.arange(batch.shape[1])):
-        batch = batch[:, encoding.features]
-    if rows is not None:
-        batch = DenseValues(batch).take(rows - start).matrix
-    return task(batch, item, *shared)
+def _on_part(table: Table, batches: list[_Batch], encoding: _Encoding, task: Any, shared: tuple) -> list[Any]:
+    return [task(_encoded(table, batch, encoding), batch.item, *shared) for batch in batches]
+
+
+def _encoded(part: Table, batch: _Batch, encoding: _Encoding) -> np.ndarray:
+    matrix = encode_columns(rows_of(part, batch.window), range(len(encoding.columns)), encoding.columns)
+    matrix = matrix.astype(encoding.dtype, copy=False)
+    if not np.array_equal(encoding.features, np.arange(matrix.shape[1])):
+        matrix = matrix[:, encoding.features]
+    if batch.rows is not None:
+        matrix = DenseValues(matrix).take(batch.rows - batch.start).matrix
+    return matrix
 
 
 def _summarise_batch(batch: np.ndarray, held: np.ndarray, levels: np.ndarray) -> tuple[Summary, np.ndarray]:
