@@ -41,7 +41,7 @@ def test_the_features_are_those_of_scikit_learn():
 def test_a_word_in_a_fifth_of_the_positive_rows_is_found_and_named(chinese, word):
     selection = fs.select(calls(0.2, chinese), "left", proof=False)
     notes = selection.columns[0]
-    assert selection.kept == ["notes"] and notes.kind == "text"
+    assert selection.kept == ["notes"] and notes.kind == "text" and notes.verdict == "keep"
     assert notes.telling_words == [word] and word in notes.reason and word in notes.profile.labels
     assert all(score.low > 0 for key, score in notes.scores.items() if key != "lasso")
 

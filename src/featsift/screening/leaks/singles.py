@@ -128,6 +128,9 @@ class SingleSearch:
         for kind, evidence in self.rough.one_sided.items():
             for feature in self._candidates(evidence, least=self._log_n_tried + 3)[:MOST_FAILURES]:
                 column = self._column(feature)
+                # Honest words are one-sided: only bad reviews say "terrible".
+                if self.dataset.columns[column].words and kind in ("nonzero", "unusual"):
+                    continue
                 trial, position = self._trial(feature)
                 values = trial.dataset.feature(position)
                 indicators = outcomes(trial.dataset.target)
