@@ -11,6 +11,7 @@ from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
+from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
@@ -122,7 +123,7 @@ def lasso_importance(
     if is_exact:
         return score(study.dataset)
     # Not `study.prewhitened`, which finds clusters and bins the table for trees.
-    dataset = tie_duplicates(study.with_related_rows().dataset)
+    dataset = without_extreme_rows(tie_duplicates(study.with_related_rows().dataset))
     result = score(dataset)
     prewhitened = prewhiten(dataset, LONG_MEMORY)
     if prewhitened is dataset:

@@ -6,6 +6,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups
 from featsift.importance.lasso.evidence import LassoEvidence, weigh_evidence
+from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
 from featsift.models.linear.tuning import bounded_sample, quick_path
@@ -28,7 +29,7 @@ def score_by_lasso(
     dataset: Dataset, seed: int, runner: Runner, feature_groups: FeatureGroups | None = None
 ) -> LassoScores:
     """For each column, and for each of `feature_groups`."""
-    sample = bounded_sample(dataset, seed)
+    sample = without_extreme_rows(bounded_sample(dataset, seed))
     with single_threaded_blas():
         path = quick_path(sample, seed, runner)
         best = path.best()

@@ -23,7 +23,7 @@ _FINDINGS = {
     "nonzero": "{columns} hardly ever leaves one value, except in {share} of the rows of {outcome}.",
     "unusual": "{columns} hardly ever leaves one value, except in {share} of the rows of {outcome}.",
     "linear": "A linear fit on {columns} all but gives away {target} (held-out {skill}).",
-    "product": "A product or ratio of {columns} all but gives away {target} (held-out {skill} in logarithms).",
+    "product": "A product or ratio of {columns} all but gives away {target} (held-out {skill} on logs).",
 }
 
 

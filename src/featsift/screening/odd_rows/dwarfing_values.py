@@ -15,6 +15,7 @@ class DwarfingCell(NamedTuple):
     row: int
     feature: int
     ratio: float  # of its squared deviation to the sum of the other rows'
+    surprise: float  # minus the logarithm of its chance, given how heavy the feature's tail is
 
 
 def dwarfing_cells(values: Values, feature_levels: np.ndarray) -> list[DwarfingCell]:
@@ -31,26 +32,26 @@ def dwarfing_cells(values: Values, feature_levels: np.ndarray) -> list[DwarfingC
     n_cells = 16 * TILE_CELLS if isinstance(values, StreamedValues) else TILE_CELLS
     for tile in spans(len(features), max(1, n_cells // values.shape[0])):
         for feature, column in zip(features[tile].tolist(), values.dense(features[tile]), strict=True):
-            cells += [DwarfingCell(row, feature, ratio) for row, ratio in dwarfing_rows(column).items()]
+            cells += dwarfing_in(column, feature)
     return cells
 
 
-def dwarfing_rows(column: np.ndarray) -> dict[int, float]:
-    """The one or two rows that each vary twice as much as all others together, with that ratio."""
+def dwarfing_in(column: np.ndarray, feature: int) -> list[DwarfingCell]:
+    """The one or two cells that each vary twice as much as all others together."""
     rows = np.flatnonzero(np.isfinite(column))
     if len(rows) < LEAST_OTHER_ROWS + 2:
-        return {}
+        return []
     # Halves cannot overflow when they are subtracted.
     halves = column[rows] / 2
     spaced = np.sort(halves[:: 1 + len(rows) // 1000])
-    return _dwarfing(rows, np.abs(halves - spaced[len(spaced) // 2]), len(rows))
+    return _dwarfing(feature, rows, np.abs(halves - spaced[len(spaced) // 2]), len(rows))
 
 
-def _dwarfing(rows: np.ndarray, deviations: np.ndarray, n_rows: int) -> dict[int, float]:
+def _dwarfing(feature: int, rows: np.ndarray, deviations: np.ndarray, n_rows: int) -> list[DwarfingCell]:
     """From the deviations of `rows` from the median, at which the rest of the `n_rows` lie."""
     n_varying = np.count_nonzero(deviations)
     if n_varying < LEAST_OTHER_ROWS + 2:
-        return {}
+        return []
     first = int(deviations.argmax())
     others = deviations.copy()
     others[first] = 0
@@ -67,12 +68,22 @@ def _dwarfing(rows: np.ndarray, deviations: np.ndarray, n_rows: int) -> dict[int
         # A column that is nearly always the same is all made of rare values, so it takes more.
         least_ratio = 10
     if second_square >= least_ratio * sum_of_others:
-        return {
-            int(rows[first]): first_square / sum_of_others,
-            int(rows[second]): second_square / sum_of_others,
-        }
-    ratio = first_square / (second_square + sum_of_others)
-    return {int(rows[first]): ratio} if ratio >= least_ratio else {}
+        ratios = {first: first_square / sum_of_others, second: second_square / sum_of_others}
+    elif first_square >= least_ratio * (second_square + sum_of_others):
+        ratios = {first: first_square / (second_square + sum_of_others)}
+    else:
+        return []
+
+    # Hill's estimator: in a Pareto tail, the logarithm of the gap to the next value is exponential.
+    n_tail = len(ratios) + int(np.clip(n_varying // 4, 5, 20))
+    log_tail = np.log(np.sort(deviations)[-n_tail : -len(ratios)])
+    mean_gap = max(np.mean(log_tail - log_tail[0]), 0.2)
+    cells = []
+    for position, ratio in ratios.items():
+        surprise = (np.log(deviations[position]) - log_tail[-1]) / mean_gap
+        # However heavy the tail, a value that holds nearly all the variation leaves the others no say.
+        cells.append(DwarfingCell(int(rows[position]), feature, ratio, max(surprise, 1.5 * np.log(ratio))))
+    return cells
 
 
 def _has_wide_range(values: Values) -> np.ndarray:
@@ -113,6 +124,5 @@ def _among_zeros(values: SparseValues, is_wanted: np.ndarray) -> list[DwarfingCe
     cells = []
     for feature in filled[may_dwarf & is_wanted[filled] & (n_stored[filled] > LEAST_OTHER_ROWS)].tolist():
         stored = slice(matrix.indptr[feature], matrix.indptr[feature + 1])
-        found = _dwarfing(matrix.indices[stored], sizes[stored].astype(np.float64), matrix.shape[0])
-        cells += [DwarfingCell(row, feature, ratio) for row, ratio in found.items()]
+        cells += _dwarfing(feature, matrix.indices[stored], sizes[stored].astype(np.float64), matrix.shape[0])
     return cells

@@ -2,7 +2,7 @@
 
 A row's leverage in a column is its share of that column's variation. With `n` rows, it moves the z-score of
 the column's correlation with the target by `sqrt(n * leverage in the column * leverage in the target)`.
-A heavy tail has high leverage too, but there the other rows bear the relation out, or many rows are as far out.
+A heavy tail has leverage too, but there other rows bear the relation out, or many rows are as far out.
 """
 
 from functools import partial

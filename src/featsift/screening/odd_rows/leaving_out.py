@@ -1,5 +1,6 @@
 """Leave out the one or two rows on which an answer would rest: a total, a slip of units, a second header."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from featsift.dataset.roles import normalised_weights
 from featsift.errors import quoted
 from featsift.results.records import Notice
 from featsift.screening.name_hints import names_identifier
-from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfing_cells, dwarfing_rows
+from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfing_cells, dwarfing_in
 from featsift.screening.odd_rows.influence import influential_rows
 
 
@@ -42,29 +43,31 @@ def _without_lone_classes(dataset: Dataset) -> Dataset:
 
 def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
     """Such a row decides every sum of squares, and its error outweighs all others when it is held out."""
-    # Among thousands of columns, as of genes, a few have such a value as a matter of course.
-    least_ratio = 2 * np.sqrt(dataset.values.shape[1] / 50)
-    cells = []
-    for cell in dwarfing_cells(dataset.values, dataset.feature_levels):
-        name = dataset.names[dataset.column_of_feature[cell.feature]]
-        if cell.ratio >= least_ratio and not names_identifier(name):
-            cells.append((cell.row, name, cell.ratio))
-    weight_of_row: dict[int, float] = {}
-    for row, _, ratio in cells:
-        weight_of_row[row] = weight_of_row.get(row, 0.0) + np.log(ratio)
-    rows = set(weight_of_row)
-    most = _most_odd_rows(dataset)
-    if len(rows) > most:
-        # The tails are heavy throughout, so only a row that stands out even among these is odd.
-        usual_weight = sorted(weight_of_row.values(), reverse=True)[most]
-        rows = {row for row in rows if weight_of_row[row] > 4 * usual_weight}
-    names = [name for row, name, _ in cells if row in rows]
-
+    names_of_row: defaultdict[int, list[str]] = defaultdict(list)
+    surprise_of_row: defaultdict[int, float] = defaultdict(float)
+    deciding_rows = set()
     if not dataset.target.n_classes:
         for output in dataset.target.contrasts(4):
-            for row in dwarfing_rows(output):
-                rows.add(row)
-                names.insert(0, dataset.target.name)
+            for cell in dwarfing_in(output, feature=0):
+                names_of_row[cell.row].append(dataset.target.name)
+                surprise_of_row[cell.row] += cell.surprise
+                # With four fifths of the target's variance, a row decides every score, slip or not.
+                if cell.ratio >= 4:
+                    deciding_rows.add(cell.row)
+    for cell in dwarfing_cells(dataset.values, dataset.feature_levels):
+        name = dataset.names[dataset.column_of_feature[cell.feature]]
+        if not names_identifier(name):
+            names_of_row[cell.row].append(name)
+            surprise_of_row[cell.row] += cell.surprise
+
+    # Among thousands of columns, as of genes, a few have such a value as a matter of course.
+    least_surprise = np.log(dataset.values.shape[1] / 0.02)
+    surprises = sorted(surprise_of_row.values(), reverse=True)
+    if len(surprises) > _most_odd_rows(dataset):
+        # Where many rows have one, only a row that stands out even among these is odd.
+        least_surprise = max(least_surprise, 3 * surprises[_most_odd_rows(dataset)])
+    rows = deciding_rows | {row for row, surprise in surprise_of_row.items() if surprise > least_surprise}
+    names = [name for row in sorted(rows) for name in names_of_row[row]]
     names = list(dict.fromkeys(names))
     cause = f"a value that dwarfs all the others in {quoted(names, most=4)}"
     return _without(dataset, np.array(sorted(rows), np.int64), cause, names)
