@@ -68,7 +68,10 @@ class BoostingCodes:
         """Of many features, the most promising. One that has served stays: others may interact with it."""
         if len(positions) <= SHORTLIST_FEATURES:
             return positions
-        promise = self.gains_alone(positions, weights, residuals, state) + gains[positions].clip(0)
+        promise = gains[positions].clip(0)
+        # Each call sees another mix of the outputs.
+        for _ in range(min(len(residuals), 4)):
+            promise += self.gains_alone(positions, weights, residuals, state)
         return positions[np.argsort(-promise, kind="stable")[:SHORTLIST_FEATURES]]
 
     def add_round(
@@ -113,7 +116,7 @@ def boost(
     offered = [np.flatnonzero(marks) for marks in allowed]
 
     errors = folds.held_out(residuals)
-    least_loss = folds.loss(errors)
+    guess_loss = least_loss = folds.loss(errors)
     best_errors, best_gains = errors, None
     n_idle_rounds = 0
     shortlists = list(offered)
@@ -127,7 +130,9 @@ def boost(
             table.add_round(shortlists[fold], weights, residuals[fold], gains[fold], depth, states[fold])
         errors = folds.held_out(residuals)
         loss = folds.loss(errors)
-        n_idle_rounds = n_idle_rounds + 1 if loss > 0.997 * least_loss else 0
+        # Progress is weighed against what is left or, where the signal is faint, against what was gained.
+        least_progress = max(min(0.003 * least_loss, 0.02 * (guess_loss - least_loss)), 2e-4 * guess_loss)
+        n_idle_rounds = n_idle_rounds + 1 if least_loss - loss <= least_progress else 0
         if loss < least_loss or best_gains is None:
             least_loss, best_errors, best_gains = loss, errors, gains.copy()
         if n_idle_rounds == 2:

@@ -116,6 +116,8 @@ class Blend:
         owners = self.column_of_feature[codes.features]
         fit = boost(codes, self.learnt, self.folds, columns[:, owners], depth, self.seed)
         predictions = self._in_range(self._all_outputs(fit.held_out))
+        if self.are_probabilities and len(self.learnt) > 1:
+            predictions = self._sharpened(predictions)
         return CrossFit(predictions, _sum_by_column(fit.importance, owners, columns.shape[1]))
 
     def ridge(self, columns: np.ndarray) -> CrossFit:
@@ -140,6 +142,14 @@ class Blend:
         # The trees keep a say even where ridge predicts better, since trees are what most users deploy.
         importance = (shares[0] + 0.5) * trees.importance + (shares[1] + 0.01) * ridge.importance
         return HeldOut(self.scale.restore(predictions.T), importance)
+
+    def _sharpened(self, probabilities: np.ndarray) -> np.ndarray:
+        """Raised to the power with the least held-out loss: least squares spreads them over many classes."""
+        powers = [
+            self._in_range(probabilities**power / (probabilities**power).sum(axis=0))
+            for power in (1, 1.4, 2, 3)
+        ]
+        return min(powers, key=lambda found: self.folds.loss(found - self.outputs))
 
     def _all_outputs(self, learnt: np.ndarray) -> np.ndarray:
         return learnt if len(learnt) == len(self.outputs) else np.vstack([1 - learnt, learnt])

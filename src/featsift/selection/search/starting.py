@@ -53,7 +53,7 @@ def sets_for_spread_signal(
         return []
 
     trials = [honest]
-    while everything.skill.value - trials[-1].skill.value > allowed / 2:
+    while everything.skill.value - trials[-1].skill.value > allowed:
         count = int(np.ceil(GROWTH * count))
         if count >= n_free:
             return [*trials, everything]
