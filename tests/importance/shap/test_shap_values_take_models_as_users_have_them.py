@@ -69,7 +69,7 @@ def test_a_linear_model_gives_its_coefficient_times_the_distance_from_the_mean(m
 
 def test_threads_and_batches_change_no_bit():
     model = ExtraTreesRegressor(30, random_state=0).fit(X, Y)
-    rows = pd.concat([X] * 4)
+    rows = pd.concat([X] * 12)
     steps = []
     together = fs.shap_values(model, rows, n_jobs=3, progress=lambda *step: steps.append(step)).values
     assert steps[-1] == ("SHAP values", 3, 3)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featsift.importance.shap.outputs import Terms
+from featsift.importance.shap.outputs import SummedTerms
 from featsift.models.imported.encoding import as_numbers
 from featsift.models.imported.models import ImportedLinear
 
@@ -34,7 +34,7 @@ class LinearExplainer:
         self._mean_parts = totals / n_rows @ self._weights
         self.base_values = model.totals(totals / n_rows)
         size = (np.abs(model.coef) @ sizes / n_rows + np.abs(model.intercept)).max()
-        self.terms = Terms(n_inputs, size, model.coef.dtype)
+        self.terms = SummedTerms(n_inputs, size, model.coef.dtype)
 
     def rows_per_batch(self, n_rows: int, n_threads: int) -> int:
         return max(2**19 // max(self._weights.shape), 32)

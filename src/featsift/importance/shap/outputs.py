@@ -88,7 +88,7 @@ def _thread_pools(library: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-class Terms(NamedTuple):
+class SummedTerms(NamedTuple):
     """What a model adds up for a row, which sets how far its own sum may be rounded."""
 
     n_terms: int
@@ -96,7 +96,7 @@ class Terms(NamedTuple):
     dtype: np.dtype
 
 
-def check_sums(sums: np.ndarray, expected: np.ndarray, terms: Terms) -> None:
+def check_sums(sums: np.ndarray, expected: np.ndarray, terms: SummedTerms) -> None:
     """Raises Unsupported unless they differ by no more than rounding."""
     is_single = np.float32 in (terms.dtype, expected.dtype)
     rounding = np.finfo(np.float32).eps / 2 if is_single else 1e-13

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.importance.shap.outputs import ModelOutput, Terms
+from featsift.importance.shap.outputs import ModelOutput, SummedTerms
 from featsift.models.imported.models import TreeModel
 from featsift.models.trees.shap.explainer import TreeShap
 
@@ -36,7 +36,7 @@ class TreeExplainer:
             np.abs(trees.values).ravel(), trees.roots * trees.values.shape[1]
         )
         size = np.abs(model.start).max() + largest_leaves.sum() / self._divisor
-        self.terms = Terms(len(trees.roots), size, model.start.dtype)
+        self.terms = SummedTerms(len(trees.roots), size, model.start.dtype)
 
     def rows_per_batch(self, n_rows: int, n_threads: int) -> int:
         return self._shap.rows_per_batch(n_rows, n_threads)

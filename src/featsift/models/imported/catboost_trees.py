@@ -14,8 +14,6 @@ from featsift.models.imported.models import Link, TreeModel, Unsupported, identi
 
 
 def read_catboost(estimator: Any) -> TreeModel:
-    if not estimator.is_fitted():
-        raise Unsupported("it is not fitted")
     other_columns = [
         *estimator.get_cat_feature_indices(),
         *estimator.get_text_feature_indices(),

@@ -41,9 +41,9 @@ class TreeShap:
         bytes_per_row = 8 * (len(self.columns) * len(self.mean) + len(self._position_of_feature)) + 1
         most_rows = min(2**30 // steps_per_row, 2**22 // bytes_per_row)
         n_batches = ceil(n_rows / max(most_rows, LANES))
-        # Starting threads pays from about a millisecond of work.
-        if n_rows * steps_per_row > 2**23:
-            n_batches = ceil(n_batches / n_threads) * n_threads
+        # A thread pays from a few milliseconds of work.
+        n_threads = max(1, min(n_threads, n_rows * steps_per_row // 2**23))
+        n_batches = ceil(n_batches / n_threads) * n_threads
         return ceil(n_rows / n_batches / LANES) * LANES
 
     def values(self, codes: Codes, n_rows: int) -> np.ndarray:

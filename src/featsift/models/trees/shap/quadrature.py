@@ -19,7 +19,7 @@ subtrees are carried up.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int32, uint32
+from numba import int32, int64, uint32
 
 from featsift.models.trees.format import (
     FEATURE,
@@ -193,7 +193,7 @@ def _rows_in_subset(trees: Trees, node: int, codes: np.ndarray) -> int:
     rows = 0
     for row in range(LANES):
         child = child_of(trees.nodes, trees.subsets, trees.missing_code, node, codes, row)
-        rows |= np.int64(child == trees.nodes[node, LEFT]) << row
+        rows |= int64(child == trees.nodes[node, LEFT]) << row
     return rows
 
 
