@@ -42,7 +42,7 @@ def test_codes_go_and_measurements_stay(n):
         "number_of_visits": rng.choice(10**6, n, replace=False),
         "paid": rng.choice(10**6, n, replace=False),
         "flag": np.where(rng.random(n) < 0.5, 1, np.nan),
-        "late": np.arange(n) == n - 1,
+        "late": np.arange(n) >= n - 3,
         "note": [f"text {at}" if at % 3 == 0 else None for at in range(n)],
     }
     dataset = screened(identifiers | constants | measurements)
@@ -252,7 +252,8 @@ def test_a_code_that_repeats_only_in_copied_rows_is_an_identifier():
     rows = rng.integers(0, 200, 600)
     assert screened(listings[rows], y=price[rows]).carried == ["listing", "listing_code"]
     # Repeated measurements of one subject are no copies.
-    assert screened(listings[rows], y=price[rows] + rng.normal(size=600)).carried == []
+    remeasured = screened(listings[rows], y=price[rows] + rng.normal(size=600))
+    assert not any("identifier" in exclusion.reason for exclusion in remeasured.excluded)
 
 
 def test_ranks_are_no_row_numbers():
@@ -261,3 +262,12 @@ def test_ranks_are_no_row_numbers():
     ranked = {"x": noise, "wealth": wealth.argsort().argsort(), "shuffled": rng.permutation(90)}
     assert screened(ranked, y=wealth + noise).carried == ["shuffled"]
     assert screened({name: rng.permutation(90) for name in ("clergy", "lottery", "trade")}).carried == []
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("usual", [0, 7, np.nan])
+def test_a_column_that_varies_in_two_rows_goes(usual, container):
+    X = np.full((400, 3), usual, float)
+    X[0, 0], X[:2, 1], X[[0, 100, 399], 2] = 1, 1, 1
+    assert screened(container(X)).names == ["x2"]
+    assert screened(container(X), ["x1"]).names == ["x1", "x2"]

@@ -6,6 +6,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
+import featsift as fs
 from featsift.dataset import prepare
 from featsift.runtime.parallel import Runner
 from featsift.screening.leaks.finding import find_leaks
@@ -277,3 +278,13 @@ def test_strong_genes_are_no_leak_but_a_copy_among_them_is(n_rows, effect):
     assert leaks(X, y) == []
     X[:, 99] = y
     assert leaks(X, y) == [["x99"]]
+
+
+def test_the_answer_without_a_suspect_stands_beside_the_headline():
+    columns, y = churn_table(np.random.default_rng(0), 300)
+    table = pl.DataFrame(columns | {"fee": y * np.exp(columns["n5"])})
+    with pytest.warns(UserWarning, match="'fee'.*known at the time"):
+        selection = fs.FeatureSelector(proof=False).fit(table, y).selection_
+    assert selection.summary.endswith("'fee' may give the answer away. Without it, keep 'n0'.")
+    assert "or 1 without the possible leak" in str(selection)
+    assert "or 1 without the possible leak" in selection.to_html()

@@ -161,6 +161,11 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         table = checked_table(self, X, reset=True, least_rows=2)
         options = self.get_params(deep=False)
         self.selection_ = select(table, y, sample_weight=sample_weight, groups=groups, time=time, **options)
+        forced = set(self.selection_.settings["keep"])
+        for notice in self.selection_.warnings:
+            # In a pipeline nobody reads the result, and a leak would pass for a good model.
+            if notice.code == "possible_leak" and not forced.issuperset(notice.columns):
+                warnings.warn(notice.message, UserWarning, stacklevel=2)
         kept = set(self.selection_.kept)
         self.support_ = np.array([name in kept for name in table.names])
         return self

@@ -14,7 +14,14 @@ def ranking_headline(result: Analysis) -> str:
     # Naming more than half of the columns would single out none.
     leaders = result.names[: min(3, n_columns // 2)]
     verb = "ranks" if len(leaders) == 1 else "rank"
-    return f"{listed(leaders)} {verb} highest of {n_columns:,} columns for predicting {result.target}."
+    headline = f"{listed(leaders)} {verb} highest of {n_columns:,} columns for predicting {result.target}."
+    suspects = {
+        name for notice in result.warnings if notice.code == "possible_leak" for name in notice.columns
+    }
+    others = [name for name in result.names if name not in suspects][: len(leaders)]
+    if others and others != leaders:
+        headline += f" Possible leaks aside, {listed(others)} {'does' if len(others) == 1 else 'do'}."
+    return headline
 
 
 def model_evidence(model: ModelScore) -> str:
@@ -27,7 +34,13 @@ def model_evidence(model: ModelScore) -> str:
 
 def selection_headline(result: Selection) -> str:
     n_kept = f"{len(result.kept):,}" if result.kept else "none"
-    return f"Keep {n_kept} of {counted(len(result.columns), 'column')} to predict {result.target}."
+    headline = f"Keep {n_kept} of {counted(len(result.columns), 'column')} to predict {result.target}"
+    suspects = {column.name for column in result.columns if column.verdict == "suspect"} & set(result.kept)
+    if suspects:
+        n_others = len(result.kept) - len(suspects)
+        leaks = "leak" if len(suspects) == 1 else "leaks"
+        headline += f", or {format(n_others, ',') if n_others else 'none'} without the possible {leaks}"
+    return headline + "."
 
 
 def selection_evidence(result: Selection) -> list[str]:

@@ -5,13 +5,16 @@ from scipy.special import ndtri
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import RARE_LEVELS
+from featsift.dataset.values import TILE_CELLS, Values
 from featsift.dataset.vectors import normalised_rows
+from featsift.runtime.parallel import spans
 from featsift.runtime.randomness import generator
 from featsift.screening.equal_rows import row_hashes
 from featsift.screening.name_hints import names_bare_number, names_identifier, names_quantity
 
 EMPTY = "empty: every value is missing"
 CONSTANT = "constant: every row has the same value"
+NEARLY_CONSTANT = "nearly constant: all but one or two rows have the same value"
 ROW_NUMBER = "a row number"
 NUMERIC_CODE = "an identifier: its name and its numbers are those of a code, and nearly every row has its own"
 TEXT_CODE = "an identifier: it has a different value in nearly every row"
@@ -26,13 +29,44 @@ def find_constants(dataset: Dataset) -> dict[int, str]:
     constant = np.flatnonzero(dataset.values.is_constant()[dataset.first_feature])
     # The first feature of sentences says only that they are there.
     constant = constant[[dataset.columns[column].kind != "text" for column in constant]]
+    is_left = np.array([column.kind != "text" for column in dataset.columns])
+    is_left[constant] = False
+    reasons = dict.fromkeys(_nearly_constant(dataset, np.flatnonzero(is_left)), NEARLY_CONSTANT)
     if len(constant) == 0:
-        return {}
+        return reasons
     first_values = dataset.values.spaced_rows(1).dense(dataset.first_feature[constant])[:, 0]
-    return {
-        column: EMPTY if np.isnan(value) else CONSTANT
-        for column, value in zip(constant.tolist(), first_values, strict=True)
-    }
+    for column, value in zip(constant.tolist(), first_values, strict=True):
+        reasons[column] = EMPTY if np.isnan(value) else CONSTANT
+    return reasons
+
+
+def _nearly_constant(dataset: Dataset, columns: np.ndarray) -> list[int]:
+    """Those of `columns` of which any verdict would rest on one or two rows."""
+    # In a shorter table, two rows are a fair share of the evidence.
+    if dataset.n_rows < 50:
+        return []
+    values, features = dataset.values, dataset.first_feature
+    found = []
+    if dataset.is_sparse:
+        n_nonzero = np.diff((values.matrix != 0).indptr)[features[columns]]
+        found = columns[n_nonzero <= 2].tolist()
+        columns = columns[n_nonzero >= dataset.n_rows - 2]
+    # A few rows settle most columns.
+    for n_rows in (16, 256, 8_192):
+        if len(columns) and n_rows < dataset.n_rows:
+            columns = columns[_vary_in_two_rows_at_most(values.spaced_rows(n_rows), features[columns])]
+    return found + columns[_vary_in_two_rows_at_most(values, features[columns])].tolist()
+
+
+def _vary_in_two_rows_at_most(values: Values, features: np.ndarray) -> np.ndarray:
+    n_varying = np.zeros(len(features), np.int64)
+    for tile in spans(len(features), max(1, 4 * TILE_CELLS // values.shape[0])):
+        block = values.dense(features[tile])
+        # If two rows at most differ, the median of any five is the usual value.
+        usual = np.sort(block[:, :5], axis=1)[:, 2:3]
+        is_usual = (block == usual) | (np.isnan(block) & np.isnan(usual))
+        n_varying[tile] = np.count_nonzero(~is_usual, axis=1)
+    return n_varying <= 2
 
 
 def find_identifiers(dataset: Dataset) -> dict[int, str]:

@@ -30,7 +30,7 @@ def build_selection(
         **shared,
         relevant=list(compress(dataset.names, choice.relevant)),
         kept=list(compress(dataset.names, choice.kept)),
-        summary=_summary(dataset, plan, choice, is_tested),
+        summary=_summary(dataset, plan, choice, proven, is_tested),
         proof=proven.proof if proven else None,
         proof_without_suspects=proven.without_suspects if proven else None,
         path=choice.path,
@@ -70,7 +70,7 @@ def _notices(
     return list({notice.message: notice for notice in notices}.values())
 
 
-def _summary(dataset: Dataset, plan: Plan, choice: Choice, is_tested: bool) -> str:
+def _summary(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool) -> str:
     total = "the one column" if len(dataset.columns) == 1 else f"the {len(dataset.columns):,} columns"
     n_relevant, n_kept = int(choice.relevant.sum()), int(choice.kept.sum())
     if n_relevant == 0 and n_kept == 0:
@@ -87,9 +87,16 @@ def _summary(dataset: Dataset, plan: Plan, choice: Choice, is_tested: bool) -> s
     if n_faint > 0:
         why = "the model is worse without them" if plan.n_columns is None else "that many were asked for"
         sentences.append(f"For {n_faint:,} of the kept columns there is no evidence one by one, but {why}.")
-    suspects = list(compress(dataset.names, plan.suspect))
-    if suspects:
-        sentences.append(
-            f"{quoted(suspects, most=4)} may give the answer away; the others are judged without."
-        )
+    if plan.suspect.any():
+        sentences.append(_answer_without_suspects(dataset, plan, choice, proven))
     return " ".join(sentences)
+
+
+def _answer_without_suspects(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None) -> str:
+    suspects = list(compress(dataset.names, plan.suspect))
+    others = list(compress(dataset.names, choice.kept & ~plan.suspect))
+    answer = f"keep {quoted(others, most=6)}" if others else "nothing is kept"
+    if others and proven and proven.without_suspects:
+        answer += f", for a score of {proven.without_suspects.kept:.3g} in place of {proven.proof.kept:.3g}"
+    pronoun = "it" if len(suspects) == 1 else "them"
+    return f"{quoted(suspects, most=4)} may give the answer away. Without {pronoun}, {answer}."

@@ -89,8 +89,11 @@ def _tile_skills(features: np.ndarray, values: Values, target: _TargetViews) -> 
         has_bands[has_ties] = (n_changes > 0) & (n_changes <= np.count_nonzero(~is_within_level, axis=1))
 
     evidence = {kind: np.zeros(len(features)) for kind in MARKS}
-    for kind in MARKS:
-        may_be_marked = has_gaps if kind in ("present", "missing") else has_ties
+    has_zeros = (ordered[:, 0] <= 0) & has_ties
+    has_other_usual_value = (ordered[:, block.shape[1] // 2] != 0) & (n_ties >= block.shape[1] / 3)
+    for kind, may_be_marked in zip(
+        MARKS, (has_gaps, has_gaps, has_zeros, has_other_usual_value), strict=True
+    ):
         if target.outcomes is not None and may_be_marked.any():
             is_marked = marks(block[may_be_marked], kind)
             evidence[kind][may_be_marked] = one_sided(is_marked, target.outcomes, slack=3).evidence

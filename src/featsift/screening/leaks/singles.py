@@ -10,7 +10,7 @@ from featsift.dataset import Dataset
 from featsift.dataset.vectors import mid_ranks
 from featsift.runtime.parallel import Runner
 from featsift.screening.leaks import copies
-from featsift.screening.leaks.held_out import HeldOutSkill, trial_of
+from featsift.screening.leaks.held_out import MOST_LINEAR_CLASSES, HeldOutSkill, trial_of
 from featsift.screening.leaks.notices import LEAK_SKILL, Leak
 from featsift.screening.leaks.one_sided import marks, one_sided, outcomes
 from featsift.screening.leaks.search import MOST_FEATURES, RoughSkills, promising_features, rough_skills
@@ -28,6 +28,7 @@ class SingleSearch:
     features: np.ndarray
     rough: RoughSkills  # of `features`
     leaks: dict[int, Leak] = field(default_factory=dict)  # by column
+    _trials: dict[int, tuple[HeldOutSkill, int]] = field(default_factory=dict)  # by feature
 
     @classmethod
     def create(cls, dataset: Dataset, sample: HeldOutSkill, runner: Runner) -> "SingleSearch":
@@ -60,6 +61,9 @@ class SingleSearch:
     def _column(self, feature: int) -> int:
         return int(self.dataset.column_of_feature[feature])
 
+    def _rough_skill(self, feature: int) -> float:
+        return float(self.rough.by_value[np.searchsorted(self.features, feature)])
+
     def _candidates(self, scores: np.ndarray, least: float) -> list[int]:
         """The best first, without those of columns that are known to leak."""
         order = np.argsort(-scores, kind="stable")
@@ -67,8 +71,10 @@ class SingleSearch:
         return [feature for feature in features if self._column(feature) not in self.leaks]
 
     def _trial(self, feature: int) -> tuple[HeldOutSkill, int]:
-        trial, (position,) = trial_of(self.dataset, (feature,), self.sample.seed)
-        return trial, position
+        if feature not in self._trials:
+            trial, (position,) = trial_of(self.dataset, (feature,), self.sample.seed)
+            self._trials[feature] = trial, position
+        return self._trials[feature]
 
     def _find_gaps(self) -> None:
         n_failures = 0
@@ -84,6 +90,9 @@ class SingleSearch:
                 break
 
     def _find_values(self) -> None:
+        # With many rows and few classes, a rough skill is close to the real one.
+        is_close = self.sample.dataset.n_rows >= 1_000 and self.sample.target.n_classes <= MOST_LINEAR_CLASSES
+        least_rough_skill = 0.9 if is_close else 0.75
         separating = {}
         n_failures = 0
         for feature in self._candidates(self.rough.by_value, least=0.65):
@@ -92,7 +101,7 @@ class SingleSearch:
                 continue
             trial, position = self._trial(feature)
             leak = _copy(trial, position, column)
-            if leak is None and self.rough.by_value[np.searchsorted(self.features, feature)] >= 0.75:
+            if leak is None and self._rough_skill(feature) >= least_rough_skill:
                 leak = _near_perfect(trial, position, column)
             if leak is not None and trial.beats_chance(leak.skill, 1, self._log_n_tried):
                 self.leaks[column] = leak
@@ -126,7 +135,7 @@ class SingleSearch:
     def _find_one_sided(self) -> None:
         flags: dict[int, tuple[float, Leak]] = {}
         for kind, evidence in self.rough.one_sided.items():
-            for feature in self._candidates(evidence, least=self._log_n_tried + 3)[:MOST_FAILURES]:
+            for feature in self._candidates(evidence, least=self._log_n_tried + 3)[:8]:
                 column = self._column(feature)
                 # Honest words are one-sided: only bad reviews say "terrible".
                 if self.dataset.columns[column].words and kind in ("nonzero", "unusual"):
@@ -165,7 +174,7 @@ class SingleSearch:
         for feature in self._candidates(self.rough.by_value, least=0.6)[:1]:
             column = self._column(feature)
             rival_skill = self.rival_skill(but_for=column)
-            if rival_skill > 0.8:
+            if rival_skill > 0.8 or 2 * (1 - self._rough_skill(feature)) > 1 - rival_skill:
                 return
             trial, position = self._trial(feature)
             skill = _value_skill(trial, position)

@@ -22,7 +22,7 @@ MOST_ROWS = 2_000
 def influential_rows(dataset: Dataset) -> np.ndarray:
     """At most two that decide one column, and two that sway a quarter of the columns."""
     n_rows = dataset.n_rows
-    target_scores = np.sqrt(n_rows * _target_leverages(dataset.target))
+    target_scores = np.sqrt(n_rows * _target_leverages(dataset))
     is_extreme = target_scores.max() >= 5
     if target_scores.max() < 1.5 or (n_rows > MOST_ROWS and not is_extreme):
         return np.arange(0)
@@ -75,11 +75,20 @@ def _standing_out(leverages: np.ndarray, n_rows: int) -> np.ndarray:
     return np.array([row for row in highest if leverages[row] >= least], np.int64)
 
 
-def _target_leverages(target: Target) -> np.ndarray:
+def weighted_outputs(dataset: Dataset) -> np.ndarray:
+    """A numeric target's contrasts. A light row, such as a rate over a short exposure, is drawn in."""
+    outputs = dataset.target.contrasts(4)
+    if dataset.weights is None:
+        return outputs
+    return (outputs - np.median(outputs, axis=1, keepdims=True)) * np.minimum(dataset.weights, 1)
+
+
+def _target_leverages(dataset: Dataset) -> np.ndarray:
+    target = dataset.target
     if target.n_classes:
         sizes = np.bincount(target.values).clip(min=1)
         return ((1 / sizes - 1 / len(target.values)) / (target.n_classes - 1))[target.values]
-    return np.square(normalised_rows(target.contrasts(4))).max(axis=0)
+    return np.square(normalised_rows(weighted_outputs(dataset))).max(axis=0)
 
 
 def _leverages(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from featsift.errors import quoted
 from featsift.results.records import Notice
 from featsift.screening.name_hints import names_identifier
 from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfing_cells, dwarfing_in
-from featsift.screening.odd_rows.influence import influential_rows
+from featsift.screening.odd_rows.influence import influential_rows, weighted_outputs
 
 
 def without_odd_rows(dataset: Dataset) -> Dataset:
@@ -47,7 +47,7 @@ def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
     surprise_of_row: defaultdict[int, float] = defaultdict(float)
     deciding_rows = set()
     if not dataset.target.n_classes:
-        for output in dataset.target.contrasts(4):
+        for output in weighted_outputs(dataset):
             for cell in dwarfing_in(output, feature=0):
                 names_of_row[cell.row].append(dataset.target.name)
                 surprise_of_row[cell.row] += cell.surprise
