@@ -56,6 +56,7 @@ def test_a_size_that_feature_groups_cannot_make_is_refused(table):
 def test_n_columns_is_met_without_any_signal(rng):
     selection = fs.select(rng.standard_normal((100, 8)), rng.standard_normal(100), n_columns=2, cv=2)
     assert len(selection.kept) == 2
+    assert [len(point.columns) for point in selection.path] == list(range(1, 9))
     assert sum(column.chosen_share for column in selection.columns) == 2
 
 

@@ -13,7 +13,7 @@ from featsift.selection.judges.comparison import Comparison
 from featsift.selection.judges.scoring import metric_name
 from featsift.selection.plan import Plan
 from featsift.selection.relevance.evidence import Evidence, Question
-from featsift.selection.search.backward import next_size
+from featsift.selection.search.backward import EVERY_SIZE_UP_TO, next_size
 from featsift.selection.search.grouping import Grouping
 from featsift.selection.search.searching import search
 
@@ -84,18 +84,23 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: b
     choice = Choice(relevant[plan.twin_of], q_values[plan.twin_of], kept, is_capped, evidence.notices)
     if not with_path or sets.comparison is None:
         return choice
-    path: list[PathPoint] = []
-    for order, point in zip([*orders, everything], [*sets.scores, sets.scores[-1]], strict=True):
-        if len(order) > (len(path[-1].columns) if path else 0):
-            names = [dataset.names[column] for column in order]
-            path.append(PathPoint(names, point.score, point.low, point.high))
     return replace(
         choice,
         notices=choice.notices + sets.comparison.notices,
-        path=path,
+        path=_path(dataset.names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
         curve=evidence.curve or [point for point in reversed(sets.scores) if point.n_columns > 0],
         curve_metric=metric_name(sets.comparison.criterion.scoring),
     )
+
+
+def _path(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) -> list[PathPoint]:
+    """A point for each size, but none for the empty set."""
+    by_size = {}
+    for order, point in zip(orders, scores, strict=True):
+        if len(order) > 0:
+            columns = [names[column] for column in order]
+            by_size[len(order)] = PathPoint(columns, point.score, point.low, point.high)
+    return list(by_size.values())
 
 
 def _grouping(plan: Plan, columns: np.ndarray) -> Grouping:
@@ -139,6 +144,7 @@ def _strategys_own_sets(
     counts = [len(free), len(grouping.free(evidence.relevant))]
     while counts[-1] > 0:
         counts.append(next_size(counts[-1]))
+    counts += range(min(len(free), EVERY_SIZE_UP_TO + 1))
     sets = [grouping.columns(free[:count]) for count in sorted(set(counts))]
     picked = evidence.relevant | grouping.forced
     found = _Sets([order[columns[order]] for columns in sets], int(np.count_nonzero(picked)))

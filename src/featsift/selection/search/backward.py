@@ -12,7 +12,8 @@ from featsift.selection.search.overlap import Overlap
 
 # The numbers of feature groups that are tried, whatever the start, so that two runs meet at the same sizes.
 # Above the last, each step halves.
-SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 29, 36, 45, 60, 90, 150)
+EVERY_SIZE_UP_TO = 10
+SIZES = (*range(EVERY_SIZE_UP_TO + 1), 12, 14, 17, 20, 24, 29, 36, 45, 60, 90, 150)
 
 
 def next_size(size: int) -> int:

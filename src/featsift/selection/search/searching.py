@@ -6,7 +6,7 @@ import numpy as np
 
 from featsift.runtime.parallel import Runner
 from featsift.selection.judges.comparison import Comparison, Trial
-from featsift.selection.search.backward import eliminate
+from featsift.selection.search.backward import EVERY_SIZE_UP_TO, eliminate
 from featsift.selection.search.forward import SMALL, ForwardSearch
 from featsift.selection.search.grouping import Grouping
 from featsift.selection.search.size import smallest_enough
@@ -31,7 +31,7 @@ def search(
     seed: int,
     runner: Runner,
 ) -> SearchResult:
-    """Sets of `smallest_wanted` columns and up are searched with care, as are those that may be enough."""
+    """`smallest_wanted` is the fewest columns that may be asked for; infinite if only enough will be."""
     relevant = comparison.trial(is_relevant | grouping.forced)
     everything = comparison.trial(np.ones(len(grouping.forced), bool))
     start, spread = relevant, []
@@ -41,20 +41,12 @@ def search(
         if not spread:
             start = widen(comparison, grouping, relevant, everything, strength)
 
-    wants_small_sets = smallest_wanted - np.count_nonzero(grouping.forced) <= NEARLY_SMALL
-    # By the number of feature groups that are not forced.
-    best = {0: comparison.trial(grouping.forced), len(grouping.free(start.columns)): start}
-    for trial in eliminate(comparison, grouping, start):
-        n_free = len(grouping.free(trial.columns))
-        best[n_free] = trial
-        # Below a set that is far from enough, none will be.
-        allowed = comparison.criterion.allowed_skill_loss(start.skill.value)
-        is_hopeless = comparison.is_clearly_better(start, trial, 2, by=3 * allowed)
-        if is_hopeless and n_free > NEARLY_SMALL and smallest_wanted == np.inf:
-            break
+    wants_other_sizes = smallest_wanted < np.inf
+    best = _by_elimination(comparison, grouping, start, may_stop=not wants_other_sizes)
     enough = _enough(comparison, best, everything)
+
     may_be_small = len(grouping.free(enough.columns)) <= NEARLY_SMALL
-    if may_be_small or wants_small_sets:
+    if may_be_small or smallest_wanted - np.count_nonzero(grouping.forced) <= NEARLY_SMALL:
         ForwardSearch(comparison, grouping, start.columns, seed, runner).improve(best)
     if may_be_small:
         enough = _enough(comparison, best, everything)
@@ -63,8 +55,44 @@ def search(
         enough = spread[-1]
     else:
         enough = _with_cover_for_near_identifiers(comparison, grouping, start, enough, everything)
-    by_size = {trial.size: trial for trial in [*best.values(), *spread, everything, enough]}
+
+    padded = _padded(comparison, grouping, start, strength) if wants_other_sizes else []
+    # Of two sets of one size, the later is taken.
+    by_size = {trial.size: trial for trial in [*padded, *best.values(), *spread, everything, enough]}
     return SearchResult([by_size[size] for size in sorted(by_size)], enough)
+
+
+def _by_elimination(
+    comparison: Comparison, grouping: Grouping, start: Trial, may_stop: bool
+) -> dict[int, Trial]:
+    """By the number of feature groups that are not forced."""
+    best = {0: comparison.trial(grouping.forced), len(grouping.free(start.columns)): start}
+    allowed = comparison.criterion.allowed_skill_loss(start.skill.value)
+    for trial in eliminate(comparison, grouping, start):
+        n_free = len(grouping.free(trial.columns))
+        best[n_free] = trial
+        # Below a set that is far from enough, none will be.
+        if (
+            may_stop
+            and n_free > NEARLY_SMALL
+            and comparison.is_clearly_better(start, trial, 2, by=3 * allowed)
+        ):
+            break
+    return best
+
+
+def _padded(comparison: Comparison, grouping: Grouping, start: Trial, strength: np.ndarray) -> list[Trial]:
+    """The small sets that are larger than `start`: it and the next strongest feature groups."""
+    n_missing = min(EVERY_SIZE_UP_TO, len(grouping.free(~grouping.forced))) - len(
+        grouping.free(start.columns)
+    )
+    # `strongest` adds up a feature group's columns, and each of them holds the whole group's strength.
+    per_column = strength / np.bincount(grouping.of_column)[grouping.of_column]
+    trials = []
+    for count in range(1, n_missing + 1):
+        columns = start.columns | grouping.strongest(per_column, ~start.columns, count)
+        trials.append(comparison.trial(columns))
+    return trials
 
 
 def _enough(comparison: Comparison, best: dict[int, Trial], everything: Trial) -> Trial:
