@@ -98,6 +98,15 @@ def test_values_that_do_not_add_up_in_one_row_are_refused(monkeypatch):
         fs.shap_values(model, X)
 
 
+def test_large_thresholds_do_not_loosen_the_check(monkeypatch):
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBRegressor(n_estimators=3, n_jobs=1).fit(X * 1e9, Y)
+    predicted = model.predict(X * 1e9) + 0.01
+    monkeypatch.setattr(xgboost.XGBRegressor, "predict", lambda *_, **__: predicted)
+    with pytest.raises(fs.InputError, match="not add up"):
+        fs.shap_values(model, X * 1e9)
+
+
 def test_bad_input_is_named():
     tree, ridge = DecisionTreeRegressor().fit(X, Y), Ridge().fit(X, Y)
     pipeline = make_pipeline(preparation(), Ridge()).fit(RAW, Y)

@@ -6,6 +6,7 @@ import numpy as np
 
 from featsift.importance.shap.outputs import ModelOutput, SummedTerms
 from featsift.models.imported.models import TreeModel
+from featsift.models.trees.format import FEATURE, LEAF
 from featsift.models.trees.shap.explainer import TreeShap
 
 
@@ -32,9 +33,8 @@ class TreeExplainer:
         else:
             self.base_values = model.start + mean
         # The largest leaves of all trees bound every partial sum, and so its rounding.
-        largest_leaves = np.maximum.reduceat(
-            np.abs(trees.values).ravel(), trees.roots * trees.values.shape[1]
-        )
+        leaf_sizes = np.where(trees.nodes[:, [FEATURE]] == LEAF, np.abs(trees.values), 0.0)
+        largest_leaves = np.maximum.reduceat(leaf_sizes.ravel(), trees.roots * np.int64(leaf_sizes.shape[1]))
         size = np.abs(model.start).max() + largest_leaves.sum() / self._divisor
         self.terms = SummedTerms(len(trees.roots), size, model.start.dtype)
 
