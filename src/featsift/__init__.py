@@ -9,12 +9,14 @@ from featsift.version import __version__ as __version__
 
 # Each name loads on first use, so that `featsift --help` imports no numerical library.
 _MODULE_OF = {
+    "Counts": "dataset.targets.counts",
     "FeatureSelector": "estimators.selector",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
     "Importance": "results",
     "Ranking": "results",
     "Selection": "results",
+    "Survival": "dataset.targets.survival",
     "gini_importance": "importance.gini.api",
     "lasso_importance": "importance.lasso.api",
     "lasso_path": "importance.lasso.api",
@@ -31,6 +33,8 @@ __all__ = ["InputError", "__version__"]
 __all__ += list(_MODULE_OF)
 
 if TYPE_CHECKING:
+    from featsift.dataset.targets.counts import Counts as Counts
+    from featsift.dataset.targets.survival import Survival as Survival
     from featsift.estimators.forest import ForestClassifier as ForestClassifier
     from featsift.estimators.forest import ForestRegressor as ForestRegressor
     from featsift.estimators.selector import FeatureSelector as FeatureSelector

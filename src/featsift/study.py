@@ -9,13 +9,16 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.loading import load
+from featsift.dataset.metrics import scores_numbers
 from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
+from featsift.dataset.target_kind import with_settled_kind
 from featsift.results import Notice
 from featsift.runtime.memory import Memory
 from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState, as_seed
 from featsift.screening.duplicates import tie_duplicates
+from featsift.screening.follow_up import follow_up_notices
 from featsift.screening.leaks.finding import find_leaks
 from featsift.screening.odd_rows.leaving_out import without_odd_rows
 from featsift.screening.related.clusters import find_clusters
@@ -78,11 +81,13 @@ class Study:
         for_trees: bool = True,
         keep_odd_rows: bool = False,
         keep_date: bool = True,
+        in_own_units: bool = False,
     ) -> "Study":
         """Read, check and encode the table. Without `for_trees`, one that is in memory is never streamed.
 
         `keep_odd_rows` is for the textbook forms, which must match other libraries on the same rows.
         `keep_date` is for a study that will be screened, which reduces a time column of dates to its cycles.
+        A skewed target goes on a log scale, unless `in_own_units` or a chosen score needs it as it is.
         """
         seed, runner = as_seed(options.random_state), options.runner()
         dataset = load(
@@ -98,10 +103,17 @@ class Study:
             keep_date=keep_date,
             keep_codes=options.keep_codes,
         )
+        if options.task is None:
+            dataset = with_settled_kind(dataset, scores_numbers(options.scoring))
         if not keep_odd_rows:
             dataset = without_odd_rows(dataset)
         if options.scoring is not None:
             dataset.target.check_scoring(options.scoring)
+        elif not in_own_units:
+            dataset = dataset.with_target(dataset.target.on_suitable_scale())
+        dataset.notices += follow_up_notices(dataset, seed)
+        if for_trees:
+            dataset = _with_pilot_fit(dataset, seed, runner)
         return cls(dataset, dataset.feature_groups(options.feature_groups), seed, runner, options.scoring)
 
     def screened(self, include: Any) -> "Study":
@@ -110,6 +122,7 @@ class Study:
         feature_groups = self.feature_groups
         if dataset.names != self.dataset.names:
             feature_groups = feature_groups.keep_columns(self.dataset.names, dataset.names)
+            dataset = _with_pilot_fit(dataset, self.seed, self.runner)
         return replace(self, dataset=dataset, feature_groups=feature_groups)
 
     def with_related_rows(self) -> "Study":
@@ -120,7 +133,12 @@ class Study:
     @cached_property
     def leaks(self) -> list[Notice]:
         """A notice for each set of columns that may give the target away."""
-        return find_leaks(self.dataset, self.runner, self.seed)
+        notices = {}
+        for target, rows in self.dataset.target.for_leak_checks():
+            dataset = self.dataset.with_target(target)
+            for notice in find_leaks(dataset if rows is None else dataset.take(rows), self.runner, self.seed):
+                notices[notice.message] = notice
+        return list(notices.values())
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -143,3 +161,12 @@ class Study:
         if work not in self._found:
             self._found[work] = work(self)
         return self._found[work]
+
+
+def _with_pilot_fit(dataset: Dataset, seed: int, runner: Runner) -> Dataset:
+    if not dataset.target.needs_pilot_fit:
+        return dataset
+    # Imported here, since most analyses by trees need no linear solver.
+    from featsift.models.linear.pilot import with_pilot_fit
+
+    return with_pilot_fit(dataset, seed, runner)

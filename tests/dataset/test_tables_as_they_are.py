@@ -113,7 +113,7 @@ def test_roles_named_as_columns_are_not_scored():
         (X[:0], Y[:0], {}, "no rows"),
         (X, Y, {"sample_weight": Y}, "negative"),
         (X, X[:, :2], {}, "one column"),
-        (X, np.zeros(120, [("event", bool), ("days", float)]), {}, "survival"),
+        (X, np.zeros(120, [("event", bool), ("days", float), ("site", int)]), {}, "3 fields"),
         (X, np.where(Y > 1, np.inf, Y), {}, "infinite"),
         (X, [f"row {row}" for row in range(120)], {}, "too many"),
         (pl.DataFrame({"price": Y, "size": Y}), "prise", {}, "Did you mean 'price'"),

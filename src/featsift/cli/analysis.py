@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 import typer
 
-from featsift.cli.combined_roles import combine_roles
+from featsift.cli.combined_roles import combine_roles, with_parts
 from featsift.cli.console import Console, opened_console
 from featsift.cli.files import check_outputs, named_targets, read, write_kept
 from featsift.cli.options import OutputFlags, ProblemFlags, ReadingFlags, RunningFlags
@@ -29,7 +29,7 @@ class _Arguments:
     """For `rank` or `select`. They do not keep the file's table alive once the library has encoded it."""
 
     table: HandedOver
-    target: str
+    target: Any
     options: dict[str, Any]
     combined_columns: dict[str, str]  # those that were combined into one role, and why each is left out
 
@@ -116,7 +116,7 @@ class Job:
         given["client"] = self.runner.client
         options = {name: value for name, value in given.items() if value is not None}
         combined_columns = combine_roles(file.table, options)
-        return _Arguments(HandedOver(file.table), target, options, combined_columns)
+        return _Arguments(HandedOver(file.table), with_parts(target, options), options, combined_columns)
 
     def _analyse(
         self, function: Callable[..., Analysis], arguments: _Arguments, console: Console

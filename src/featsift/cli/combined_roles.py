@@ -1,4 +1,4 @@
-"""`--weight`, `--group` and `--time` can repeat, where the library takes one value for each row."""
+"""Options that name several columns, where the library takes one argument."""
 
 from typing import Any
 
@@ -8,6 +8,21 @@ from featsift.errors import InputError, find_column, quoted
 from featsift.tables.source import Source
 
 _ROLES = {"sample_weight": "weight", "groups": "group", "time": "time"}
+
+
+def with_parts(target: str, options: dict[str, Any]) -> Any:
+    """The library's `y`, with any `--exposure` or `--event`, which are taken out of `options`."""
+    # Imported here, so that a file that cannot be read is refused before Numba loads.
+    from featsift.dataset.targets.counts import Counts
+    from featsift.dataset.targets.survival import Survival
+
+    exposure = options.pop("exposure", None)
+    event = options.pop("event", None)
+    if exposure is not None and event is not None:
+        raise InputError("--exposure is for counts and --event for survival. Give one of them.")
+    if exposure is not None:
+        return Counts(target, exposure)
+    return target if event is None else Survival(target, event)
 
 
 def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:

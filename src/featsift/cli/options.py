@@ -1,4 +1,7 @@
-"""Every shared option. Outside `OutputFlags`, a field is passed to the library under its own name."""
+"""Every shared option. Outside `OutputFlags`, a field is passed to the library under its own name.
+
+`exposure` and `event` go into the target.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -51,9 +54,16 @@ class ProblemFlags:
         _problem(
             "--task",
             "TASK",
-            "The kind of target, such as classification or regression. By default the target decides.",
+            "The kind of target: classification, regression or count. By default the target decides.",
             autocompletion=_known_tasks,
         ),
+    ] = None
+    exposure: Annotated[
+        str | None, _problem("--exposure", "COL", "The time or size that the target was counted over.")
+    ] = None
+    event: Annotated[
+        str | None,
+        _problem("--event", "COL", "Whether the target's time ended in the event or was censored."),
     ] = None
     drop: Annotated[Names, _problem("--drop", "COL", "Leave a column out.")] = None
     include: Annotated[

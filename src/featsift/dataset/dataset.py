@@ -13,6 +13,7 @@ from featsift.dataset.columns import Column
 from featsift.dataset.feature_groups import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.resampling import Rows, Split
 from featsift.dataset.resampling.splits import make_splits
+from featsift.dataset.roles import target_weights
 from featsift.dataset.targets import Target
 from featsift.dataset.values import SparseValues, StreamedValues, Values
 from featsift.errors import InputError
@@ -46,7 +47,7 @@ class Dataset:
     target_codes: tuple[float, ...] = ()  # numbers such as -999 that stood for a missing target
     input_names: list[str] = field(default_factory=list)
     column_labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns
-    # For each of "weight", "group" and "time" that was given: its column's name, or "" if it has none.
+    # For each role that was given, such as "weight" or "event": its column's name, or "" if it has none.
     role_names: dict[str, str] = field(default_factory=dict)
     declined_roles: tuple[str, ...] = ()  # of "group" and "time", those that are not to be looked for
     recurring_groups: RecurringGroups | None = None  # subsets of the rows have none
@@ -72,6 +73,11 @@ class Dataset:
     def row_weights(self) -> np.ndarray:
         """`weights`, or a 1 for each row."""
         return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    @property
+    def has_given_weights(self) -> bool:
+        """As against none, or only the target's own."""
+        return self.weights is not None and (self.target.own_weights is None or "weight" in self.role_names)
 
     @cached_property
     def names(self) -> list[str]:
@@ -135,10 +141,25 @@ class Dataset:
         if hasattr(cv, "split") and "time" not in self.role_names:
             # A splitter is shown the rows in order of time, which only a time that the user named may change.
             rows = replace(rows, time=None)
-        return make_splits(cv, rows, self.target.values, self.input_rows, self.n_input_rows, seed)
+        y = self.target.values if self.target.strata is None else self.target.strata
+        return make_splits(cv, rows, y, self.input_rows, self.n_input_rows, seed)
 
     def with_notice(self, notice: Notice) -> "Dataset":
         return replace(self, notices=[*self.notices, notice])
+
+    def with_target(self, target: Target) -> "Dataset":
+        """Another target for the same rows, which brings its own weights and strata."""
+        if target is self.target:
+            return self
+        weights = self.weights
+        if target.own_weights is not self.target.own_weights:
+            own_weights = self.target.own_weights
+            weights = target_weights(
+                weights if own_weights is None else self.row_weights / own_weights, target
+            )
+        # The held rows of a streamed table were drawn by stratum, and samples of them must undo that.
+        rows = self.rows if self.is_streamed else replace(self.rows, strata=target.strata)
+        return replace(self, target=target, weights=weights, rows=rows)
 
     def with_values(self, values: Values) -> "Dataset":
         """Other values of the same shape, which trees will bin afresh."""

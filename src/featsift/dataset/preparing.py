@@ -17,12 +17,12 @@ from featsift.dataset.roles import (
     counted_rows,
     holds_dates,
     is_given,
-    normalised_weights,
     related_rows,
+    target_weights,
 )
 from featsift.dataset.roles import check_alignment as check_alignment
 from featsift.dataset.roles import row_values as row_values
-from featsift.dataset.targets import Target, create_target, target_cells
+from featsift.dataset.targets import Target, create_target, target_cells, target_roles, usable_cells
 from featsift.dataset.values import DenseValues, StreamedValues, Values, as_values
 from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
@@ -59,10 +59,14 @@ def prepare(
     """
     table = _opened(X, runner)
     earlier = reading_decisions(X, table)
-    if y is None:
-        raise InputError("There is no target; give y, or the name of its column.")
-    given = {"target": y, "weight": sample_weight, "group": groups, "time": time}
-    roles = {role: Role.find(table, values, role) for role, values in given.items() if is_given(values)}
+    of_target, task = target_roles(y, task)
+    given = {**of_target, "weight": sample_weight, "group": groups, "time": time}
+    # A plain target that is passed by value stays among the columns, where the leak check will point it out.
+    roles = {
+        role: Role.find(table, values, role, is_scored_too=role == "target" and values is y)
+        for role, values in given.items()
+        if is_given(values)
+    }
     positions, excluded = _scored_columns(table, roles, drop, keep_date)
     role_names = {role: found.name for role, found in roles.items() if role != "target"}
     carried = [found.name for role, found in roles.items() if role != "target" and found.is_column]
@@ -159,25 +163,30 @@ def _describe_rows(roles: dict[str, Role], task: str | None, look_for_codes: boo
     cells["target"] = target_cells(cells["target"], task)
     codes = find_codes_in_series(cells["target"]) if look_for_codes else Codes()
     cells["target"] = without_codes(cells["target"], codes.certain)
+    part_roles = [role for role in cells if role not in ("target", "weight", "group", "time")]
+    parts = {role: cells.pop(role).alias(roles[role].name) for role in part_roles}
+    cells["target"] = usable_cells(cells["target"], parts, target_name, task)
     weights = checked_weights(cells.pop("weight")) if "weight" in cells else None
-    usable_rows, notices = _usable_rows(cells["target"], weights, target_name)
+    usable_rows, notices = _usable_rows(cells["target"], weights, target_name, part_roles)
     if usable_rows is not None:
         cells = {role: series.gather(usable_rows) for role, series in cells.items()}
+        parts = {role: series.gather(usable_rows) for role, series in parts.items()}
         weights = None if weights is None else weights[usable_rows]
-    target = create_target(cells["target"], target_name, task)
+    target = create_target(cells["target"], target_name, task, parts)
     rows = related_rows(len(target.values), target.strata, cells.get("group"), cells.get("time"))
     notices = code_notices({target_name: codes}) + notices
-    return _DescribedRows(target, normalised_weights(weights), rows, usable_rows, notices, codes.certain)
+    return _DescribedRows(target, target_weights(weights, target), rows, usable_rows, notices, codes.certain)
 
 
 def _usable_rows(
-    target: pl.Series, weights: np.ndarray | None, name: str
+    target: pl.Series, weights: np.ndarray | None, name: str, part_roles: list[str]
 ) -> tuple[np.ndarray | None, list[Notice]]:
     """Those that have a target and a weight; None if all do."""
     is_usable = target.is_not_null().to_numpy()
     notices = []
     if target.null_count():
-        message = f"Left out {counted_rows(target.null_count())} with no value for {name!r}."
+        lacking = " or no ".join([f"value for {name!r}", *part_roles])
+        message = f"Left out {counted_rows(target.null_count())} with no {lacking}."
         notices.append(Notice("missing_target", message, [name]))
     if weights is not None:
         # Beside the largest weight, these would be lost in any sum, and their squares would underflow.

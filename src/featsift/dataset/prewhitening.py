@@ -31,7 +31,7 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     `least_memory` is the share of the series that the target must remember for anything to be done.
     """
     time = dataset.rows.time
-    if time is None or dataset.target.is_prewhitened:
+    if time is None or dataset.target.is_prewhitened or not dataset.target.can_wander:
         return dataset
     numbers = _as_numbers(dataset.target, time)
     coefficients = _autoregression(_means_by_time(numbers, time))

@@ -8,6 +8,7 @@ import polars as pl
 
 from featsift.dataset.resampling import Rows
 from featsift.dataset.resampling.rows import dense_ranks
+from featsift.dataset.targets import Target
 from featsift.errors import InputError
 from featsift.tables.cells import infer_meaning
 from featsift.tables.cells.text import unnamed
@@ -22,14 +23,16 @@ class Role:
     is_column: bool  # of the user's table, in which case it is not scored
 
     @classmethod
-    def find(cls, table: Table, given: Any, role: str) -> "Role":
-        """`given` holds a value for each row, or names a column."""
+    def find(cls, table: Table, given: Any, role: str, is_scored_too: bool = False) -> "Role":
+        """`given` holds a value for each row, or names a column.
+
+        With `is_scored_too`, a column that is passed by value stays among the columns.
+        """
         series = row_values(table, given, role)
         name = series.name
         if names_a_column(given):
             return cls(unnamed(series), name, is_column=True)
-        # A target passed by value stays among the columns, where the leak check will point it out.
-        if role == "target" or name not in table.names:
+        if is_scored_too or name not in table.names:
             return cls(unnamed(series), name, is_column=False)
         # A series may have the name of a column without being it, as `1 / X.size` has.
         is_column = table.series(table.names.index(name)).equals(series)
@@ -89,6 +92,14 @@ def normalised_weights(weights: np.ndarray | None) -> np.ndarray | None:
         return None
     weights = weights / weights.max()
     return weights / weights.mean()
+
+
+def target_weights(weights: np.ndarray | None, target: Target) -> np.ndarray | None:
+    """The user's weights times the target's own, normalised."""
+    if target.own_weights is None:
+        return normalised_weights(weights)
+    own_weights = target.own_weights / target.own_weights.max()
+    return normalised_weights(own_weights if weights is None else weights / weights.max() * own_weights)
 
 
 def related_rows(

@@ -19,11 +19,10 @@ from featsift.dataset.missing_codes import certain_codes, find_column_codes, wit
 from featsift.dataset.preparing import (
     check_alignment,
     checked_weights,
-    normalised_weights,
     related_rows,
     row_values,
 )
-from featsift.dataset.roles import is_given
+from featsift.dataset.roles import is_given, normalised_weights
 from featsift.dataset.targets import Classes, Numbers
 from featsift.dataset.values import Values, as_values
 from featsift.docstrings import shared_parameters

@@ -48,6 +48,7 @@ def as_importance(study: Study, estimate: Estimate, method: str, unit: str, **mo
         method=method,
         unit=unit,
         task=dataset.target.task,
+        target_description=dataset.target.description,
         positive_class=dataset.target.positive_class,
         n_rows=dataset.n_rows,
         frame_library=dataset.frame_library,

@@ -25,6 +25,7 @@ class Overview:
     proof_terms: str = ""  # what the proof's scores are
     task: str | None = None
     task_details: str = ""  # the rows and classes
+    target_description: str = ""
     columns: list[ColumnResult] = field(default_factory=list)  # in rank order
     kept: list[ColumnResult] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
@@ -39,8 +40,8 @@ class Overview:
     def problem(self, task_hint: str = "") -> str:
         """The task, rows and classes as a sentence, with `task_hint` after the task's name."""
         if self.task is None:
-            return ""
-        return f"{self.task.capitalize()}{task_hint}{self.task_details}."
+            return self.target_description
+        return f"{self.task.capitalize()}{task_hint}{self.task_details}. {self.target_description}".strip()
 
     @property
     def alerts(self) -> list[Notice]:
@@ -91,6 +92,7 @@ def _analysis_overview(result: Analysis) -> Overview:
         headline="",
         task=result.task,
         task_details=sentences.task_details(result),
+        target_description=result.target_description,
         columns=result.columns,
         measures=analysis_measures(result),
         order=sentence(result.order),
@@ -131,6 +133,7 @@ def _importance_overview(result: Importance) -> Overview:
         headline=f"{result.method} of {counted(len(columns), 'column')}.",
         task=result.task,
         task_details=sentences.task_details(result),
+        target_description=result.target_description,
         columns=columns,
         measures=[importance_measure(result)],
         clusters=result.clusters,
@@ -152,6 +155,7 @@ def _lasso_path_overview(path: "LassoPath") -> Overview:
     return Overview(
         headline=f"Lasso path of {n_columns} over {counted(len(curve.alphas), 'step')}.",
         evidence=evidence,
+        target_description=path.target_description,
         lasso=curve,
         lasso_scale="Coefficient, in the column's own units",
         warnings=path.warnings,

@@ -41,6 +41,10 @@ task : str
     The kind of target, such as "regression".
 target : str
     The target's name.
+target_description : str
+    How the target was understood, in plain words.
+profile_measure : str
+    What the `means` of the columns' profiles are, unless the target has classes.
 n_rows : int
     The rows that were used.
 classes : list of str
@@ -87,6 +91,8 @@ class Analysis(Displayable):
     package_version: str = __version__
     task: Task
     target: str
+    target_description: str = ""
+    profile_measure: str = "mean"
     n_rows: int
     classes: list[str] = field(default_factory=list)
     positive_class: str | None = None

@@ -27,6 +27,8 @@ class Importance(Displayable):
         What the interval is over: "rows", "trees", "folds" or "repeats".
     task : str or None
         The kind of target, such as "regression".
+    target_description : str
+        How the target was understood, in plain words.
     positive_class : str or None
         With two classes, the one that signs refer to.
     n_rows : int
@@ -58,6 +60,7 @@ class Importance(Displayable):
     unit: str
     interval: str = "rows"
     task: Task | None = None
+    target_description: str = ""
     positive_class: str | None = None
     n_rows: int = 0
     clusters: list[Cluster] = field(default_factory=list)

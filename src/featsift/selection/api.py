@@ -9,9 +9,11 @@ import numpy as np
 
 from featsift.dataset import FeatureGroupsLike
 from featsift.dataset.columns import Column
+from featsift.dataset.targets import target_roles
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.ranking import rank_for_selection
+from featsift.models.linear.pilot import with_pilot_fit
 from featsift.results import Selection
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
@@ -98,7 +100,8 @@ def select(
     $time
     $feature_groups
     scoring : str or callable, optional
-        A scikit-learn scorer. By default R2, accuracy, or for unequal classes the area under the ROC curve.
+        A scikit-learn scorer. By default R2, accuracy, for unequal classes the area under the ROC curve,
+        for counts the Poisson deviance, and for survival "concordance".
     $keep_codes
     $random_state
     $n_jobs
@@ -131,7 +134,9 @@ def select(
     _check_size_options(max_columns, n_columns)
 
     # Read the table, and leave out identifiers and constants.
-    study = Study.load(X, y, replace(options, task=_task(task, estimator)))
+    study = Study.load(
+        X, y, replace(options, task=_task(y, task, estimator)), in_own_units=estimator is not None
+    )
     all_columns = study.dataset.columns
     forced_names = study.dataset.scored_names(keep, "column to keep")
     study = study.screened(study.dataset.scored_names(include, "column to include") + forced_names)
@@ -165,6 +170,8 @@ def select(
         twin_of=exact_twins(study, forced, suspect),
     )
 
+    if suspect.any():
+        dataset = with_pilot_fit(dataset, seed, runner, ~suspect)
     choice = choose(dataset, plan, seed, runner, with_path=True)
     if n_columns is not None and choice.kept.sum() != n_columns:
         raise InputError(
@@ -191,7 +198,7 @@ def select(
         "estimator": None if estimator is None else " ".join(repr(estimator).split()),
         "scoring": metric_name(criterion.scoring),
         "proof": bool(proof),
-        "weighted": dataset.weights is not None,
+        "weighted": dataset.has_given_weights,
         "grouped": "group" in study.dataset.role_names,
         "timed": "time" in study.dataset.role_names,
         "declined": list(study.dataset.declined_roles),
@@ -199,7 +206,7 @@ def select(
     return selection
 
 
-def _task(task: Task | None, estimator: Any) -> Task | None:
+def _task(y: Any, task: Task | None, estimator: Any) -> Task | None:
     """An estimator says whether the target holds classes."""
     if estimator is None:
         return task
@@ -207,6 +214,10 @@ def _task(task: Task | None, estimator: Any) -> Task | None:
     from featsift.selection.judges.estimator import task_of
 
     own = task_of(estimator)
+    _, task = target_roles(y, task)
+    # A regressor can learn any kind whose values are numbers, such as rates or log hazards.
+    if own == "regression" and task not in (None, "classification"):
+        return task
     if task not in (None, own):
         raise InputError(f"The task is {task}, but the estimator is for {own}; change one of them.")
     return own

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
 
 from featsift.models.linear.losses import LOSSES, RowDerivatives, evaluate_in_kernel, loss_number
 
-pytestmark = pytest.mark.parametrize("key", LOSSES)
+pytestmark = pytest.mark.parametrize("key", [key for key in LOSSES if not LOSSES[key].couples_rows])
 
 
 def example(key):
@@ -20,6 +20,8 @@ def test_losses_are_those_of_scikit_learn(key):
     loss, scores, targets, _ = example(key)
     if loss.name == "squared":
         expected = len(targets) * mean_squared_error(targets.T, scores.T)
+    elif loss.name == "poisson":
+        expected = mean_poisson_deviance(targets[0], loss.predict(scores)[0])
     else:
         expected = log_loss(targets.T, loss.as_target_outputs(loss.predict(scores)))
     assert loss.title_factor * loss.row_losses(scores, targets).mean() == pytest.approx(expected)

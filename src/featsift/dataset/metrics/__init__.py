@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset.metrics import labels, probabilities, regression
+from featsift.dataset.metrics.deviances import DEVIANCES, deviance_score
 from featsift.dataset.metrics.kinds import FromCounts, Metric, OfAllRows, RowMean
 from featsift.errors import InputError, quoted
 
@@ -69,7 +70,10 @@ def check_scoring(scoring: Scoring, n_classes: int | None) -> None:
     if not isinstance(scoring, str):
         raise InputError(f"The scoring is {scoring!r}; give one scorer's name, such as 'r2', or a function.")
     metric = METRICS.get(scoring)
-    if metric is None:
+    if scoring in DEVIANCES:
+        if n_classes:
+            raise InputError(f"{scoring!r} scores numbers, but the target holds classes. Try 'accuracy'.")
+    elif metric is None:
         from sklearn.metrics import get_scorer_names
 
         known = get_scorer_names()
@@ -82,6 +86,17 @@ def check_scoring(scoring: Scoring, n_classes: int | None) -> None:
         raise InputError(f"{scoring!r} scores classes, but the target holds numbers. Try 'r2'.")
     elif scoring in OF_POSITIVE_CLASS and n_classes != 2:
         raise InputError(f"{scoring!r} needs two classes, and there are {n_classes}. Try '{scoring}_macro'.")
+
+
+def scores_numbers(scoring: Scoring | None) -> bool | None:
+    """True for a score of numbers, False for one of classes, and None where that cannot be told."""
+    if isinstance(scoring, str):
+        if scoring in METRICS:
+            return METRICS[scoring].needs == "values"
+        return scoring in DEVIANCES or scoring == "d2_absolute_error_score"
+    # scikit-learn's `make_scorer` keeps its metric, whose module says what it is for.
+    module = getattr(getattr(scoring, "_score_func", None), "__module__", None) or ""
+    return module.endswith("_regression") if module.startswith("sklearn.") else None
 
 
 def score_predictions(
@@ -108,6 +123,8 @@ def score_predictions(
         if metric.needs == "labels":
             predictions = predictions.argmax(axis=1)
         score = float(metric.compute(y, predictions, weights))
+    elif isinstance(scoring, str) and scoring in DEVIANCES:
+        score = deviance_score(scoring, y, predictions, weights)
     else:
         from featsift.dataset.metrics.foreign import score_through_scikit_learn
 
@@ -120,5 +137,5 @@ def score_predictions(
 def undefined_score(scoring: Scoring, n_rows: int) -> InputError:
     return InputError(
         f"The score {scoring!r} is not defined on {n_rows:,} held-out rows, as happens when they hold "
-        "one class only. Choose another score, or fewer folds."
+        "one class only, or no event. Choose another score, or fewer folds."
     )

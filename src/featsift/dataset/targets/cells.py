@@ -5,9 +5,10 @@ import polars as pl
 
 from featsift.errors import InputError
 from featsift.tables.cells import Meaning, infer_meaning, merge_labels
+from featsift.tables.cells.text import unnamed
 from featsift.tables.containers import as_labels
 
-# Whole numbers with at most this many distinct values are taken for class labels.
+# Whole numbers with at most this many distinct values may be class labels.
 MAX_INFERRED_CLASSES = 20
 MAX_CLASSES = 2_000
 
@@ -49,6 +50,23 @@ def _with_words_as_classes(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 def is_numeric(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+
+
+def non_negative(cells: pl.Series, subject: str) -> np.ndarray:
+    """Counts, times or sizes as float64, with NaN for missing. `subject` names them in an error."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        raise InputError(f"{subject} holds dates; subtract each row's start, to give a number such as days.")
+    cells = read_cells(unnamed(cells), as_numbers=True)
+    if not is_numeric(cells):
+        raise InputError(f"{subject} does not hold numbers; give a number from 0 up for each row.")
+    numbers = cells.cast(pl.Float64).to_numpy()
+    for is_wrong, fault in (numbers < 0, "negative"), (np.isinf(numbers), "infinite"):
+        if is_wrong.any():
+            raise InputError(
+                f"{subject} is {fault} in {is_wrong.sum():,} of the rows; correct or drop them, so that each "
+                "is a number from 0 up."
+            )
+    return numbers
 
 
 def ordered_labels(cells: pl.Series) -> tuple[tuple[str, ...], np.ndarray]:

@@ -1,5 +1,6 @@
 """A target of unordered classes."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from featsift.dataset.targets.base import Target, TargetScale
 from featsift.dataset.targets.cells import MAX_CLASSES, looks_like_classes, ordered_labels, read_cells
+from featsift.dataset.targets.scales import scale_order
 from featsift.errors import InputError
 from featsift.tables.containers import as_labels
 from featsift.tables.naming import matching_name
@@ -15,9 +17,12 @@ from featsift.tables.naming import matching_name
 BALANCED_SHARE = 0.6
 
 
+@dataclass(frozen=True, eq=False)
 class Classes(Target):
     task = "classification"
     skill_name = skill_metric = "Brier skill"
+
+    numbers: np.ndarray | None = None  # each class as a number, if that is how the user gave them
 
     @classmethod
     def suits(cls, cells: pl.Series) -> bool:
@@ -32,7 +37,17 @@ class Classes(Target):
                 "merge classes, choose another target, or set the task to regression."
             )
         classes, codes = ordered_labels(cells)
-        return cls(name, codes.astype(np.int32), classes)
+        numbers = cells.unique().sort().cast(pl.Float64).to_numpy() if cells.dtype.is_numeric() else None
+        return cls(name, codes.astype(np.int32), classes, numbers=numbers)
+
+    @property
+    def description(self) -> str:
+        if self.n_classes == 2:
+            return f"{self.name!r} is taken for two classes."
+        description = f"{self.name!r} is taken for {self.n_classes:,} classes in no order"
+        if self.numbers is not None or (self.n_classes <= 12 and scale_order(self.classes)):
+            description += "; the task regression would use their order"
+        return description + "."
 
     def encode(self, cells: pl.Series) -> np.ndarray:
         # Exact labels come first, as tidying could merge two classes that training tells apart.

@@ -147,7 +147,7 @@ def run_forest(
 
 def _tree_target(dataset: Dataset) -> Target:
     target, _ = dataset.target.standardised()
-    if not target.is_prewhitened:
+    if not target.has_uneven_noise:
         return target
     # Its MDA is the lost covariance with the predictions, for which it must be centred.
     return replace(target, values=target.values - np.average(target.values, weights=dataset.weights))
@@ -175,9 +175,7 @@ def _score_batch(batch: tuple[int, int], job: _ForestJob) -> tuple[TreeScores, n
         buckets=table.buckets,
         gini_feature_groups=job.gini_feature_groups,
         mda_feature_groups=job.mda_feature_groups,
-        # Wandering columns tell calm times from restless ones. Shuffling them then spreads the predictions
-        # out, which is no sign that they predicted anything.
-        count_spread=not table.target.is_prewhitened,
+        count_spread=not table.target.has_uneven_noise,
         votes=job.wants_skill,
     )
     if job.replacements:

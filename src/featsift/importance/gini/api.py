@@ -103,7 +103,9 @@ def gini_importance(
             feature_groups=feature_groups,
             runner=options.runner(),
         )
-    study = Study.load(X, y, options, keep_odd_rows=not corrected, keep_date=False)
+    study = Study.load(
+        X, y, options, keep_odd_rows=not corrected, in_own_units=not corrected, keep_date=False
+    )
     if corrected:
         study = study.with_related_rows()
         settings = default_forest_settings(

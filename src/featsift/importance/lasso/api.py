@@ -113,7 +113,9 @@ def lasso_importance(
     options = SharedOptions.from_arguments(locals())
     has_own_folds = cv is not None and not isinstance(cv, Integral)
     is_exact = alpha is not None or has_own_folds
-    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=is_exact, keep_date=False)
+    study = Study.load(
+        X, y, options, for_trees=False, keep_odd_rows=is_exact, keep_date=False, in_own_units=True
+    )
     settings = _settings(l1_ratio, standardize, tol)
     scored_groups = None if feature_groups is None else study.feature_groups
 
@@ -125,13 +127,17 @@ def lasso_importance(
     # Not `study.prewhitened`, which finds clusters and bins the table for trees.
     dataset = without_extreme_rows(tie_duplicates(study.with_related_rows().dataset))
     result = score(dataset)
-    prewhitened = prewhiten(dataset, LONG_MEMORY)
-    if prewhitened is dataset:
+    rescaled = dataset.with_target(dataset.target.on_suitable_scale())
+    judged = prewhiten(rescaled, LONG_MEMORY)
+    if judged is dataset:
         return result
-    # The scores are of a wandering target's changes, while the coefficients still predict the target.
-    of_changes = score(prewhitened)
-    fields = ("values", "low", "high", "sign", "z", "unit", "warnings")
-    return replace(result, **{name: getattr(of_changes, name) for name in fields})
+    # The scores are of a skewed target's logarithm or a wandering one's changes, while the coefficients
+    # still predict the target.
+    of_judged = score(judged)
+    scores = {
+        name: getattr(of_judged, name) for name in ("values", "low", "high", "sign", "z", "unit", "warnings")
+    }
+    return replace(result, target_description=rescaled.target.description, **scores)
 
 
 def importance_of_dataset(
@@ -172,7 +178,8 @@ def importance_of_dataset(
         low=evidence.low * per_unit,
         high=evidence.high * per_unit,
         method="Lasso importance" if settings.l1_ratio == 1 else "Elastic-net importance",
-        unit=unit_of(path, settings.standardize),
+        unit=unit_of(path, dataset.target, settings.standardize),
+        target_description=dataset.target.description,
         task=dataset.target.task,
         positive_class=dataset.target.positive_class,
         n_rows=dataset.n_rows,
@@ -255,9 +262,8 @@ def lasso_path(
     >>> np.count_nonzero(path.coefs, axis=1).tolist()
     [0, 1, 2]
     """
-    study = Study.load(
-        X, y, SharedOptions.from_arguments(locals()), for_trees=False, keep_odd_rows=True, keep_date=False
-    )
+    options = SharedOptions.from_arguments(locals())
+    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=True, keep_date=False, in_own_units=True)
     settings = _settings(l1_ratio, standardize, tol)
     dataset = _rows_that_fit(study.dataset, study.seed)
     design = Design.create(dataset.values, dataset.feature_levels)
@@ -282,6 +288,7 @@ def lasso_path(
         gaps=path.in_target_units(np.array([path.gap(index) for index in range(count)])),
         loss=response.loss.name,
         classes=list(dataset.target.classes),
+        target_description=dataset.target.description,
         warnings=dataset.notices + _solver_notices(path, list(range(count)), settings),
         frame_library=dataset.frame_library,
     )
@@ -333,9 +340,12 @@ def _rows_that_fit(dataset: Dataset, seed: int) -> Dataset:
 
 
 def _solver_notices(path: Path, indexes: list[int], settings: LassoSettings) -> list[Notice]:
-    # In working units the objective is about 1 or less.
+    # In working units the objective is about 1 or less, but a deviance grows with the counts.
+    size = max(1.0, np.abs(path.response.values).mean()) if path.response.loss.name == "poisson" else 1.0
+    if path.response.loss.couples_rows:
+        size = np.log(path.design.n_rows)
     worst = max(path.gap(index) for index in indexes)
-    if worst <= max(10 * settings.tolerance, 1e-8):
+    if worst <= size * max(10 * settings.tolerance, 1e-8):
         return []
     gap = path.in_target_units(worst)
     message = f"The solver stopped short, with a duality gap of {gap:.2g}; try a larger alpha."

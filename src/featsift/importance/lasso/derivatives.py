@@ -127,9 +127,8 @@ def _most_buckets(n_terms: int) -> int:
 
 
 def _row_values(path: Path, index: int, model: LinearModel, bucket: np.ndarray | None) -> _RowValues:
-    weights = path.response.weights / path.response.weights.sum()
-    targets = path.response.targets(slice(None))
-    predictions = model.fitted_values(path.design)
+    weights = path.response.observation_shares()
+    targets, predictions = path.response.expectations(model.scores(path.design))
     residuals = targets - predictions
     residuals -= (residuals @ weights)[:, None]
     if model.loss.has_constant_hessian:
@@ -139,7 +138,7 @@ def _row_values(path: Path, index: int, model: LinearModel, bucket: np.ndarray |
     hessian_weights = weights * hessians.sum(axis=0) / (hessians @ weights).sum()
     if bucket is None:
         return _RowValues(weights, residuals, residuals, hessians, hessian_weights, np.arange(0))
-    errors = held_out_residuals(path, index, targets, residuals)
+    errors = held_out_residuals(path, index, residuals)
     return _RowValues(weights, residuals, errors, hessians, hessian_weights, bucket)
 
 

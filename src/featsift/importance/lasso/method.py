@@ -7,6 +7,7 @@ from featsift.importance.estimate import Estimate
 from featsift.importance.joint_scores import Sharing, with_clusters
 from featsift.importance.lasso.scores import score_by_lasso
 from featsift.importance.method_scores import HeldOutModel, MethodScores, OrderEvidence
+from featsift.models.linear.losses import LOSSES
 from featsift.results import ModelScore
 from featsift.study import Study
 
@@ -21,7 +22,7 @@ def lasso(study: Study) -> MethodScores:
     # Forest scores grow with the square of an effect, so z is squared to match. Once it is beyond doubt it
     # grows slowly, and the forests, which see more than straight lines, judge the size.
     strength = np.minimum(z * np.abs(z) / 2, 8 + z)
-    metric = "r2" if dataset.target.linear_loss == "squared" else "log-loss skill"
+    metric = LOSSES[dataset.target.linear_loss].skill_metric
     return MethodScores(
         by_column=sharing.by_column(joint_scores),
         evidence=OrderEvidence(strength, "the debiased Lasso's evidence", is_added=True),

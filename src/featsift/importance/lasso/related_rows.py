@@ -7,11 +7,12 @@ from featsift.dataset.resampling.buckets import t_quantile
 from featsift.models.linear.path import Path
 
 
-def held_out_residuals(path: Path, index: int, targets: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def held_out_residuals(path: Path, index: int, residuals: np.ndarray) -> np.ndarray:
     """A fit absorbs much of the noise that related rows share, so residuals must come from outside it."""
     held_out = residuals.copy()
     for fold, (_, test) in enumerate(path.splits, 1):
-        held_out[:, test] = targets[:, test] - path.model(index, fold).fitted_values(path.design)[:, test]
+        observed, expected = path.response.expectations(path.model(index, fold).scores(path.design))
+        held_out[:, test] = observed[:, test] - expected[:, test]
     return held_out
 
 

@@ -34,12 +34,13 @@ class LassoImportance(Importance):
         The penalty, given or chosen.
     gap : float
         The objective is at most this far above its minimum.
-    loss : {"squared", "logistic", "multinomial"}
+    loss : {"squared", "logistic", "multinomial", "poisson", "cox"}
         The loss that was fitted.
     classes : list of str
         The target's classes, if it has any.
     skill : float or None
-        1 - held-out loss / the loss of guessing. None where `alpha` was given.
+        1 - held-out loss / the loss of guessing, or for survival Cox and Snell's R2.
+        None where `alpha` was given.
     curve : LassoCurve or None
         The held-out loss and the leading coefficients at each penalty. None where `alpha` was given.
 
@@ -93,12 +94,14 @@ class LassoPath(Displayable):
         The coefficient of each of `term_names`.
     gaps : ndarray
         The objective is at most this far above its minimum.
-    loss : {"squared", "logistic", "multinomial"}
+    loss : {"squared", "logistic", "multinomial", "poisson", "cox"}
         The loss that was fitted.
     classes : list of str
         The target's classes, if it has any.
+    target_description : str
+        How the target was understood, in plain words.
     cv_loss, cv_error : ndarray or None
-        With `cv`, the held-out mean squared error or log loss, and its standard error.
+        With `cv`, the held-out mean squared error, log loss or deviance, and its standard error.
     alpha : float or None
         With `cv`, the penalty with the least held-out loss.
     warnings : list of Notice
@@ -124,6 +127,7 @@ class LassoPath(Displayable):
     gaps: np.ndarray
     loss: str
     classes: list[str]
+    target_description: str = ""
     cv_loss: np.ndarray | None = None
     cv_error: np.ndarray | None = None
     alpha: float | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.dataset import Dataset, FeatureGroups
+from featsift.dataset import Dataset, FeatureGroups, Target
 from featsift.importance.lasso.evidence import LassoEvidence, weigh_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.term_grouping import TermGrouping
@@ -44,15 +44,16 @@ def score_by_lasso(
         gap=float(path.in_target_units(path.gap(best))),
         by_feature_group=by_feature_group,
         curve=curve_of(path, best, columns, dataset.names, by_column.size),
-        unit=unit_of(path),
+        unit=unit_of(path, dataset.target),
         n_rows=sample.n_rows,
         notices=sample.notices[len(dataset.notices) :],
     )
 
 
-def unit_of(path: Path, standardize: bool = True) -> str:
+def unit_of(path: Path, target: Target, standardize: bool = True) -> str:
     step = "standard deviation" if standardize else "unit of the column"
-    return f"{path.response.loss.score_unit} per {step}"
+    unit = path.response.loss.score_unit if target.in_own_units() is target else "log of the target"
+    return f"{unit} per {step}"
 
 
 def held_out_curve(path: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -107,7 +107,9 @@ def mda_importance(
     options = SharedOptions.from_arguments(locals())
     if n_repeats is not None and not (isinstance(n_repeats, Integral) and n_repeats >= 1):
         raise InputError(f"n_repeats is {n_repeats!r}; give a whole number from 1 up.")
-    study = Study.load(X, y, options, keep_odd_rows=relative, keep_date=False).with_related_rows()
+    study = Study.load(
+        X, y, options, keep_odd_rows=relative, in_own_units=relative, keep_date=False
+    ).with_related_rows()
     study.mda_scoring = scoring
     chosen: dict[str, Any] = {
         "n_estimators": n_estimators,

@@ -88,7 +88,7 @@ def rank(
     """
     options = SharedOptions.from_arguments(locals())
     chosen = chosen_options(method)
-    study = Study.load(X, y, options, keep_odd_rows=classic).screened(include)
+    study = Study.load(X, y, options, keep_odd_rows=classic, in_own_units=classic).screened(include)
     study.methods = tuple(each.key for each in METHODS if each.option in chosen)
     study.mda_scoring = scoring
     if classic:
@@ -102,7 +102,7 @@ def rank(
         "method": chosen,
         "classic": classic,
         "scoring": None if scoring is None else getattr(scoring, "__name__", str(scoring)),
-        "weighted": study.dataset.weights is not None,
+        "weighted": study.dataset.has_given_weights,
         "grouped": "group" in study.dataset.role_names,
         "timed": "time" in study.dataset.role_names,
         "declined": list(study.dataset.declined_roles),

@@ -32,6 +32,8 @@ def assemble_ranking(study: Study, scores: dict[str, MethodScores], order: Order
     return Ranking(
         task=dataset.target.task,
         target=dataset.target.name,
+        target_description=dataset.target.description,
+        profile_measure=dataset.target.for_pictures()[1],
         n_rows=dataset.n_rows,
         classes=list(dataset.target.classes),
         positive_class=dataset.target.positive_class,

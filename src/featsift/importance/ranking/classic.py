@@ -64,7 +64,9 @@ def _mda(study: Study, sharing: Sharing) -> MethodScores:
 
 def _lasso(study: Study, sharing: Sharing) -> MethodScores:
     target = study.dataset.target
-    dataset = replace(study.dataset, target=Numbers(target.name, target.values.astype(np.float64)))
+    dataset = study.dataset
+    if target.classes:
+        dataset = replace(dataset, target=Numbers(target.name, target.values.astype(np.float64)))
     settings = LassoSettings(standardize=False, tolerance=1e-9)
     found = importance_of_dataset(
         dataset, 0.02, settings, study.seed, study.runner, feature_groups=study.feature_groups

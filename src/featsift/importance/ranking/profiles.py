@@ -24,6 +24,7 @@ def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int,
     if not leading:
         return {}
     shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
+    shown = shown.with_target(shown.target.for_pictures()[0])
     profiles: dict[int, TargetProfile] = {}
     earlier_bins: list[np.ndarray] = []
     for column in order[:PROFILED_COLUMNS]:

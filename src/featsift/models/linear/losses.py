@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from featsift.dataset.metrics.survival import cumulative_hazards, signed_ranks
 from featsift.runtime.jit import REORDER_SUMS, kernel
 
 # Larger odds could overflow when they are summed in single precision.
@@ -41,6 +42,9 @@ class Loss(ABC):
     has_constant_hessian: ClassVar[bool] = False
     # Whether a row's Hessian also holds `-prediction[j] * prediction[k]` off its diagonal.
     couples_outputs: ClassVar[bool] = False
+    # Whether it compares rows with each other. It then has no loss for each row, and no intercept.
+    couples_rows: ClassVar[bool] = False
+    skill_metric: ClassVar[str] = "log-loss skill"
 
     @abstractmethod
     def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation: ...
@@ -66,6 +70,23 @@ class Loss(ABC):
         """From (outputs, rows) to the shape of `Target.outputs()`."""
         return predictions.T
 
+    def mean_losses(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each model. The weights sum to 1."""
+        return self.row_losses(scores, targets) @ weights
+
+    def expectations(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What was observed in each row, and what one model expects of it."""
+        return targets, self.predict(scores)
+
+    def targets_among(self, values: np.ndarray) -> np.ndarray:
+        """The one output's targets, in a fit on only the rows that these values belong to."""
+        return values
+
+    def skill(self, loss: float, loss_of_guessing: float) -> float:
+        return 1 - loss / loss_of_guessing if loss_of_guessing > 0 else 0.0
+
     def row_losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self.evaluate(scores, targets).losses
 
@@ -81,12 +102,14 @@ class RowDerivatives(NamedTuple):
     residuals: np.ndarray  # times the row's weight
     hessians: np.ndarray  # the diagonal, not weighted
     coupling: np.ndarray  # the predictions if the loss couples outputs; otherwise it has no outputs
+    scratch: np.ndarray  # two numbers for each row if the loss couples rows; otherwise none
 
     @classmethod
     def zeros(cls, loss: Loss, n_outputs: int, n_rows: int) -> "RowDerivatives":
         n_coupled = n_outputs if loss.couples_outputs else 0
         shape = n_outputs, n_rows
-        return cls(np.zeros(shape), np.zeros(shape), np.zeros((n_coupled, n_rows)))
+        scratch = np.zeros((2 if loss.couples_rows else 0, n_rows))
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros((n_coupled, n_rows)), scratch)
 
 
 class PointwiseLoss(Loss):
@@ -133,6 +156,7 @@ class SquaredLoss(PointwiseLoss):
     title = "mean squared error"
     title_factor = 2.0
     score_unit = "target units"
+    skill_metric = "r2"
     has_constant_hessian = True
 
     @staticmethod
@@ -204,6 +228,121 @@ class LogisticLoss(PointwiseLoss):
         return np.column_stack([1 - predictions[0], predictions[0]])
 
 
+class PoissonLoss(PointwiseLoss):
+    """Half the Poisson deviance, with a log link."""
+
+    name = "poisson"
+    title = "Poisson deviance"
+    title_factor = 2.0
+    score_unit = "log rate"
+    skill_metric = "Poisson deviance explained"
+
+    @staticmethod
+    @formula
+    def pointwise(score: Any, target: Any) -> tuple[Any, Any, Any]:
+        capped = np.minimum(score, MAX_LOG_ODDS)
+        prediction = np.exp(np.maximum(capped, -MAX_LOG_ODDS))
+        residual = target - prediction
+        loss = target * (np.log(np.maximum(target, 1e-30)) - capped) - residual
+        return loss, residual, residual * (residual / prediction)
+
+    @staticmethod
+    @formula
+    def hessian(prediction: Any) -> Any:
+        return prediction
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(scores, MAX_LOG_ODDS))
+
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(means, RAREST_SHARE))
+
+
+class CoxLoss(Loss):
+    """Minus Cox's log partial likelihood, with Breslow's rule for ties. Its targets are `signed_ranks`.
+
+    It is the Poisson loss of the events, with each row's cumulative baseline hazard as its exposure and the
+    best baseline for the scores at hand. The solvers take that Poisson Hessian, which bounds the true one.
+    """
+
+    name = "cox"
+    title = "partial likelihood deviance"
+    title_factor = 2.0
+    score_unit = "log hazard"
+    skill_metric = "Cox-Snell R2"
+    couples_rows = True
+    hessian = staticmethod(PoissonLoss.hessian)
+
+    def evaluate(self, scores: np.ndarray, targets: np.ndarray) -> Evaluation:
+        raise NotImplementedError("A partial likelihood has no loss for each row.")
+
+    def mean_losses(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if len(weights) == 0:
+            return np.zeros(scores.shape[:-2])
+        out = RowDerivatives.zeros(self, *targets.shape)
+        models = np.array(scores, np.float64, order="C").reshape(-1, *targets.shape)
+        losses = [evaluate_in_kernel(loss_number(self), model, targets, weights, out)[0] for model in models]
+        return np.reshape(losses, scores.shape[:-2])
+
+    def expectations(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        risks = np.exp(np.maximum(scores - scores.max(), -5 * MAX_LOG_ODDS), dtype=np.float64)
+        return (targets > 0).astype(np.float64), risks * cumulative_hazards(targets[0], risks[0], weights)
+
+    def targets_among(self, values: np.ndarray) -> np.ndarray:
+        return signed_ranks(np.abs(values), values > 0)
+
+    def skill(self, loss: float, loss_of_guessing: float) -> float:
+        # The loss of guessing grows with the logarithm of the rows, so a share of it would mean little.
+        return 1 - float(np.exp(min(2 * (loss - loss_of_guessing), MAX_LOG_ODDS)))
+
+    def for_kernels(self) -> Callable[..., tuple[float, float]]:
+        @formula
+        def evaluate(scores: Any, targets: Any, weights: Any, out: RowDerivatives) -> tuple[float, float]:
+            # Both are by the rank of a time.
+            at_risk = out.scratch[0]
+            hazards = out.scratch[1]
+            n_rows = len(weights)
+            top_score = scores[0, 0]
+            for row in range(n_rows):
+                top_score = max(top_score, scores[0, row])
+                at_risk[row] = hazards[row] = 0.0
+            total_loss = 0.0
+            for row in range(n_rows):
+                rank = int(abs(targets[0, row])) - 1
+                score = max(scores[0, row] - top_score, -15 * MAX_LOG_ODDS)
+                out.hessians[0, row] = np.exp(score)
+                at_risk[rank] += weights[row] * out.hessians[0, row]
+                event_weight = weights[row] if targets[0, row] > 0 else 0.0
+                hazards[rank] += event_weight
+                total_loss -= event_weight * score
+            for rank in range(n_rows - 1, 0, -1):
+                at_risk[rank - 1] += at_risk[rank]
+            cumulative = 0.0
+            for rank in range(n_rows):
+                if hazards[rank] > 0:
+                    hazard = hazards[rank] / at_risk[rank]
+                    total_loss -= hazards[rank] * np.log(hazard)
+                    cumulative += hazard
+                hazards[rank] = cumulative
+            for row in range(n_rows):
+                out.hessians[0, row] *= hazards[int(abs(targets[0, row])) - 1]
+                event = 1.0 if targets[0, row] > 0 else 0.0
+                out.residuals[0, row] = weights[row] * (event - out.hessians[0, row])
+            # No chi-square bounds this loss's gap more tightly than the loss itself does.
+            return total_loss, 1e100
+
+        return evaluate
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        """The log of the relative hazard, as the target's own values are."""
+        return scores
+
+    def fit_intercept_only(self, means: np.ndarray) -> np.ndarray:
+        return np.zeros(1)
+
+
 class MultinomialLoss(Loss):
     """The log loss of a softmax over the outputs, whose targets are the classes' indicators."""
 
@@ -272,6 +411,8 @@ LOSSES: dict[str, Loss] = {
     "squared on indicators": SquaredIndicatorLoss(),
     "logistic": LogisticLoss(),
     "multinomial": MultinomialLoss(),
+    "poisson": PoissonLoss(),
+    "cox": CoxLoss(),
 }
 
 

@@ -32,6 +32,8 @@ class LinearModel:
             intercepts = self.target_centre + self.unit * intercepts
             fractions = self.coefs[..., 1:] * scale * term_fractions * target_fraction
             coefs = np.ldexp(fractions, term_exponents + target_exponent)
+        if self.loss.couples_rows:
+            intercepts = np.zeros_like(intercepts)
         if np.isinf(coefs).any() or np.isinf(intercepts).any():
             raise InputError(
                 "A coefficient is beyond 1e308, the largest number there is room for; multiply the "
@@ -39,14 +41,14 @@ class LinearModel:
             )
         return intercepts, coefs
 
-    def fitted_values(self, design: Design) -> np.ndarray:
-        """Predictions as outputs by rows, in working units."""
-        return self.loss.predict(np.hstack(list(design.map_batches(_batch_scores, None, self))))
+    def scores(self, design: Design) -> np.ndarray:
+        """The linear predictor as outputs by rows, in working units."""
+        return np.hstack(list(design.map_batches(_batch_scores, None, self)))
 
     def predict(self, dataset: Dataset) -> np.ndarray:
         """For a Dataset with the same columns, shaped as its target's `outputs()`."""
-        fitted = self.fitted_values(Design.of_terms(self.terms, dataset.values))
-        return self.loss.as_target_outputs(self.target_centre + self.unit * fitted)
+        scores = self.scores(Design.of_terms(self.terms, dataset.values))
+        return self.loss.as_target_outputs(self.loss.predict(self.target_centre + self.unit * scores))
 
 
 def _batch_scores(design: Design, _: None, model: LinearModel) -> np.ndarray:

@@ -103,9 +103,9 @@ class Path:
         return self.fold_losses.std(axis=0) / np.sqrt(max(1, len(self.splits) - 1))
 
     def skill(self, index: int) -> float:
-        """1 - held-out loss / that of guessing."""
+        """On held-out rows; for most losses, 1 - loss / that of guessing."""
         guessing = np.mean([fold.null_loss for fold in self.folds[1:]])
-        return float(1 - self.fold_losses[:, index].mean() / guessing) if guessing > 0 else 0.0
+        return float(self.response.loss.skill(self.fold_losses[:, index].mean(), float(guessing)))
 
 
 def follow_path(

@@ -26,7 +26,9 @@ def response_of(dataset: Dataset, most_multinomial: int = 100) -> Response:
     """Past `most_multinomial` classes, each one's indicator is fitted by squared loss."""
     target = dataset.target
     key = "squared on indicators" if target.n_classes > most_multinomial else target.linear_loss
-    response = Response(LOSSES[key], target.values, dataset.row_weights, _n_outputs(dataset))
+    response = Response(LOSSES[key], target.linear_values, dataset.row_weights, _n_outputs(dataset))
+    if key == "poisson" and target.own_weights is not None:
+        return response.per_mean_exposure(target.own_weights)
     return response.standardised() if is_least_squares(dataset) else response
 
 

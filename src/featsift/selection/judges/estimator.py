@@ -1,7 +1,7 @@
 """The user's own estimator as the judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import Column
 from featsift.dataset.resampling import Split
+from featsift.dataset.targets.survival import Hazards
 from featsift.dataset.values import as_values
 from featsift.errors import InputError
 from featsift.results import Notice
@@ -22,6 +23,7 @@ from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.judges.estimator_inputs import InputForm, Inputs, named_forms
 from featsift.selection.judges.judge import HeldOut
+from featsift.selection.judges.risk_scale import RiskScale
 
 # For finding out which form of the table the estimator takes, and for shuffling its columns.
 FEW_ROWS = 1_000
@@ -46,6 +48,8 @@ LISTS_OF_COLUMNS = (
 def task_of(estimator: Any) -> Task:
     """Also refuses what is no estimator."""
     if not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__"):
+        if _is_for_survival(estimator):
+            return "survival"
         if is_classifier(estimator):
             return "classification"
         if is_regressor(estimator):
@@ -53,6 +57,15 @@ def task_of(estimator: Any) -> Task:
     raise InputError(
         f"The estimator is {estimator!r}; give a scikit-learn classifier or regressor, such as Ridge()."
     )
+
+
+def _is_for_survival(estimator: Any) -> bool:
+    """Whether it is, or ends in, a model of scikit-survival's."""
+    return any(kind.__name__ == "SurvivalAnalysisMixin" for kind in type(_last_step(estimator)).__mro__)
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +135,8 @@ class EstimatorJudge:
             classes, y = np.unique(y, return_inverse=True)
             if len(classes) < 2:
                 return FittedEstimator(None, inputs, guess, classes)
+        if isinstance(train.target, Hazards) and _is_for_survival(self.estimator):
+            y = train.target.as_records()
         model = clone(self.estimator)
         for name, value in model.get_params().items():
             if "random_state" in name and value is None:
@@ -134,7 +149,10 @@ class EstimatorJudge:
             model.fit(table, y, **weights)
         except Exception as error:  # Each library has errors of its own.
             raise _failure(error) from error
-        return FittedEstimator(model, inputs, guess, classes)
+        fitted = FittedEstimator(model, inputs, guess, classes)
+        if _is_for_survival(self.estimator):
+            return replace(fitted, risk_scale=RiskScale.create(fitted.predict(train.values.matrix), train))
+        return fitted
 
 
 def _has_settings_by_column(estimator: Any, n_columns: int) -> bool:
@@ -182,6 +200,7 @@ class FittedEstimator:
     inputs: Inputs
     guess: np.ndarray
     classes: np.ndarray | None  # those that it saw
+    risk_scale: RiskScale | None = None
 
     def predict(self, matrix: Any) -> np.ndarray:
         """From rows by features to rows by outputs."""
@@ -190,7 +209,8 @@ class FittedEstimator:
         table = self.inputs.of(matrix)
         try:
             if self.classes is None:
-                return np.asarray(self.model.predict(table), np.float64).reshape(matrix.shape[0], -1)
+                predictions = np.asarray(self.model.predict(table), np.float64).reshape(matrix.shape[0], -1)
+                return predictions if self.risk_scale is None else self.risk_scale.as_log_hazards(predictions)
             probabilities = np.zeros((matrix.shape[0], len(self.guess)))
             probabilities[:, self.classes] = self._probabilities(table, len(self.classes))
         except Exception as error:
@@ -215,6 +235,8 @@ class FittedEstimator:
         return np.bincount(train.column_of_feature[features[is_given]], own[is_given], len(train.columns))
 
     def _own_importance(self, train: Dataset) -> np.ndarray | None:
+        if self.risk_scale is not None:
+            return None
         if hasattr(self.model, "feature_importances_"):
             return np.asarray(self.model.feature_importances_, np.float64)
         if not isinstance(getattr(self.model, "coef_", None), np.ndarray):

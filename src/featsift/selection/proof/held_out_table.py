@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from featsift.dataset import Dataset
 from featsift.dataset.columns import encode_columns
 from featsift.dataset.loading import as_source
-from featsift.dataset.preparing import checked_weights, normalised_weights, related_rows, row_values
+from featsift.dataset.preparing import checked_weights, related_rows, row_values
+from featsift.dataset.roles import target_weights
+from featsift.dataset.targets import Target, target_roles
 from featsift.dataset.targets.cells import read_cells
 from featsift.dataset.values import as_values
 from featsift.errors import InputError, quoted
@@ -39,21 +42,19 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
         )
     if missing := [name for name in like.names if name not in position_of]:
         raise InputError(f"The test table lacks {quoted(missing)}; give it the training table's columns.")
-    if is_pair:
-        labels = row_values(table, test[1], "target")
-    else:
-        labels = table.series(position_of[like.target.name])
-    labels = unnamed(labels)
-    if like.target_codes:
-        labels = without_codes(read_cells(labels), like.target_codes)
-    numbers = like.target.encode(labels)
     named = {
         role: unnamed(table.series(position_of[name]))
         for role, name in like.role_names.items()
         if name in position_of
     }
+    if is_pair:
+        given, _ = target_roles(test[1], like.target.task)
+        named |= {role: unnamed(row_values(table, values, role)) for role, values in given.items()}
+    else:
+        named["target"] = unnamed(table.series(position_of[like.target.name]))
+    target = _test_target(named, like)
     weights = checked_weights(named["weight"]) if "weight" in named else np.ones(table.n_rows)
-    rows = np.flatnonzero(np.isfinite(numbers) & (weights > 0))
+    rows = np.flatnonzero(np.isfinite(target.values) & (weights > 0))
     if len(rows) < LEAST_ROWS:
         raise InputError(
             f"The test table has {len(rows)} of its {table.n_rows:,} rows with a value of "
@@ -62,7 +63,8 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
     values = encode_columns(table, [position_of[name] for name in like.names], like.columns)
     if is_sparse(values) != like.is_sparse:
         values = sparse.csc_array(values) if like.is_sparse else values.toarray()
-    target = replace(like.target, values=numbers[rows].astype(like.target.values.dtype))
+    target = target.take(rows)
+    target = replace(target, values=target.values.astype(like.target.values.dtype))
     usable = {role: series.gather(rows) for role, series in named.items()}
     varying = {role: series for role, series in usable.items() if series.n_unique() > 1}
     message = (
@@ -75,12 +77,29 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
         like,
         values=as_values(values).take(rows),
         target=target,
-        weights=normalised_weights(weights[rows]),
+        weights=target_weights(weights[rows], target),
         rows=related_rows(len(rows), target.strata, varying.get("group"), varying.get("time")),
         input_rows=None,
         notices=notices,
         _binned=None,
     )
+
+
+def _test_target(named: dict[str, pl.Series], like: Dataset) -> Target:
+    """With NaN for the value of each row that cannot be used."""
+    parts = {}
+    for role in like.target.part_roles:
+        if role in like.role_names:
+            if role not in named:
+                raise InputError(
+                    f"The test table lacks the target's {role}; give it that column, or give a pair (X, y) "
+                    "whose y is like the training table's."
+                )
+            parts[role] = named[role]
+    cells = named["target"]
+    if like.target_codes:
+        cells = without_codes(read_cells(cells), like.target_codes)
+    return like.target.of_other_rows(cells, parts)
 
 
 def _positions(test_names: list[str], wanted: list[str]) -> dict[str, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Buckets, Split
+from featsift.models.linear.pilot import with_pilot_fit
 from featsift.results import Notice, Proof
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
@@ -116,6 +117,7 @@ def _run_fold(task: _FoldTask, dataset: Dataset, plan: Plan, seed: int) -> _Fold
     seed = int(generator(seed, "proof fold", task.number).integers(2**31))
     train, _ = _sample_of(dataset, task.split[0], 2 * round_rows(dataset), seed)
     test, rows = _sample_of(dataset, task.split[1], _most_held_out_rows(dataset), seed)
+    train = with_pilot_fit(train, seed, task.runner, ~plan.suspect)
     kept = choose(train, plan, seed, task.runner).kept
     return _FoldResult(kept, rows, test.row_weights, _predict(train, test, plan, kept, seed, task.runner))
 

@@ -62,7 +62,9 @@ def _advance_fold(task: tuple[GramPath | WorkingSetPath, float], penalties: Pena
 def suits_tall(design: Design, response: Response, n_splits: int) -> bool:
     """Whether the rows are so many, for each variable, that one Hessian can serve every fold."""
     n_variables = (1 + len(design.terms)) * response.n_outputs
-    if response.loss.has_constant_hessian or n_variables > 1_000 or n_splits > 20:
+    if response.loss.has_constant_hessian or response.loss.couples_rows:
+        return False
+    if n_variables > 1_000 or n_splits > 20:
         return False
     if _is_mostly_sparse(design) or design.n_rows < 50 * n_variables:
         return False

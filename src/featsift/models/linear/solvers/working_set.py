@@ -54,10 +54,11 @@ class WorkingSetPath(FoldPath):
 
         means = self.targets @ self.weights
         intercepts = response.loss.fit_intercept_only(means)
-        null_residuals = (self.targets - means[:, None]) * self.weights
-        self.null_neg_gradient = self._term_products(null_residuals[None])[0] * self.scaling.scale
         null_scores = np.broadcast_to(intercepts[:, None], self.targets.shape)
-        self.null_training_loss = response.loss.row_losses(null_scores, self.targets) @ self.weights
+        observed, expected = response.loss.expectations(null_scores, self.targets, self.weights)
+        null_residuals = (observed - expected) * self.weights
+        self.null_neg_gradient = self._term_products(null_residuals[None])[0] * self.scaling.scale
+        self.null_training_loss = response.loss.mean_losses(null_scores, self.targets, self.weights)
         self.null_loss = self._held_out_losses(np.repeat(intercepts[None, :, None], len(self.test), 2))[0]
 
         self.intercept_variables = np.arange(len(means)) * self.width
@@ -201,8 +202,8 @@ class WorkingSetPath(FoldPath):
 
     def _held_out_losses(self, scores: np.ndarray) -> np.ndarray:
         weights = self.response.weights[self.test]
-        losses = self.response.loss.row_losses(scores, self.response.targets(self.test))
-        return losses @ weights / (weights.sum() or 1)
+        targets = self.response.targets(self.test)
+        return self.response.loss.mean_losses(scores, targets, weights / (weights.sum() or 1))
 
 
 def suits_newton(fit: DataFit) -> bool:

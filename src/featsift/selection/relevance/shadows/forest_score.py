@@ -48,7 +48,9 @@ def shallow_tree_limits(n_rows: int, n_owners: int, max_features: MaxFeatures) -
     return settings.limits(n_rows, n_owners)
 
 
-def forest_scores(training: Training, owners: np.ndarray, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+def forest_scores(
+    training: Training, owners: np.ndarray, rows: Rows, rng: np.random.Generator, count_spread: bool = True
+) -> np.ndarray:
     """The importance of each owner: a feature group or its shadow. `owners` has one for each feature."""
     n_owners = int(owners.max()) + 1
     limits = shallow_tree_limits(rows.count, n_owners, max_features=round(sqrt(n_owners)))
@@ -56,7 +58,15 @@ def forest_scores(training: Training, owners: np.ndarray, rows: Rows, rng: np.ra
     for _ in range(N_BATCHES):
         pools = make_pools(owners, _focused_chances(importance))
         states = kernel_states(rng, BATCH_TREES)
-        scores = score_trees(training, pools, limits, rows.bag_plan, states, mda_feature_groups=owners)
+        scores = score_trees(
+            training,
+            pools,
+            limits,
+            rows.bag_plan,
+            states,
+            mda_feature_groups=owners,
+            count_spread=count_spread,
+        )
         importance += scores.mda[0]
     return importance
 

@@ -157,8 +157,12 @@ def _forest_importance(
         binned, targets, rows = binned.take(sample), targets[sample], rows.take(sample)
         weights = reweighted(None if weights is None else weights[sample], class_factors)
         donors = _draw_donors(rows, None if table.strata is None else table.strata[sample], rng)
+    # With exposure, a column that predicts it tells quiet leaves from wild ones, which must not count.
+    count_spread = dataset.target.own_weights is None
+    if not count_spread:
+        targets = targets - np.average(targets, weights=weights)
     training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
-    return forest_scores(training, owners, rows, rng)
+    return forest_scores(training, owners, rows, rng, count_spread)
 
 
 def _owners(feature_group_of_column: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -170,7 +174,7 @@ def _owners(feature_group_of_column: np.ndarray, columns: np.ndarray) -> np.ndar
 def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The target as standardised outputs by rows; classes come in random order."""
     outputs = standardised_rows(dataset.target.contrasts(MOST_OUTPUTS, rng))
-    return outputs if dataset.target.n_classes else winsorised(outputs)
+    return winsorised(outputs) if dataset.target.may_be_winsorised else outputs
 
 
 def _draw_donors(rows: Rows, strata: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
