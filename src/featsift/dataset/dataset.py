@@ -27,6 +27,7 @@ class RecurringGroups(NamedTuple):
 
     column: str
     codes: np.ndarray
+    are_held_out: bool  # whether the analysis takes them for groups
 
 
 @dataclass(kw_only=True, eq=False)

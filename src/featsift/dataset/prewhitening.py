@@ -27,13 +27,16 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     """Pass the target through its autoregressive filter; itself if there is no time or nothing to filter.
 
     The target becomes a number, and the first few times are lost. Columns keep their values, and a quantity
-    gains its filtered self as a second feature. Tied times share a past: the means at earlier times.
+    gains its filtered self as a second feature. Tied times share a past: the means at earlier times. So do
+    the times within one turn of a strong cycle, such as the hours of a day.
     `least_memory` is the share of the series that the target must remember for anything to be done.
     """
     time = dataset.rows.time
     if time is None or dataset.target.is_prewhitened or not dataset.target.can_wander:
         return dataset
     numbers = _as_numbers(dataset.target, time)
+    # Within a cycle, the last few values mostly tell the hour, and a filter on them would erase real effects.
+    time = time // _cycle_length(_means_by_time(numbers, time))
     coefficients = _autoregression(_means_by_time(numbers, time))
     # A series whose coefficients sum to s remembers about 1 / (1 - s) steps.
     n_lags, n_times = len(coefficients), time.max() + 1
@@ -130,6 +133,20 @@ def _means_by_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
     counts = np.bincount(time, finite)
     means = np.bincount(time, np.where(finite, values, 0)) / np.maximum(counts, 1)
     return means[np.maximum.accumulate(np.where(counts > 0, np.arange(len(counts)), 0))]
+
+
+def _cycle_length(series: np.ndarray) -> int:
+    """The lag at which the autocorrelation has clearly risen again after a dip; 1 if there is none."""
+    series = series[:50_000] - series[:50_000].mean()
+    longest = min(400, len(series) // 20)
+    if longest < 4 or not series.any():
+        return 1
+    covariances = np.fft.irfft(np.square(np.abs(np.fft.rfft(series, 2 * len(series)))))[: longest + 2]
+    rises = (covariances - np.minimum.accumulate(covariances)) / covariances[0]
+    # The shortest of the high peaks, since a day's multiples are peaks too.
+    is_high = rises[1:-1] >= max(0.3, 5 / np.sqrt(len(series)), 0.8 * rises.max())
+    peaks = 1 + np.flatnonzero(is_high & (rises[1:-1] >= rises[2:]))
+    return int(peaks[0]) if len(peaks) and peaks[0] >= 4 else 1
 
 
 def _autoregression(series: np.ndarray) -> np.ndarray:

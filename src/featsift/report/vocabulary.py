@@ -30,6 +30,7 @@ ALERTS = {
     "possible_leak": "Possible leak",
     "groups_assumed": "Repeated subjects",
     "time_assumed": "A series in time",
+    "groups_matter": "Known or new groups",
     "unstable_effect": "Unstable effect",
 }
 

@@ -207,6 +207,8 @@ class Selection(Analysis):
         The held-out score for each number of columns that was tried.
     curve_metric : str
         The name of that score.
+    proof_on_known_groups, proof_on_new_groups : Proof or None
+        Both, where the score depends on whether a group such as a shop was seen in training. One is `proof`.
     effects_over_time : list of EffectOverTime
         With a time: each kept column's effect by period, and that of any left out for not lasting.
     path : list of PathPoint
@@ -232,6 +234,8 @@ class Selection(Analysis):
     proof_without_suspects: Proof | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
+    proof_on_known_groups: Proof | None = None
+    proof_on_new_groups: Proof | None = None
     effects_over_time: list[EffectOverTime] = field(default_factory=list)
     path: list[PathPoint] = field(default_factory=list)
 

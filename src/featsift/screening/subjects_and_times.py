@@ -62,7 +62,7 @@ def with_hints(dataset: Dataset, hints: Hints) -> Dataset:
         if subjects.is_clear:
             rows = replace(rows, groups=subjects.codes)
         if subjects.may_recur and subjects.column is not None and subjects.codes is not None:
-            recurring = RecurringGroups(subjects.column, subjects.codes)
+            recurring = RecurringGroups(subjects.column, subjects.codes, subjects.is_clear)
     if hints.time is not None:
         notices += _time_notices(hints.time)
         if hints.time.is_clear:

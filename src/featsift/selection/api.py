@@ -28,6 +28,7 @@ from featsift.selection.judges.scoring import metric_name
 from featsift.selection.plan import Plan, exact_twins, whole_feature_groups
 from featsift.selection.proof.held_out_table import encode_test
 from featsift.selection.proof.proving import proof_splits, prove_by_folds, prove_on_test
+from featsift.selection.proof.recurring_groups import with_other_groups
 from featsift.selection.relevance import STRATEGIES, find_strategy
 from featsift.selection.reporting import build_selection
 from featsift.study import SharedOptions, Study
@@ -184,6 +185,8 @@ def select(
         proven = prove_on_test(dataset, test_rows, plan, choice.kept, seed, runner)
     elif splits is not None:
         proven = prove_by_folds(dataset, plan, choice.kept, splits, seed, runner)
+        if splits.are_random:
+            proven = with_other_groups(proven, dataset, plan, choice.kept, seed, runner)
 
     selection = build_selection(
         study, ranking, plan, choice, proven, STRATEGIES[strategy].tests_against_chance

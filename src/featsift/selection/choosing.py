@@ -6,16 +6,17 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling.rows import dense_ranks
-from featsift.results import CurvePoint, Notice, PathPoint
+from featsift.results import CurvePoint, EffectOverTime, Notice, PathPoint
 from featsift.results.path import best_columns
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.selection.judges.comparison import Comparison
 from featsift.selection.judges.scoring import metric_name
+from featsift.selection.lasting import follow_effects, search_for_later_rows
 from featsift.selection.plan import Plan
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.search.backward import EVERY_SIZE_UP_TO, next_size
 from featsift.selection.search.grouping import Grouping
-from featsift.selection.search.searching import search
+from featsift.selection.search.searching import SearchResult, search
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Choice:
     path: list[PathPoint] = field(default_factory=list)
     curve: list[CurvePoint] = field(default_factory=list)
     curve_metric: str = ""
+    effects: list[EffectOverTime] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class _Sets:
     n_needed: int  # the size of the one that is enough
     scores: list[CurvePoint] = field(default_factory=list)  # of each, if the path is wanted
     comparison: Comparison | None = None
+    effects: list[EffectOverTime] = field(default_factory=list)
 
 
 def weigh_evidence(
@@ -88,6 +91,7 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: b
         choice,
         notices=choice.notices + sets.comparison.notices,
         path=_path(dataset.names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
+        effects=sets.effects,
         curve=evidence.curve or [point for point in reversed(sets.scores) if point.n_columns > 0],
         curve_metric=metric_name(sets.comparison.criterion.scoring),
     )
@@ -118,14 +122,21 @@ def _searched_sets(
 ) -> _Sets:
     comparison = Comparison.create(part, plan.criterion, evidence.relevant | grouping.forced, seed, runner)
     smallest_wanted = 0 if with_path else plan.size_limit - np.count_nonzero(plan.suspect)
-    found = search(comparison, grouping, evidence.relevant, evidence.strength, smallest_wanted, seed, runner)
+
+    def search_among(candidates: np.ndarray, may_widen: bool) -> SearchResult:
+        strength = evidence.strength
+        return search(comparison, grouping, candidates, strength, smallest_wanted, seed, runner, may_widen)
+
+    found, effects, outdated = search_for_later_rows(
+        comparison, grouping, evidence.relevant, search_among, plan.n_columns
+    )
     orders = []
     for trial in found.trials:
         importance = grouping.totals(trial.importance)[grouping.of_column]
-        order = np.lexsort((-importance, ~evidence.relevant))
+        order = np.lexsort((-importance, ~evidence.relevant, outdated))
         orders.append(order[trial.columns[order]])
     scores = [comparison.curve_point(trial) for trial in found.trials] if with_path else []
-    return _Sets(orders, found.enough.size, scores, comparison)
+    return _Sets(orders, found.enough.size, scores, comparison, effects)
 
 
 def _strategys_own_sets(
@@ -152,7 +163,8 @@ def _strategys_own_sets(
         return found
     comparison = Comparison.create(part, plan.criterion, picked, seed, runner)
     scores = [comparison.curve_point(comparison.trial(columns, with_importance=False)) for columns in sets]
-    return replace(found, scores=scores, comparison=comparison)
+    effects = follow_effects(comparison, grouping, picked)
+    return replace(found, scores=scores, comparison=comparison, effects=effects)
 
 
 def _kept(plan: Plan, orders: list[np.ndarray], n_needed: int) -> tuple[np.ndarray, bool]:

@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.errors import quoted
 from featsift.results import Notice, Ranking, Selection
+from featsift.screening.periods import unstable_effect_notices
 from featsift.selection.choosing import Choice, weigh_evidence
 from featsift.selection.plan import Plan
 from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING
@@ -36,6 +37,9 @@ def build_selection(
         path=choice.path,
         curve=choice.curve,
         curve_metric=choice.curve_metric,
+        effects_over_time=choice.effects,
+        proof_on_known_groups=proven.on_known_groups if proven else None,
+        proof_on_new_groups=proven.on_new_groups if proven else None,
     )
 
 
@@ -54,6 +58,7 @@ def _notices(
     dataset: Dataset, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None
 ) -> list[Notice]:
     notices = ranking.warnings + choice.notices
+    notices += _unstable_effect_notices(dataset, choice)
     if proven:
         notices += proven.notices
         if proven.proof.conclusion != NO_BETTER_THAN_GUESSING:
@@ -68,6 +73,19 @@ def _notices(
         )
     notices += plan.criterion.judge.notices(dataset)
     return list({notice.message: notice for notice in notices}.values())
+
+
+def _unstable_effect_notices(dataset: Dataset, choice: Choice) -> list[Notice]:
+    kept = set(compress(dataset.names, choice.kept))
+    unstable = [effect.column for effect in choice.effects if effect.course != "stable"]
+    left_out = [name for name in unstable if name not in kept]
+    still_kept = [name for name in unstable if name in kept]
+    remedies = []
+    if left_out:
+        remedies.append(f"Left out, since later rows would be predicted worse: {quoted(left_out)}.")
+    if still_kept:
+        remedies.append(f"Still kept, but expect less on later rows: {quoted(still_kept)}.")
+    return unstable_effect_notices(choice.effects, " ".join(remedies))
 
 
 def _summary(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool) -> str:

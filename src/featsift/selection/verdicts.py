@@ -34,11 +34,14 @@ def with_verdicts(
     position_of = {name: position for position, name in enumerate(names)}
     order = [position_of[column.name] for column in columns]
     profiles = leading_profiles(dataset, sorted(order, key=lambda position: not choice.kept[position]), seed)
+    course_of = {effect.column: effect.course for effect in choice.effects}
     judged = []
     for column, position in zip(columns, order, strict=True):
         cover = covers.get(position, Cover(0.0, []))
         covered_by = [names[other] for other in cover.columns]
-        verdict, reason = _verdict(position, plan, choice, cover.r2, covered_by)
+        verdict, reason = _verdict(
+            position, plan, choice, cover.r2, covered_by, course_of.get(column.name, "stable")
+        )
         if column.telling_words and verdict != "no_evidence":
             reason += f" Telling words: {quoted(column.telling_words)}."
         q_value = float(choice.q_values[position])
@@ -96,7 +99,7 @@ def _share_predicted(dataset: Dataset, column: int, by: int, seed: int) -> float
 
 
 def _verdict(
-    column: int, plan: Plan, choice: Choice, r2: float, covered_by: list[str]
+    column: int, plan: Plan, choice: Choice, r2: float, covered_by: list[str], course: str
 ) -> tuple[Verdict, str]:
     if plan.suspect[column]:
         return "suspect", "May give the answer away; drop it if it is not known at the time of prediction."
@@ -108,6 +111,8 @@ def _verdict(
         return "keep", "Carries signal that the model needs."
     if choice.kept[column]:
         return "keep", "Too faint to tell from noise alone, but the model needs it and its like."
+    if course != "stable":
+        return "weak", f"Carried signal in earlier rows, but its effect {course} in later ones."
     if covered_by:
         return (
             "redundant",

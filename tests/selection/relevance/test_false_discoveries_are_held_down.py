@@ -11,6 +11,7 @@ from featsift.selection.relevance.evidence import Question
 from featsift.selection.relevance.shadows.forest_score import with_shadows
 from featsift.selection.relevance.shadows.pair_scores import can_be_paired
 from featsift.selection.relevance.shadows.q_values import estimate_false_shares
+from featsift.selection.relevance.shadows.schedules import Donors
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 
@@ -44,7 +45,7 @@ def test_implicit_shadows_equal_explicit_ones(table, rng, is_permutation):
     terms = TermMatrix.create(dataset)
     matrix, vectors = np.vstack([terms.dense, terms.sparse.toarray()]), rng.standard_normal((2, 400))
     expected = vectors @ np.vstack([matrix, matrix[:, donors]]).T
-    np.testing.assert_allclose(ShadowedTerms(terms, donors).products(vectors), expected, atol=1e-3)
+    np.testing.assert_allclose(ShadowedTerms(terms, Donors(donors)).products(vectors), expected, atol=1e-3)
     both = with_shadows(dataset.binned(), donors)
     bins = dataset.binned().bins.keep_features(np.tile(np.arange(dataset.values.shape[1]), 2))
     values = np.hstack([dataset.values.matrix, dataset.values.matrix[donors]])

@@ -78,12 +78,15 @@ class Rows:
             raise InputError("No rows can be held out from training; give more rows, groups or times.")
         return splits
 
-    def shuffle(self, rng: np.random.Generator) -> np.ndarray:
-        """A donor for each row, from which it takes a shuffled column's value."""
+    def shuffle(self, rng: np.random.Generator, keep_order: bool = False) -> np.ndarray:
+        """A donor for each row, from which it takes a shuffled column's value.
+
+        With `keep_order`, groups only trade places. That leaves a schedule which they share as it was.
+        """
         if self.independent:
             return rng.permutation(self.count)
         groups = np.zeros(self.count, np.int32) if self.groups is None else self.groups
-        return related_donors(groups, self.time, rng)
+        return related_donors(groups, self.time, keep_order, rng)
 
     def draw(self, most: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `most` rows in random order, whatever their class; of a streamed table, held ones."""

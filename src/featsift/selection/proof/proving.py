@@ -1,13 +1,13 @@
 """All columns against the kept ones, on rows that had no part in the selection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import reweighted
-from featsift.dataset.resampling import Buckets, Split
+from featsift.dataset.resampling import Buckets, Rows, Split
 from featsift.models.linear.pilot import with_pilot_fit
 from featsift.results import Notice, Proof
 from featsift.runtime.parallel import Runner, single_threaded_blas
@@ -32,12 +32,16 @@ class Proven:
     without_suspects: Proof | None
     chosen_shares: np.ndarray | None
     notices: list[Notice]
+    # Where the score depends on whether a recurring group, such as a shop, was seen in training.
+    on_known_groups: Proof | None = None
+    on_new_groups: Proof | None = None
 
 
 class ProofSplits(NamedTuple):
     splits: list[Split]
     method: str  # where the held-out rows come from, in words
     are_random: bool
+    rows: Rows | None = None  # what the splits keep together, if not what the dataset does
 
 
 class _FoldTask(NamedTuple):
@@ -83,7 +87,8 @@ def prove_by_folds(
     else:
         tasks = _fold_tasks(splits.splits, runner)
         folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, stage="Proof"))
-    proof, without_suspects = _proofs(dataset, plan, folds, splits.method)
+    scored = dataset if splits.rows is None else replace(dataset, rows=splits.rows)
+    proof, without_suspects = _proofs(scored, plan, folds, splits.method)
     pairs = []
     if not splits.are_random:
         for split in splits.splits[-5:]:

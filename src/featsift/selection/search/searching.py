@@ -30,13 +30,17 @@ def search(
     smallest_wanted: float,
     seed: int,
     runner: Runner,
+    may_widen: bool = True,
 ) -> SearchResult:
-    """`smallest_wanted` is the fewest columns that may be asked for; infinite if only enough will be."""
+    """`smallest_wanted` is the fewest columns that may be asked for; infinite if only enough will be.
+
+    With `may_widen`, columns that are not relevant can join where they clearly help.
+    """
     relevant = comparison.trial(is_relevant | grouping.forced)
     everything = comparison.trial(np.ones(len(grouping.forced), bool))
     start, spread = relevant, []
     # Where other columns could win by wandering, only the relevant ones compete.
-    if not comparison.wanders:
+    if may_widen and not comparison.wanders:
         spread = sets_for_spread_signal(comparison, grouping, relevant, everything)
         if not spread:
             start = widen(comparison, grouping, relevant, everything, strength)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.binning.bins import Binned
 from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Rows
 from featsift.models.linear.scaled_lasso import fit_scaled_lasso
@@ -19,6 +20,7 @@ from featsift.selection.relevance.forced_columns import ForcedColumns
 from featsift.selection.relevance.shadows.forest_score import forest_scores, with_shadows
 from featsift.selection.relevance.shadows.linear_scores import effect_z, pooled_scores, with_inherited_scores
 from featsift.selection.relevance.shadows.pair_scores import can_be_paired, pair_scores, partner_promise
+from featsift.selection.relevance.shadows.schedules import Donors, donors_of_groups
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 FOREST_ROWS = 30_000
@@ -88,7 +90,7 @@ def score_round(
     outputs = _outputs(table.dataset, rng)
     if table.forced is not None:
         outputs = standardised_rows(table.forced.residuals(outputs))
-    donors = _draw_donors(table.dataset.rows, table.strata, rng)
+    donors = _draw_donors(table, table.dataset.rows, table.dataset.binned(), table.strata, rng)
 
     owners = _owners(feature_group_of_column, table.dataset.column_of_feature)
     importance = _forest_importance(table, outputs, donors, owners, rng)
@@ -103,7 +105,7 @@ def score_round(
 def _all_scores(
     table: RoundTable,
     outputs: np.ndarray,
-    donors: np.ndarray,
+    donors: Donors,
     owners: np.ndarray,
     importance: np.ndarray,
     in_clear_pair: np.ndarray | None,
@@ -142,7 +144,7 @@ def _all_scores(
 def _forest_importance(
     table: RoundTable,
     outputs: np.ndarray,
-    donors: np.ndarray,
+    donors: Donors,
     owners: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -156,12 +158,17 @@ def _forest_importance(
         sample, class_factors = rows.sample(FOREST_ROWS, rng)
         binned, targets, rows = binned.take(sample), targets[sample], rows.take(sample)
         weights = reweighted(None if weights is None else weights[sample], class_factors)
-        donors = _draw_donors(rows, None if table.strata is None else table.strata[sample], rng)
+        strata = None if table.strata is None else table.strata[sample]
+        donors = _draw_donors(table, rows, binned, strata, rng)
+    both = with_shadows(binned, donors.usual)
+    if donors.is_scheduled is not None and isinstance(both.codes, np.ndarray):
+        features = np.flatnonzero(donors.is_scheduled[dataset.column_of_feature])
+        both.codes[len(dataset.column_of_feature) + features] = both.codes[features][:, donors.rotated]
     # With exposure, a column that predicts it tells quiet leaves from wild ones, which must not count.
     count_spread = dataset.target.own_weights is None
     if not count_spread:
         targets = targets - np.average(targets, weights=weights)
-    training = make_training(with_shadows(binned, donors), targets, n_classes, weights)
+    training = make_training(both, targets, n_classes, weights)
     return forest_scores(training, owners, rows, rng, count_spread)
 
 
@@ -177,13 +184,18 @@ def _outputs(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     return winsorised(outputs) if dataset.target.may_be_winsorised else outputs
 
 
-def _draw_donors(rows: Rows, strata: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """For each row, the row whose values its shadows will hold."""
+def _draw_donors(
+    table: RoundTable, rows: Rows, binned: Binned, strata: np.ndarray | None, rng: np.random.Generator
+) -> Donors:
+    """`rows`, `binned` and `strata` are the table's, or those of a sample of it."""
+    # A schedule can matter only where the target varies within the groups.
+    if table.within_terms is not None and rows.time is None:
+        return donors_of_groups(rows, binned, table.dataset.column_of_feature, rng)
     if strata is None:
-        return rows.shuffle(rng)
+        return Donors(rows.shuffle(rng, keep_order=True))
     donors = np.empty(rows.count, np.int64)
     donors[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(rows.count), strata))
-    return donors
+    return Donors(donors)
 
 
 def varies_within(values: np.ndarray, groups: np.ndarray) -> bool:
