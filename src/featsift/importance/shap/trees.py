@@ -6,7 +6,6 @@ import numpy as np
 
 from featsift.importance.shap.outputs import ModelOutput, SummedTerms
 from featsift.models.imported.models import TreeModel
-from featsift.models.trees.format import FEATURE, LEAF
 from featsift.models.trees.shap.explainer import TreeShap
 
 
@@ -33,9 +32,7 @@ class TreeExplainer:
         else:
             self.base_values = model.start + mean
         # The largest leaves of all trees bound every partial sum, and so its rounding.
-        leaf_sizes = np.where(trees.nodes[:, [FEATURE]] == LEAF, np.abs(trees.values), 0.0)
-        largest_leaves = np.maximum.reduceat(leaf_sizes.ravel(), trees.roots * np.int64(leaf_sizes.shape[1]))
-        size = np.abs(model.start).max() + largest_leaves.sum() / self._divisor
+        size = np.abs(model.start).max() + self._shap.largest_leaves.sum() / self._divisor
         self.terms = SummedTerms(len(trees.roots), size, model.start.dtype)
 
     def rows_per_batch(self, n_rows: int, n_threads: int) -> int:

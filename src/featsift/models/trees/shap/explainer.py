@@ -31,6 +31,7 @@ class TreeShap:
         # The only columns whose values can be other than zero.
         self.columns, self._position_of_feature = np.unique(column_of_feature, return_inverse=True)
 
+        self.largest_leaves = self._splits.largest_leaves
         width = trees.values.shape[1]
         self.mean = np.zeros(first_output.max() + width)
         np.add.at(self.mean, first_output[:, None] + np.arange(width), self._splits.mean_values)

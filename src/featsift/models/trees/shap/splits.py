@@ -19,6 +19,7 @@ class SplitList(NamedTuple):
     passing_share: np.ndarray  # the product of the shares at the ancestors that test the same feature
     most_features: np.ndarray  # int32 (trees): the most distinct features on a path
     mean_values: np.ndarray  # (trees, outputs): the leaves' mean, by training weight
+    largest_leaves: np.ndarray  # (trees): the greatest absolute value in a leaf
     common_values: np.ndarray  # (nodes, outputs): the value of every leaf under a node; NaN if they differ
 
 
@@ -34,6 +35,7 @@ def list_splits(trees: Trees, node_weights: np.ndarray) -> SplitList:
         passing_share=np.empty(n_splits),
         most_features=np.zeros(n_trees, np.int32),
         mean_values=np.zeros((n_trees, trees.values.shape[1])),
+        largest_leaves=np.zeros(n_trees),
         common_values=trees.values.copy(),
     )
     _fill_splits(trees.nodes, trees.roots, node_weights, splits)
@@ -72,9 +74,9 @@ def _fill_splits(nodes: np.ndarray, roots: np.ndarray, node_weights: np.ndarray,
             feature, left = nodes[node, FEATURE], nodes[node, LEFT]
             if feature == LEAF:
                 for output in range(splits.mean_values.shape[1]):
-                    splits.mean_values[tree, output] += (
-                        share_of_root[depth] * splits.common_values[node, output]
-                    )
+                    value = splits.common_values[node, output]
+                    splits.mean_values[tree, output] += share_of_root[depth] * value
+                    splits.largest_leaves[tree] = max(splits.largest_leaves[tree], abs(value))
                 continue
 
             earlier = depth - 1
