@@ -32,3 +32,10 @@ def test_every_format_version_has_a_file():
     assert {json.loads(file.read_bytes())["format_version"] for file in FILES} == set(
         range(1, FORMAT_VERSION + 1)
     )
+
+
+def test_a_result_without_a_path_answers_only_for_its_own_size():
+    result = fs.load_result(FILES[-1])
+    assert sorted(result.best(len(result.kept))) == sorted(result.kept)
+    with pytest.raises(fs.InputError, match="Run select again"):
+        result.best(len(result.kept) + 1)

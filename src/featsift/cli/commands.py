@@ -140,6 +140,7 @@ def select(
         Names, option(_SELECTING, "--keep", "COL", "Keep a column, and judge others by what they add.")
     ] = None,
     max_columns: Annotated[int | None, option(_SELECTING, "--max-columns", "N", "Keep at most N.")] = None,
+    n_columns: Annotated[int | None, option(_SELECTING, "--columns", "K", "Keep exactly K.")] = None,
     test: Annotated[
         str | None, option(_SELECTING, "--test", "FILE", "Prove the choice on this table's rows.")
     ] = None,
@@ -167,15 +168,21 @@ def select(
         tolerance=tolerance,
         keep=keep,
         max_columns=max_columns,
+        n_columns=n_columns,
         proof=not no_proof,
     )
 
 
-@_command("apply result.json new_homes.csv -o smaller.csv")
+@_command(
+    "apply result.json new_homes.csv -o smaller.csv", "apply result.json homes.csv --columns 5 -o five.csv"
+)
 def apply(
     result: ResultArgument,
     file: TableArgument,
     *,
+    n_columns: Annotated[
+        int | None, option(_SELECTING, "--columns", "K", "Take the best K, in place of the kept columns.")
+    ] = None,
     reading: ReadingFlags,
     memory: MemorySize = None,
     out: Annotated[
@@ -190,7 +197,7 @@ def apply(
     """
     from featsift.cli.stored import apply_result
 
-    apply_result(result, file, reading, memory, out, quiet)
+    apply_result(result, file, n_columns, reading, memory, out, quiet)
 
 
 @_command("report result.json -o result.html", "report result.json --top 10")

@@ -9,12 +9,19 @@ from featsift.cli.options import ReadingFlags
 from featsift.cli.recorded_command import Options, as_flags
 from featsift.cli.stored_reading import read_fitting, readable_again, stored_options
 from featsift.errors import InputError
+from featsift.report.text import counted, listed
 from featsift.results import Selection, load_result
 from featsift.runtime.parallel import Runner
 
 
 def apply_result(
-    result_path: str, path: str, reading: ReadingFlags, memory: str | None, out: str, quiet: bool
+    result_path: str,
+    path: str,
+    n_columns: int | None,
+    reading: ReadingFlags,
+    memory: str | None,
+    out: str,
+    quiet: bool,
 ) -> None:
     with opened_console(quiet) as console, ExitStack() as scratch:
         check_outputs([result_path, path], table=out)
@@ -23,6 +30,9 @@ def apply_result(
             raise InputError(
                 f"{result_path} is a ranking, which keeps nothing. Use `featsift select --json`."
             )
+        if n_columns is not None:
+            result.kept = result.best(n_columns)
+            console.say(f"The best {counted(n_columns, 'column')}: {listed(result.kept, 20)}.")
         runner = Runner.create(progress=console.progress, memory=memory)
         stored = stored_options(result, reading)
         if stored:

@@ -15,8 +15,11 @@ from featsift.dataset import FeatureGroupsLike
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.estimators.checking import accept_raw_tables, checked_table
+from featsift.keywords import corrects_keywords
+from featsift.results import Selection
 from featsift.results.records import Task
-from featsift.results.subsetting import take_positions
+from featsift.results.subsetting import take_named, take_positions
+from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
 from featsift.selection import select
@@ -36,16 +39,21 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         How the relevant columns are found.
     fdr : float, default=0.1
         The share of relevant columns that may be noise.
-    tolerance : float, default=0.01
-        How much of the score the kept columns may lose.
+    tolerance : float, optional
+        How much of the score the kept columns may lose. By default 2% of the gain over guessing, and at
+        most 0.01.
     keep : list of str or int, optional
         Columns to keep in any case. The others are judged by what they add to these.
     max_columns : int, optional
         The most columns to keep.
+    n_columns : int, optional
+        Keep exactly this many.
     estimator : scikit-learn estimator, optional
         The model that judges sets of columns. By default, featsift's own.
     cv : int, splitter or iterable of splits, optional
         The folds, as for `select`.
+    test : table, path or (X, y), optional
+        Rows for the proof in place of folds. Giving them asks for the proof.
     proof : bool, default=False
         Whether to test the choice on unseen rows. Inside cross-validation, the outer folds are that test.
     $task
@@ -58,6 +66,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
     $random_state
     $n_jobs
     $client
+    $memory
     $progress
 
     Attributes
@@ -66,6 +75,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         The whole result, with a verdict for every column.
     support_ : ndarray of bool
         Whether each column is kept.
+    ranking_ : ndarray of int
+        As in scikit-learn's `RFE`: 1 for each kept column, and from 2 up for the others, the best first.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of str
@@ -84,6 +95,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
     ['x0', 'x3']
     """
 
+    @corrects_keywords
     def __init__(
         self,
         strategy: str = "shadow",
@@ -92,8 +104,10 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         tolerance: float | None = None,
         keep: Sequence[Any] = (),
         max_columns: int | None = None,
+        n_columns: int | None = None,
         estimator: Any = None,
         cv: Any = None,
+        test: Any = None,
         proof: bool = False,
         task: Task | None = None,
         drop: Sequence[Any] = (),
@@ -104,6 +118,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         random_state: RandomState = 0,
         n_jobs: int | None = None,
         client: Any = None,
+        memory: Memory = None,
         progress: Progress = None,
     ):
         self.strategy = strategy
@@ -111,8 +126,10 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.tolerance = tolerance
         self.keep = keep
         self.max_columns = max_columns
+        self.n_columns = n_columns
         self.estimator = estimator
         self.cv = cv
+        self.test = test
         self.proof = proof
         self.task = task
         self.drop = drop
@@ -123,6 +140,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.client = client
+        self.memory = memory
         self.progress = progress
 
     def __sklearn_tags__(self) -> Tags:
@@ -130,6 +148,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    @corrects_keywords
     @shared_parameters()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None) -> Self:
         """Choose the columns.
@@ -160,14 +179,16 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             raise InputError("FeatureSelector requires y to be passed, but the target y is None.")
         table = checked_table(self, X, reset=True, least_rows=2)
         options = self.get_params(deep=False)
+        options["proof"] = self.proof or self.test is not None
         self.selection_ = select(table, y, sample_weight=sample_weight, groups=groups, time=time, **options)
         forced = set(self.selection_.settings["keep"])
         for notice in self.selection_.warnings:
             # In a pipeline nobody reads the result, and a leak would pass for a good model.
             if notice.code == "possible_leak" and not forced.issuperset(notice.columns):
-                warnings.warn(notice.message, UserWarning, stacklevel=2)
+                warnings.warn(notice.message, UserWarning, stacklevel=3)
         kept = set(self.selection_.kept)
         self.support_ = np.array([name in kept for name in table.names])
+        self.ranking_ = _ranking(self.selection_, table.names)
         return self
 
     def transform(self, X: AnyTable) -> AnyTable:
@@ -176,7 +197,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         Parameters
         ----------
         X : table, array or sparse matrix
-            With the columns that `fit` was given, in the same order.
+            If `fit` was given names, a table needs only the kept columns, in any order. Otherwise it
+            needs all the columns, in the same order.
 
         Returns
         -------
@@ -197,11 +219,25 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             X = check_array(
                 X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False, estimator=self
             )
-        validate_data(self, X, reset=False, skip_check_array=True)
         if not self.support_.any():
             warnings.warn(f"No features were selected. {self.selection_.summary}", UserWarning, stacklevel=2)
+        if isinstance(frame, nw.DataFrame) and self._can_match_names(frame.columns):
+            return take_named(X, self.get_feature_names_out().tolist(), self.n_features_in_)
+        validate_data(self, X, reset=False, skip_check_array=True)
         return take_positions(X, np.flatnonzero(self.support_).tolist())
+
+    def _can_match_names(self, labels: Sequence[Any]) -> bool:
+        return hasattr(self, "feature_names_in_") and any(isinstance(label, str) for label in labels)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
         return self.support_
+
+
+def _ranking(selection: Selection, names: list[str]) -> np.ndarray:
+    """Dropped columns come in the order in which larger sets take them up, and unscored ones last."""
+    on_path = [name for point in selection.path for name in point.columns]
+    kept = set(selection.kept)
+    dropped = [name for name in dict.fromkeys([*on_path, *selection.names, *names]) if name not in kept]
+    rank_of = {name: rank for rank, name in enumerate(dropped, start=2)}
+    return np.array([rank_of.get(name, 1) for name in names])

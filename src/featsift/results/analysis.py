@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from featsift.docstrings import shared_parameters
-from featsift.errors import InputError
+from featsift.errors import InputError, find_column
 from featsift.results.consistency import inconsistencies
 from featsift.results.display import Displayable
 from featsift.results.path import best_columns
@@ -83,6 +83,12 @@ frame_library : str
     The kind of table that `to_frame` returns."""
 
 
+class UnknownColumnError(InputError, KeyError):
+    """A KeyError, as any lookup raises, whose message is printed without quotes around it."""
+
+    __str__ = InputError.__str__
+
+
 @dataclass(kw_only=True, repr=False)
 class Analysis(Displayable):
     """What `rank` and `select` have in common. The fields are the keys of the JSON format."""
@@ -115,6 +121,28 @@ class Analysis(Displayable):
     def names(self) -> list[str]:
         """The names of the scored columns, in rank order."""
         return [column.name for column in self.columns]
+
+    def __getitem__(self, name: str) -> ColumnResult:
+        """What was found about the column of that name."""
+        name = str(name)
+        for column in self.columns:
+            if column.name == name:
+                return column
+        for exclusion in self.excluded:
+            if exclusion.name == name:
+                raise UnknownColumnError(f"The column {name!r} was not scored: {exclusion.reason}.")
+        if name == self.target:
+            raise UnknownColumnError(f"The column {name!r} is the target, which is not scored.")
+        try:
+            return self[find_column(name, self.names)]
+        except InputError as error:
+            raise UnknownColumnError(*error.args) from None
+
+    def __contains__(self, name: object) -> bool:
+        return str(name) in self.names
+
+    # Without this, Python would iterate by asking for the columns 0, 1, 2 and so on.
+    __iter__ = None
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain Python values.
@@ -160,7 +188,9 @@ class Analysis(Displayable):
             table[method] = [score.value if score else None for score in scores]
             table[f"{method}_low"] = [score.low if score else None for score in scores]
             table[f"{method}_high"] = [score.high if score else None for score in scores]
-        return table | self._column_fields("lasso_sign", "cluster", "missing_share")
+        return table | self._column_fields(
+            "lasso_sign", "cluster", "missing_share", "direction", "direction_level"
+        )
 
     def _column_fields(self, *names: str) -> dict[str, Any]:
         return {name: [getattr(column, name) for column in self.columns] for name in names}
@@ -260,8 +290,13 @@ class Selection(Analysis):
         >>> len(fs.select(X, y, proof=False).best(3))
         3
         """
+        if not self.path and n_columns == len(self.kept) > 0:
+            return sorted(self.kept, key=lambda name: self.names.index(name) if name in self else 0)
         if not self.path:
-            raise InputError("This result holds no sets of other sizes; run select again.")
+            raise InputError(
+                f"This result holds only its {len(self.kept):,} kept columns, and no sets of other sizes, "
+                "as those of release 0.1.0 do. Run select again."
+            )
         most = len(self.path[-1].columns)
         if not (isinstance(n_columns, Integral) and 1 <= n_columns <= most):
             raise InputError(

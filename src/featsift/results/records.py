@@ -154,6 +154,11 @@ class ColumnResult:
         Of a column of sentences: the words that go with the target, the strongest first. Also from `rank`.
     stand_ins : list of str
         For a kept column, the dropped ones that could be swapped for it, the closest first.
+    direction : int
+        1 if the target, or the positive class, rises with the column alone, and -1 if it falls. 0 where the
+        profile shows no clear trend or turns back. Also from `rank`.
+    direction_level : str or None
+        Of a category with two levels, the one that `direction` and `lasso_sign` refer to.
 
     Examples
     --------
@@ -179,6 +184,8 @@ class ColumnResult:
     chosen_share: float | None = None
     telling_words: list[str] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
+    direction: int = 0
+    direction_level: str | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from featsift.dataset.targets import target_roles
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.ranking import rank_for_selection
+from featsift.keywords import corrects_keywords
 from featsift.models.linear.pilot import with_pilot_fit
 from featsift.results import Selection
 from featsift.results.records import Task
@@ -35,6 +36,7 @@ from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def select(
     X: Any,

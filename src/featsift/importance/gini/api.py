@@ -10,6 +10,7 @@ from featsift.importance.forest.clustered import grow_clustered_forest
 from featsift.importance.forest.scores import run_forest
 from featsift.importance.forest.settings import default_forest_settings
 from featsift.importance.methods import unit_of
+from featsift.keywords import corrects_keywords
 from featsift.models.trees.settings import ForestSettings, MaxFeatures
 from featsift.results import Importance
 from featsift.runtime.forking import survives_fork
@@ -20,6 +21,7 @@ from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def gini_importance(
     X: Any,

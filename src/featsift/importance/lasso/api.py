@@ -16,6 +16,7 @@ from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
 from featsift.importance.lasso.term_grouping import TermGrouping
+from featsift.keywords import corrects_keywords
 from featsift.models.linear.design import Design
 from featsift.models.linear.grid import Grid
 from featsift.models.linear.path import LassoSettings, Path, follow_path
@@ -47,6 +48,7 @@ LASSO_PARAMETERS = {
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters(**LASSO_PARAMETERS)
 def lasso_importance(
     X: Any,
@@ -201,6 +203,7 @@ def importance_of_dataset(
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters(**LASSO_PARAMETERS)
 def lasso_path(
     X: Any,

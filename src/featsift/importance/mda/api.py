@@ -14,6 +14,7 @@ from featsift.importance.forest.clustered import default_repeats, grow_clustered
 from featsift.importance.forest.settings import default_forest_settings
 from featsift.importance.mda.conditional import conditional_mda
 from featsift.importance.methods import unit_of
+from featsift.keywords import corrects_keywords
 from featsift.models.trees.settings import MaxFeatures
 from featsift.results import Importance
 from featsift.runtime.forking import survives_fork
@@ -24,6 +25,7 @@ from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def mda_importance(
     X: Any,

@@ -23,6 +23,7 @@ from featsift.importance.permutation.model_input import ModelInput
 from featsift.importance.permutation.result import PermutationImportance
 from featsift.importance.permutation.scorer_reading import has_kind
 from featsift.importance.permutation.summary import summarise
+from featsift.keywords import corrects_keywords
 from featsift.models.imported.boosters import as_estimator
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
@@ -85,6 +86,7 @@ def permutation_importance(
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def permutation_importance(
     estimator: Any,

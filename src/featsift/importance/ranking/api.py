@@ -8,6 +8,7 @@ from featsift.docstrings import shared_parameters
 from featsift.importance.methods import METHODS, chosen_options
 from featsift.importance.order import combine_evidence
 from featsift.importance.ranking.assembling import assemble_ranking
+from featsift.keywords import corrects_keywords
 from featsift.results import Ranking
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
@@ -17,6 +18,7 @@ from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def rank(
     X: Any,

@@ -8,6 +8,7 @@ from featsift.importance.joint_scores import describe_clusters
 from featsift.importance.method_scores import MethodScores
 from featsift.importance.methods import unit_of
 from featsift.importance.order import Order
+from featsift.importance.ranking.direction import leading_directions, signed_level
 from featsift.importance.ranking.profiles import leading_profiles
 from featsift.importance.ranking.telling_words import telling_words
 from featsift.results import Cluster, ColumnResult, Notice, Ranking, Score
@@ -70,6 +71,7 @@ def _column_results(
     dataset = study.dataset
     cluster_of = {name: number for number, cluster in enumerate(clusters) for name in cluster.members}
     profiles = leading_profiles(dataset, best_first, study.seed)
+    directions = leading_directions(dataset, best_first, study.seed)
     all_signs = [found.signs for found in scores.values() if found.signs is not None]
     # Plain lists, since a wide table has very many columns.
     signs = all_signs[0].tolist() if all_signs else [0] * len(best_first)
@@ -86,6 +88,8 @@ def _column_results(
             lasso_sign=int(signs[column]),
             cluster=cluster_of.get(dataset.names[column]),
             profile=profiles.get(column),
+            direction=directions.get(column, 0),
+            direction_level=signed_level(dataset.columns[column]),
             telling_words=telling_words(dataset, column, study.seed),
         )
         for column in best_first

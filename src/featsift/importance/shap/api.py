@@ -15,6 +15,7 @@ from featsift.importance.shap.linear import LinearExplainer
 from featsift.importance.shap.outputs import ModelOutput, check_sums, refused_by_model
 from featsift.importance.shap.result import ShapValues
 from featsift.importance.shap.trees import TreeExplainer
+from featsift.keywords import corrects_keywords
 from featsift.models.imported.boosters import require_column_order
 from featsift.models.imported.models import TreeModel, Unsupported
 from featsift.models.imported.pipelines import SplitPipeline, split_pipeline
@@ -25,6 +26,7 @@ from featsift.runtime.progress import Progress
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def shap_values(
     model: Any, X: Any, n_jobs: int | None = None, *, background: Any = None, progress: Progress = None

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from sklearn.isotonic import isotonic_regression
+
+import featsift as fs
+from featsift.importance.ranking.direction import _isotonic, monotone_direction
+
+rng = np.random.default_rng(0)
+up, down, bend, error = rng.normal(size=(4, 600))
+smoker, zone = rng.choice(["no", "yes"], 600), rng.choice(["a", "b", "c"], 600)
+X = {"id": np.arange(600), "up": up, "down": down, "bend": bend, "smoker": smoker, "zone": zone}
+Y = up - down + (bend - 0.3) ** 2 - 2 * (smoker == "yes") + (zone == "c") + error
+
+
+@pytest.fixture(scope="module")
+def ranking():
+    return fs.rank(X, Y, method="lasso")
+
+
+def test_each_shape_gets_its_direction(ranking):
+    table = ranking.to_frame()
+    directions = dict(zip(table["name"], table["direction"], strict=True))
+    assert directions == {"up": 1, "down": -1, "bend": 0, "smoker": -1, "zone": 0}
+    assert (ranking["smoker"].direction_level, ranking["smoker"].lasso_sign) == ("yes", -1)
+    assert ranking["up"].direction_level is None
+
+
+def test_it_is_towards_the_positive_class_and_absent_for_three():
+    assert fs.rank(X, np.where(Y > 0, "good", "bad"), method="lasso")["down"].direction == -1
+    three = fs.rank(X, np.array(["x", "z", "y"])[np.digitize(Y, [-1, 1])], method="lasso")
+    assert {column.direction for column in three.columns} == {0}
+
+
+def test_it_follows_the_profile_where_the_lasso_turns_the_sign():
+    column = fs.rank({"up": up, "twin": up + 2 * down}, up - 0.3 * down + 0.1 * error, method="lasso")["twin"]
+    assert (column.lasso_sign, column.direction) == (-1, 1)
+    assert column.profile.means[-1] > column.profile.means[0]
+
+
+def test_columns_without_a_profile_have_one_too():
+    columns = rng.normal(size=(2000, 15))
+    ranking = fs.rank(columns, -columns.sum(axis=1), method="lasso")
+    assert [column.direction for column in ranking.columns] == [-1] * 15
+
+
+def test_noise_seldom_has_one():
+    bins = np.arange(200) % 10
+    found = [monotone_direction(bins, rng.normal(size=200), np.ones(200)) for _ in range(300)]
+    assert np.mean(np.abs(found)) < 0.09
+
+
+def test_the_rising_curve_is_scikit_learns():
+    for _ in range(20):
+        means, shares = rng.normal(size=9), rng.random(9)
+        np.testing.assert_allclose(_isotonic(means, shares), isotonic_regression(means, sample_weight=shares))
+
+
+def test_a_lookup_says_why_it_failed(ranking):
+    assert "up" in ranking and "id" not in ranking
+    with pytest.raises(KeyError, match="not scored: a row number"):
+        ranking["id"]
+    with pytest.raises(fs.InputError, match="Did you mean 'smoker'"):
+        ranking["smokes"]
