@@ -48,6 +48,8 @@ def rough_skills(sample: Dataset, features: np.ndarray, runner: Runner) -> Rough
 class _TargetViews(NamedTuple):
     """What every tile needs of the target."""
 
+    values: np.ndarray
+    commonest_share: float  # of the rows, that of the commonest value
     n_classes: int
     scales: list[np.ndarray]  # the classes; or the numbers and their ranks, each with a variance of one
     guess_loss: float
@@ -57,12 +59,21 @@ class _TargetViews(NamedTuple):
     @classmethod
     def create(cls, target: Target) -> "_TargetViews":
         outputs = centred_outputs(target)
+        share = np.unique(target.values, return_counts=True)[1].max() / len(target.values)
         if target.n_classes:
             codes = target.values.astype(np.int16 if target.n_classes < 2**15 else np.int32)
-            return cls(target.n_classes, [codes], target.guess_loss(), outputs, outcomes(target))
+            return cls(
+                target.values,
+                share,
+                target.n_classes,
+                [codes],
+                target.guess_loss(),
+                outputs,
+                outcomes(target),
+            )
         scales = np.vstack([outputs, normalised_rows(mid_ranks(target.values[None]))])
         scales = (scales * np.sqrt(len(target.values))).astype(np.float32)
-        return cls(0, list(scales), 1.0, outputs, outcomes(target))
+        return cls(target.values, share, 0, list(scales), 1.0, outputs, outcomes(target))
 
 
 def _tile_skills(features: np.ndarray, values: Values, target: _TargetViews) -> RoughSkills:
@@ -81,24 +92,37 @@ def _tile_skills(features: np.ndarray, values: Values, target: _TargetViews) -> 
 
     has_bands = np.zeros(len(features), bool)
     if not target.n_classes:
-        # In the target's order, a column that is cut from it changes once for each level.
-        in_order = block[has_ties][:, np.argsort(target.scales[1])]
-        n_changes = np.count_nonzero(
-            (in_order[:, 1:] > in_order[:, :-1]) | (in_order[:, 1:] < in_order[:, :-1]), axis=1
-        )
-        has_bands[has_ties] = (n_changes > 0) & (n_changes <= np.count_nonzero(~is_within_level, axis=1))
+        has_bands[has_ties] = _has_bands(block[has_ties], is_within_level, target)
 
-    evidence = {kind: np.zeros(len(features)) for kind in MARKS}
     has_zeros = (ordered[:, 0] <= 0) & has_ties
     has_other_usual_value = (ordered[:, block.shape[1] // 2] != 0) & (n_ties >= block.shape[1] / 3)
-    for kind, may_be_marked in zip(
-        MARKS, (has_gaps, has_gaps, has_zeros, has_other_usual_value), strict=True
-    ):
-        if target.outcomes is not None and may_be_marked.any():
-            is_marked = marks(block[may_be_marked], kind)
-            evidence[kind][may_be_marked] = one_sided(is_marked, target.outcomes, slack=3).evidence
+    may_have = {
+        "present": has_gaps,
+        "missing": has_gaps,
+        "nonzero": has_zeros,
+        "unusual": has_other_usual_value,
+    }
+    evidence = {kind: np.zeros(len(features)) for kind in MARKS}
+    for kind, may_have_mark in may_have.items():
+        if target.outcomes is not None and may_have_mark.any():
+            is_marked = marks(block[may_have_mark], kind)
+            evidence[kind][may_have_mark] = one_sided(is_marked, target.outcomes, slack=3).evidence
+
     by_value = _neighbour_skills(_order(block, has_gaps), has_ties, is_within_level, target)
+    if not target.n_classes:
+        # A few wrong rows in a short table can hide a copy from its neighbours.
+        equal_shares = np.count_nonzero(block == target.values, axis=1) / block.shape[1]
+        by_value = np.maximum(by_value, 1 - (1 - equal_shares) / (1 - target.commonest_share))
     return RoughSkills(by_value, by_gaps, has_bands, evidence)
+
+
+def _has_bands(block: np.ndarray, is_within_level: np.ndarray, target: _TargetViews) -> np.ndarray:
+    """In the target's order, a feature that is cut from it changes once for each level."""
+    in_order = block[:, np.argsort(target.values)]
+    # Unlike `!=`, these pass over gaps.
+    is_change = (in_order[:, 1:] > in_order[:, :-1]) | (in_order[:, 1:] < in_order[:, :-1])
+    n_changes = np.count_nonzero(is_change, axis=1)
+    return (n_changes > 0) & (n_changes <= np.count_nonzero(~is_within_level, axis=1))
 
 
 def _order(block: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:

@@ -260,5 +260,7 @@ def _value_skill(trial: HeldOutSkill, feature: int) -> float:
     # the column predicts them far better than time itself does; otherwise any trend would be a leak.
     timeless = HeldOutSkill(replace(trial.dataset, rows=replace(rows, time=None)), trial.seed)
     timeless_skill = timeless.curve_skill(values)
+    if timeless_skill < LEAK_SKILL:
+        return skill
     skill_of_time = timeless.curve_skill(rows.time.astype(np.float64))
     return timeless_skill if 1 - timeless_skill < (1 - skill_of_time) / 5 else skill
