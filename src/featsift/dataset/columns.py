@@ -45,6 +45,7 @@ class Column:
     filtered: bool = False  # has a second feature: its values through a time series filter
     missing_codes: tuple[float, ...] = ()  # numbers such as -999 that stand for a gap
     n_strays: int = 0  # cells of text that `meaning` could not read
+    declared_order: tuple[str, ...] = ()  # the levels of an ordered category, from the lowest
 
     @property
     def n_features(self) -> int:
@@ -104,9 +105,11 @@ def _count_part(table: Table, _: None) -> list[tuple[pl.DataFrame, bool]]:
 
 def _learn_column(name: str, series: pl.Series) -> Column:
     series = unnamed(series)
-    return _learn_values(
-        name, series, infer_meaning(series) if series.dtype == pl.String else None, len(series)
-    )
+    meaning = infer_meaning(series) if series.dtype == pl.String else None
+    column = _learn_values(name, series, meaning, len(series))
+    if isinstance(series.dtype, pl.Enum):
+        column.declared_order = tuple(series.dtype.categories)
+    return column
 
 
 def _learn_values(

@@ -46,6 +46,8 @@ def percent(share: float | None) -> str:
     """Never rounds some to none, or most to all."""
     if share is None:
         return ""
+    # A sum of weights may miss 0 or 1 by a rounding error.
+    share = round(share, 10)
     if 0 < share < 0.01:
         return "<1%"
     if 0.99 < share < 1:
@@ -70,8 +72,8 @@ def number_format(values: Iterable[float], resolve: float = 0.0, digits: int = 3
     if 0 < resolve < math.inf:
         # A float has no more digits than this to show.
         finest_power = max(math.floor(math.log10(resolve)), largest_power - 12)
-    is_ordinary_size = -4 <= largest_power < 6
-    is_large_but_close = finest_power < 6 <= largest_power
+    is_ordinary_size = -4 <= largest_power < 12
+    is_large_but_close = finest_power < 12 <= largest_power
     if is_ordinary_size or is_large_but_close:
         decimals = max(0, digits - 1 - finest_power)
         return lambda value: f"{value:z,.{decimals}f}"

@@ -13,7 +13,7 @@ class VerdictStyle(NamedTuple):
 # Colours are from Okabe and Ito's palette for colour-blind readers; a word always stands beside them.
 BLUE = "#0072b2"
 GREY = "#a3abb5"
-SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#f0e442"]
+SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9c6b4e", "#f0e442"]
 
 VERDICTS = {
     "suspect": VerdictStyle("suspect", "kept, but it may give the answer away", "#d55e00", "bold red"),

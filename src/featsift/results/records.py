@@ -102,6 +102,8 @@ class TargetProfile:
         Empty unless there are more than two.
     least_rows : int
         The fewest rows that may stand behind a bin, a class or an edge. Release 0.1.0 set no such limit.
+    is_scale : bool
+        Whether the bins are a category's levels in their own order, such as low, medium and high.
 
     Examples
     --------
@@ -118,6 +120,7 @@ class TargetProfile:
     means: list[list[float]]
     classes: list[str] = field(default_factory=list)
     least_rows: int = 1
+    is_scale: bool = False
 
 
 @dataclass(frozen=True)

@@ -96,11 +96,16 @@ def _summary(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None
             f"Nothing is kept: no signal was found in {total}. Either there is none, or it is too faint "
             f"to tell from chance in {dataset.n_rows:,} rows."
         )
-    if is_tested:
-        found = {0: "none shows", 1: "1 carries"}.get(n_relevant, f"{n_relevant:,} carry") + " clear signal"
-    else:
-        found = f"the strategy picks {n_relevant:,}"
-    sentences = [f"Of {total}, {found} and {n_kept:,} {'is' if n_kept == 1 else 'are'} kept."]
+    sentences = [f"Of {total}, {n_kept:,} {'is' if n_kept == 1 else 'are'} kept."]
+    n_spare = np.count_nonzero(choice.relevant & ~choice.kept & ~plan.suspect)
+    if n_spare > 0:
+        is_limited = choice.is_capped or plan.n_columns is not None
+        sentences.append(_spare_columns(int(n_spare), is_tested, is_limited))
+    n_others = np.count_nonzero(~choice.relevant & ~choice.kept)
+    if n_others > 0 and is_tested and not plan.forced.any():
+        sentences.append(
+            f"The other {'one' if n_others == 1 else f'{n_others:,}'} cannot be told from noise."
+        )
     n_faint = np.count_nonzero(choice.kept & ~choice.relevant & ~plan.forced)
     if n_faint > 0:
         why = "the model is worse without them" if plan.n_columns is None else "that many were asked for"
@@ -108,6 +113,17 @@ def _summary(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None
     if plan.suspect.any():
         sentences.append(_answer_without_suspects(dataset, plan, choice, proven))
     return " ".join(sentences)
+
+
+def _spare_columns(count: int, is_tested: bool, is_limited: bool) -> str:
+    """Why columns that carry signal are not kept."""
+    if is_tested:
+        found = "1 more carries signal" if count == 1 else f"{count:,} more carry signal"
+    else:
+        found = f"The strategy picks {count:,} more"
+    if is_limited:
+        return f"{found}, but stronger ones fill the allowed number."
+    return f"{found}, but {'it adds' if count == 1 else 'they add'} little to what the kept ones say."
 
 
 def _answer_without_suspects(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None) -> str:

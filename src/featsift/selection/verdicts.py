@@ -7,7 +7,8 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.errors import quoted
-from featsift.importance.ranking.profiles import leading_profiles
+from featsift.importance.ranking.direction import leading_directions
+from featsift.importance.ranking.profiles import PROFILED_COLUMNS, leading_profiles
 from featsift.results import ColumnResult
 from featsift.results.records import Verdict
 from featsift.screening.related.covering import Cover, cover_columns
@@ -17,6 +18,9 @@ from featsift.selection.plan import Plan
 # Some columns replace another if they predict this share of its variation. Below it, much is its own.
 REPLACED = 0.7
 MOST_STAND_INS = 5
+
+NEEDED = "Carries signal that the model needs."
+NEEDED_BUT_FAINT = "Too faint to tell from noise alone, but the model needs it and its like."
 
 
 def with_verdicts(
@@ -33,7 +37,9 @@ def with_verdicts(
     stand_ins = _stand_ins(dataset, plan, covers, seed)
     position_of = {name: position for position, name in enumerate(names)}
     order = [position_of[column.name] for column in columns]
-    profiles = leading_profiles(dataset, sorted(order, key=lambda position: not choice.kept[position]), seed)
+    kept_first = sorted(order, key=lambda position: not choice.kept[position])
+    profiles = leading_profiles(dataset, kept_first, seed)
+    directions = leading_directions(dataset, kept_first[: max(PROFILED_COLUMNS, choice.kept.sum())], seed)
     course_of = {effect.column: effect.course for effect in choice.effects}
     judged = []
     for column, position in zip(columns, order, strict=True):
@@ -42,6 +48,9 @@ def with_verdicts(
         verdict, reason = _verdict(
             position, plan, choice, cover.r2, covered_by, course_of.get(column.name, "stable")
         )
+        chosen_share = None if chosen_shares is None else float(chosen_shares[position])
+        if reason in (NEEDED, NEEDED_BUT_FAINT) and chosen_share is not None and chosen_share < 0.5:
+            reason = "Helps on these rows, but on other rows the selection mostly did without it."
         if column.telling_words and verdict != "no_evidence":
             reason += f" Telling words: {quoted(column.telling_words)}."
         q_value = float(choice.q_values[position])
@@ -53,8 +62,9 @@ def with_verdicts(
                 q_value=None if isnan(q_value) else q_value,
                 covered_by=covered_by,
                 stand_ins=[names[other] for other in stand_ins.get(position, [])],
-                chosen_share=None if chosen_shares is None else float(chosen_shares[position]),
+                chosen_share=chosen_share,
                 profile=profiles.get(position),
+                direction=directions.get(position, column.direction),
             )
         )
     return judged
@@ -108,9 +118,9 @@ def _verdict(
     if choice.kept[column] and plan.n_columns is not None:
         return "keep", f"Among the best {plan.n_columns:,} that were asked for."
     if choice.kept[column] and choice.relevant[column]:
-        return "keep", "Carries signal that the model needs."
+        return "keep", NEEDED
     if choice.kept[column]:
-        return "keep", "Too faint to tell from noise alone, but the model needs it and its like."
+        return "keep", NEEDED_BUT_FAINT
     if course != "stable":
         return "weak", f"Carried signal in earlier rows, but its effect {course} in later ones."
     if covered_by:

@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.columns import Column
 from featsift.importance.ranking.profile_edges import MOST_BINS, MOST_UNBINNED, cut_into_ranges
-from featsift.importance.ranking.profiles import PROFILED_COLUMNS, PROFILED_ROWS
+from featsift.importance.ranking.profiles import PROFILED_COLUMNS, PROFILED_ROWS, level_steps
 from featsift.results.disclosure import LEAST_ROWS
 from featsift.runtime.randomness import generator
 
@@ -49,6 +49,7 @@ def signed_level(column: Column) -> str | None:
 
 def _outcome(dataset: Dataset) -> Outcome | None:
     """None where the target has no one way up, as with three classes."""
+    dataset = dataset.with_target(dataset.target.for_pictures()[0])
     outputs = dataset.target.standardised()[0].outputs()
     if outputs.shape[1] > 1 and dataset.target.positive_class is None:
         return None
@@ -58,13 +59,17 @@ def _outcome(dataset: Dataset) -> Outcome | None:
 def _direction(dataset: Dataset, position: int, outcome: Outcome, is_profiled: bool) -> int:
     column = dataset.columns[position]
     is_quantity = column.kind == "numeric" or column.parts[:1] == ("trend",)
-    if not is_quantity and signed_level(column) is None:
+    # Two levels keep the order of the Lasso's sign.
+    steps = None if signed_level(column) is not None else level_steps(column)
+    if not is_quantity and signed_level(column) is None and steps is None:
         return 0
     values = dataset.feature(dataset.first_feature[position])
     known = ~np.isnan(values)
     if np.count_nonzero(known) < 2 * LEAST_ROWS:
         return 0
-    if is_profiled:
+    if steps is not None:
+        bins = steps[values[known].astype(np.int64)]
+    elif is_profiled:
         bins, _ = cut_into_ranges(values[known], is_date=column.kind == "datetime")
     else:
         bins = _quantile_bins(values[known])

@@ -1,10 +1,14 @@
 """The target against one column, in a few bins or levels, none of which gives a row away."""
 
+import calendar
+from dataclasses import replace
+
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.columns import RARE_LEVELS, TEXT_PARTS
-from featsift.importance.ranking.profile_edges import MOST_BINS, cut_into_ranges
+from featsift.dataset.columns import RARE_LEVELS, TEXT_PARTS, Column
+from featsift.dataset.targets.scales import scale_order
+from featsift.importance.ranking.profile_edges import MOST_BINS, MOST_UNBINNED, cut_into_ranges
 from featsift.importance.ranking.telling_words import telling_words
 from featsift.results.disclosure import LEAST_ROWS, join_small_bins, pool_classes, pool_levels, unused_label
 from featsift.results.records import TargetProfile
@@ -13,9 +17,12 @@ from featsift.runtime.randomness import generator
 PROFILED_COLUMNS = 12
 PROFILED_ROWS = 200_000
 MOST_CLASSES = 6
-LONGEST_LABEL = 24
+LONGEST_LABEL = 60
 # Kish's effective number of rows. Five rows of mildly uneven weight pass; a mean of one or two does not.
 LEAST_EFFECTIVE_ROWS = 3
+_CALENDAR_ORDERS = [
+    tuple(names) for names in (calendar.day_name, calendar.day_abbr, calendar.month_name, calendar.month_abbr)
+]
 
 
 def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int, TargetProfile]:
@@ -31,7 +38,7 @@ def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int,
         bins, labels = column_bins(shown, leading.index(column))
         profile = target_profile(shown, bins, labels)
         if len(profile.labels) > 1 and not any(_isolate_few_rows(bins, other) for other in earlier_bins):
-            profiles[column] = profile
+            profiles[column] = replace(profile, is_scale=level_steps(dataset.columns[column]) is not None)
             earlier_bins.append(bins)
     return profiles
 
@@ -93,7 +100,9 @@ def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]
         codes, levels = _first_telling_word(dataset, position)
         bins[known], labels = _leading_levels(codes[known], levels)
     elif column.kind == "categorical":
-        bins[known], labels = _leading_levels(values[known].astype(np.int64), column.levels)
+        bins[known], labels = _leading_levels(
+            values[known].astype(np.int64), column.levels, level_steps(column)
+        )
     elif column.parts and column.parts[0] != "trend":
         bins[known], labels = _cycle_bins(values[known].astype(np.int64), column.parts[0])
     else:
@@ -103,6 +112,17 @@ def column_bins(dataset: Dataset, position: int) -> tuple[np.ndarray, list[str]]
         labels.append(unused_label("missing", labels))
     joined, labels = join_small_bins(np.bincount(bins), labels)
     return joined[bins], labels
+
+
+def level_steps(column: Column) -> np.ndarray | None:
+    """The place of each of a few levels on the scale that they form, or None if they form none."""
+    if column.kind != "categorical" or column.parts or not 2 <= len(column.levels) <= MOST_UNBINNED:
+        return None
+    for order in column.declared_order, *_CALENDAR_ORDERS, scale_order(column.levels) or ():
+        step_of = {level.casefold(): step for step, level in enumerate(order)}
+        if all(level.casefold() in step_of for level in column.levels):
+            return np.array([step_of[level.casefold()] for level in column.levels])
+    return None
 
 
 def _first_telling_word(dataset: Dataset, position: int) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -122,13 +142,14 @@ def _cycle_bins(codes: np.ndarray, cycle: str) -> tuple[np.ndarray, list[str]]:
     return bins, [f"{cycle} {number}" for number in present]
 
 
-def _leading_levels(codes: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
-    counts = np.bincount(codes)
-    bins, labels = pool_levels(counts, levels, _most_frequent(counts, levels, MOST_BINS))
-    short = [
-        label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 9]}…{label[-8:]}"
-        for label in labels
-    ]
+def _leading_levels(
+    codes: np.ndarray, levels: tuple[str, ...], steps: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """All the levels of a scale, in the order of their `steps`; of others, the commonest."""
+    counts = np.bincount(codes, minlength=len(levels))
+    shown = _most_frequent(counts, levels, MOST_BINS) if steps is None else np.argsort(steps).tolist()
+    bins, labels = pool_levels(counts, levels, shown)
+    short = [label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…" for label in labels]
     return bins[codes], short if len(set(short)) == len(short) else labels
 
 

@@ -11,13 +11,15 @@ def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
     """Fill in the conclusion and its sentence. A loss up to `allowed_loss` counts as none."""
     kept, everything = _rounded(proof.kept), _rounded(proof.all)
     scores = f"{kept} against {everything}"
+    if kept == everything and proof.kept != proof.all:
+        scores = f"both score about {kept}"
     if not beats_guessing:
         conclusion = NO_BETTER_THAN_GUESSING
         summary = (
             f"On unseen rows the model is no better than guessing, as far as these rows can show: {kept} "
             f"with the kept columns, {everything} with all and {_rounded(proof.guess)} by guessing."
         )
-    elif proof.low > 0:
+    elif proof.low > 0 and kept != everything:
         conclusion, summary = "better", f"On unseen rows the kept columns do better than all: {scores}."
     elif proof.low >= -allowed_loss:
         conclusion, summary = "as good", f"On unseen rows the kept columns are as good as all: {scores}."
@@ -26,8 +28,9 @@ def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
     else:
         conclusion = "inconclusive"
         summary = (
-            f"The proof is inconclusive: on unseen rows the kept columns score {scores} for all, and a "
-            f"loss of {-proof.low:.2g} cannot be ruled out. {_what_would_settle(proof, allowed_loss)}"
+            f"The proof is inconclusive: on unseen rows the kept columns score {kept} against {everything} "
+            f"for all, and a loss of {_rounded(-proof.low, 2)} cannot be ruled out. "
+            f"{_what_would_settle(proof, allowed_loss)}"
         )
     return replace(proof, conclusion=conclusion, summary=summary)
 
@@ -49,5 +52,7 @@ def _what_would_settle(proof: Proof, allowed_loss: float) -> str:
     )
 
 
-def _rounded(score: float) -> str:
-    return f"{score:.3f}" if 0.01 <= abs(score) < 100 or score == 0 else f"{score:.3g}"
+def _rounded(score: float, digits: int = 3) -> str:
+    if 100 <= abs(score) < 1e12:
+        return f"{score:,.0f}"
+    return f"{score:.3f}" if 0.01 <= abs(score) < 100 or score == 0 else f"{score:.{digits}g}"
