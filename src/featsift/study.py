@@ -53,6 +53,11 @@ class SharedOptions:
         offered = [option.name for option in fields(cls) if option.name in arguments]
         return cls(**{name: arguments[name] for name in offered})
 
+    def settle_kind(self, dataset: Dataset) -> Dataset:
+        if self.task is not None:
+            return dataset
+        return with_settled_kind(dataset, scores_numbers(self.scoring))
+
     def runner(self) -> Runner:
         return Runner.create(self.n_jobs, self.client, self.progress, self.memory)
 
@@ -103,10 +108,10 @@ class Study:
             keep_date=keep_date,
             keep_codes=options.keep_codes,
         )
-        if options.task is None:
-            dataset = with_settled_kind(dataset, scores_numbers(options.scoring))
-        if not keep_odd_rows:
-            dataset = without_odd_rows(dataset)
+        if keep_odd_rows:
+            dataset = options.settle_kind(dataset)
+        else:
+            dataset = without_odd_rows(dataset, options.settle_kind)
         if options.scoring is not None:
             dataset.target.check_scoring(options.scoring)
         elif not in_own_units:

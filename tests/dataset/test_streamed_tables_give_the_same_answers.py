@@ -123,7 +123,7 @@ def test_screening_sees_the_whole_table(make_table, as_folder):
         code=pl.format("C{}", pl.col("id") * 7),
         flat=pl.lit(1.5),
         empty=pl.lit(None, pl.Float64),
-        once=(pl.col("id") == 7_999).cast(pl.Float64),
+        late=(pl.col("id") >= 7_997).cast(pl.Float64),
     )
     result = fs.rank(as_folder(frame), "y", method="gini", memory="1MB")
     assert {each.name for each in result.excluded} == {"id", "code", "flat", "empty"}

@@ -122,3 +122,19 @@ def test_positions_and_folds_count_in_the_table_as_given():
     assert "position 50 " in dataset.notices[-1].message
     for fold, (_, test) in enumerate(dataset.splits(PredefinedSplit(np.arange(100) % 2), 0)):
         assert (dataset.input_rows[test] % 2 == fold).all()
+
+
+def test_a_total_does_not_change_the_kind_of_the_target():
+    X, error = noise(400, 3)
+    for y in (np.round(X[:, 0] + error + 5), X[:, 0] + error + 5, (error > 0).astype(int)):
+        expected = fs.lasso_importance(X, y)
+        found = fs.lasso_importance(np.vstack([X, X.sum(axis=0)]), np.append(y, y.sum()))
+        assert found.task == expected.task
+        np.testing.assert_allclose(found.values, expected.values)
+
+
+def test_a_high_rate_over_a_short_exposure_is_not_odd():
+    X, _ = noise(500, 3)
+    counts, exposure = np.random.default_rng(0).poisson(1, 500), np.ones(500)
+    counts[0], exposure[0] = 1, 0.001
+    assert fs.lasso_importance(X, fs.Counts(counts, exposure)).n_rows == 500

@@ -12,7 +12,6 @@ from math import comb, log
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.dataset.targets.numbers import Numbers
 from featsift.dataset.values import DenseValues
 from featsift.results.records import Notice
 from featsift.runtime.parallel import Runner, single_threaded_blas
@@ -25,10 +24,6 @@ from featsift.screening.leaks.subsets import promising_subsets
 
 def find_leaks(dataset: Dataset, runner: Runner, seed: int) -> list[Notice]:
     """A `possible_leak` notice for each leak. Its columns are those to drop."""
-    if not dataset.target.n_classes:
-        # A count or an amount is copied and summed as a plain number, whatever loss it is learned by.
-        plain = Numbers(dataset.target.name, np.asarray(dataset.target.values, np.float64))
-        dataset = replace(dataset, target=plain)
     search = HeldOutSkill(_search_sample(dataset, generator(seed, "leaks")), seed)
     if search.guess_loss == 0:
         return []

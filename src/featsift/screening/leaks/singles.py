@@ -216,11 +216,19 @@ def _copy(trial: HeldOutSkill, feature: int, column: int) -> Leak | None:
         skill = copies.squared_correlation(values, target.values)
     else:
         share = copies.equal_share(values, target.values)
-        # A series that seldom changes is equal to its own past, which is known in time.
-        if share >= 0.85 and trial.dataset.rows.time is None:
+        if share >= 0.85 and 3 * (1 - share) < _share_of_changes(trial.dataset):
             return Leak((column,), share, "equal")
         skill = copies.noisy_copy_skill(values, target.values)
     return Leak((column,), skill, "copy") if skill >= 0.95 else None
+
+
+def _share_of_changes(dataset: Dataset) -> float:
+    """A target that seldom changes over time equals its own past, which is known in time."""
+    rows = dataset.rows
+    if rows.time is None:
+        return 1.0
+    keys = [rows.time] if rows.groups is None else [rows.time, rows.groups]
+    return float(np.mean(np.diff(dataset.target.values[np.lexsort(keys)]) != 0))
 
 
 def _near_perfect(trial: HeldOutSkill, feature: int, column: int) -> Leak | None:

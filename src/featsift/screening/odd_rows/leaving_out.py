@@ -1,12 +1,14 @@
 """Leave out the one or two rows on which an answer would rest: a total, a slip of units, a second header."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.roles import normalised_weights
+from featsift.dataset.targets.classes import Classes
 from featsift.errors import quoted
 from featsift.results.records import Notice
 from featsift.screening.name_hints import names_identifier
@@ -14,14 +16,19 @@ from featsift.screening.odd_rows.dwarfing_values import LEAST_OTHER_ROWS, dwarfi
 from featsift.screening.odd_rows.influence import influential_rows, weighted_outputs
 
 
-def without_odd_rows(dataset: Dataset) -> Dataset:
-    """With an `odd_rows` notice for each cause, which gives the rows' positions and none of their cells."""
+def without_odd_rows(
+    dataset: Dataset, settle_kind: Callable[[Dataset], Dataset] = lambda same: same
+) -> Dataset:
+    """With an `odd_rows` notice for each cause, which gives the rows' positions and none of their cells.
+
+    `settle_kind` decides whether whole numbers are classes. A total would sway that, and a rare count is no
+    lone class, so it comes between the steps.
+    """
     if dataset.n_rows < LEAST_OTHER_ROWS + 2:
-        return dataset
+        return settle_kind(dataset)
     # Each step sees the table without the rows of the steps before it, which would mask others.
-    for step in (_without_lone_classes, _without_dwarfing_rows, _without_influential_rows):
-        dataset = step(dataset)
-    return dataset
+    dataset = settle_kind(_without_dwarfing_rows(dataset))
+    return _without_influential_rows(_without_lone_classes(dataset))
 
 
 def _most_odd_rows(dataset: Dataset) -> int:
@@ -46,14 +53,13 @@ def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
     names_of_row: defaultdict[int, list[str]] = defaultdict(list)
     surprise_of_row: defaultdict[int, float] = defaultdict(float)
     deciding_rows = set()
-    if not dataset.target.n_classes:
-        for output in weighted_outputs(dataset):
-            for cell in dwarfing_in(output, feature=0):
-                names_of_row[cell.row].append(dataset.target.name)
-                surprise_of_row[cell.row] += cell.surprise
-                # With four fifths of the target's variance, a row decides every score, slip or not.
-                if cell.ratio >= 4:
-                    deciding_rows.add(cell.row)
+    for numbers in _target_numbers(dataset):
+        for cell in dwarfing_in(numbers, feature=0):
+            names_of_row[cell.row].append(dataset.target.name)
+            surprise_of_row[cell.row] += cell.surprise
+            # With four fifths of the target's variance, a row decides every score, slip or not.
+            if cell.ratio >= 4:
+                deciding_rows.add(cell.row)
     for cell in dwarfing_cells(dataset.values, dataset.feature_levels):
         name = dataset.names[dataset.column_of_feature[cell.feature]]
         if not names_identifier(name):
@@ -71,6 +77,15 @@ def _without_dwarfing_rows(dataset: Dataset) -> Dataset:
     names = list(dict.fromkeys(names))
     cause = f"a value that dwarfs all the others in {quoted(names, most=4)}"
     return _without(dataset, np.array(sorted(rows), np.int64), cause, names)
+
+
+def _target_numbers(dataset: Dataset) -> list[np.ndarray]:
+    target = dataset.target
+    if not isinstance(target, Classes):
+        return list(weighted_outputs(dataset))
+    if target.numbers is None or target.n_classes == 2:
+        return []
+    return [target.numbers[target.values]]
 
 
 def _without_influential_rows(dataset: Dataset) -> Dataset:
@@ -103,12 +118,13 @@ def _without(dataset: Dataset, rows: np.ndarray, cause: str, names: list[str]) -
 
 def _without_empty_classes(dataset: Dataset) -> Dataset:
     target = dataset.target
-    if not target.n_classes:
+    if not isinstance(target, Classes):
         return dataset
     is_present = np.bincount(target.values, minlength=target.n_classes) > 0
     if is_present.all():
         return dataset
     codes = (np.cumsum(is_present, dtype=np.int32) - 1)[target.values]
     classes = tuple(target.classes[code] for code in np.flatnonzero(is_present))
-    target = replace(target, values=codes, classes=classes)
+    numbers = None if target.numbers is None else target.numbers[is_present]
+    target = replace(target, values=codes, classes=classes, numbers=numbers)
     return replace(dataset, target=target, rows=replace(dataset.rows, strata=target.strata))
