@@ -73,13 +73,12 @@ def _wanders_along(dataset: Dataset, sample: HintSample, column: int, rng: np.ra
     order = np.argsort(times, kind="stable")
     if rises_and_falls(times[order])[0] + 1 < LEAST_TIMES:
         return False
-    series = Series.create(dataset, rows[order])
-    memory = series.target_memory()
-    if memory == 0:
+    series = Series.create(dataset, sample, rows[order])
+    if series.is_sorted_by_target(most_batches=1):
         return False
-    if memory > 0.5 and series.target_walks():
-        return True
-    return bool((series.column_memories(sample) >= series.least_memory).any())
+    if series.target_memory >= series.least_memory:
+        return series.target_walks() or series.share_with_memory(series.least_memory) > 0
+    return series.target_moves() and series.share_that_walks() >= 0.25
 
 
 def _keeps_its_own_order(dataset: Dataset, rows: np.ndarray, times: np.ndarray) -> bool:
@@ -93,14 +92,18 @@ def _keeps_its_own_order(dataset: Dataset, rows: np.ndarray, times: np.ndarray) 
 
 def _wanders_in_row_order(dataset: Dataset, sample: HintSample) -> bool:
     """With no time to vouch for the order, the target and a good part of the columns must wander clearly."""
-    series = Series.create(dataset, _rows_at_hand(dataset))
-    memory = series.target_memory(most_batches=3)
-    if memory < 0.5 or _is_sorted_by_a_column(dataset, sample):
+    series = Series.create(dataset, sample, _rows_at_hand(dataset))
+    least_memory = max(0.5, series.least_memory)
+    has_memory = series.target_memory >= least_memory
+    if not (has_memory or series.target_moves()):
         return False
-    if memory < 0.9 and _comes_in_batches(sample):
+    if series.is_sorted_by_target(most_batches=3) or _is_sorted_by_a_column(dataset, sample):
         return False
-    memories = series.column_memories(sample)
-    return bool(np.count_nonzero(memories >= max(0.5, series.least_memory)) >= max(1, len(memories) / 4))
+    if series.target_memory < 0.9 and _comes_in_batches(sample):
+        return False
+    if has_memory:
+        return series.share_with_memory(least_memory) >= 0.25
+    return series.share_that_walks() >= 0.5
 
 
 def _is_sorted_by_a_column(dataset: Dataset, sample: HintSample) -> bool:

@@ -199,9 +199,11 @@ def _draw_donors(
 
 
 def varies_within(values: np.ndarray, groups: np.ndarray) -> bool:
+    """In more than a few groups. Otherwise a score within groups would rest on those few."""
     one_of_each = np.empty(groups.max() + 1, values.dtype)
     one_of_each[groups] = values
-    return bool((one_of_each[groups] != values).any())
+    n_varying = len(np.unique(groups[one_of_each[groups] != values]))
+    return n_varying >= min(8, len(one_of_each) / 2)
 
 
 def _less_group_means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
