@@ -152,4 +152,4 @@ def test_a_near_identifier_does_not_push_out_the_column_that_it_reflects():
     wealth, luck = rng.standard_normal((2, 200))[:, family]
     table = {"ticket": [f"T{number}" for number in family], "wealth": wealth, "noise": rng.random(1600)}
     y = wealth / 2 + luck + rng.standard_normal(1600) / 10
-    assert fs.select(table, y, proof=False).kept == ["ticket", "wealth"]
+    assert fs.select(table, y, proof=False, groups=False).kept == ["ticket", "wealth"]
