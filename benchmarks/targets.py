@@ -74,6 +74,13 @@ def censoring_by_a_column(rng, X):
     return _censored(rng, X, rng.exponential(np.exp(X[:, NUISANCE])))
 
 
+def censoring_and_an_interaction(rng, X):
+    log_hazards = signal(X) + X[:, 0] * X[:, 1]
+    event_times = rng.exponential(np.exp(-log_hazards))
+    censoring_times = rng.exponential(np.exp(1.5 * X[:, NUISANCE]))
+    return fs.Survival(np.minimum(event_times, censoring_times), event_times <= censoring_times)
+
+
 SCENARIOS = [
     counts,
     counts_with_exposure,
@@ -82,6 +89,7 @@ SCENARIOS = [
     skewed_amounts,
     survival,
     censoring_by_a_column,
+    censoring_and_an_interaction,
 ]
 
 
@@ -130,7 +138,7 @@ def _small_counts(rng, n_rows):
 def _any_ratings(rng, n_rows):
     X = rng.normal(size=(n_rows, 12))
     liking = rng.uniform(0.5, 2) * signal(X) + rng.normal(size=n_rows)
-    shares = rng.dirichlet(np.full(rng.choice([5, 7, 10]), 3.0))
+    shares = rng.dirichlet(np.full(rng.choice([5, 7, 10]), 1.5))
     return X, 1 + np.digitize(liking, np.quantile(liking, shares.cumsum()[:-1]))
 
 
@@ -172,7 +180,8 @@ def paths():
                 arrays, target = {"a": y.time, "b": y.event}, "survival::Surv(a, b)"
             script = f"""
                 suppressMessages({{library(glmnet); library(survival)}})
-                work <- function() cv.glmnet(X, {target}, family = '{family}', lambda = alphas, foldid = folds)
+                work <- function() suppressWarnings(cv.glmnet(
+                    X, {target}, family = '{family}', lambda = alphas, foldid = folds))
                 spent <- seconds(fit <- work())
                 if (spent < 2) spent <- min(spent, seconds(work()))
                 result <- c(spent, fit$index[1], as.matrix(fit$glmnet.fit$beta)[, fit$index[1]])

@@ -172,6 +172,6 @@ def _with_pilot_fit(dataset: Dataset, seed: int, runner: Runner) -> Dataset:
     if not dataset.target.needs_pilot_fit:
         return dataset
     # Imported here, since most analyses by trees need no linear solver.
-    from featsift.models.linear.pilot import with_pilot_fit
+    from featsift.models.pilot import with_pilot_fit
 
     return with_pilot_fit(dataset, seed, runner)

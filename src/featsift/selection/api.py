@@ -14,7 +14,7 @@ from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.ranking import rank_for_selection
 from featsift.keywords import corrects_keywords
-from featsift.models.linear.pilot import with_pilot_fit
+from featsift.models.pilot import with_pilot_fit
 from featsift.results import Selection
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork

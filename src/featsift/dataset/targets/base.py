@@ -151,8 +151,12 @@ class Target(ABC):
         return self
 
     def given_pilot_fit(self, scores: np.ndarray, weights: np.ndarray) -> Self:
-        """With `values` that draw on each row's score from a linear model."""
+        """With `values` that draw on each row's score from a first model."""
         return self
+
+    def newton_steps(self, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For a pilot fit: a step for each row and its weight, whose weighted means improve the scores."""
+        return self.values - scores, weights
 
     def for_leak_checks(self) -> list[PlainTarget]:
         """What no column should give away."""

@@ -46,7 +46,7 @@ class Classes(Target):
             return f"{self.name!r} is taken for two classes."
         description = f"{self.name!r} is taken for {self.n_classes:,} classes in no order"
         if self.numbers is not None or (self.n_classes <= 12 and scale_order(self.classes)):
-            description += "; the task regression would use their order"
+            description += "; if it is a count or a rating, set the task to regression"
         return description + "."
 
     def encode(self, cells: pl.Series) -> np.ndarray:

@@ -132,9 +132,19 @@ class Hazards(Numbers):
         if not self.events.any():
             return replace(self, values=np.zeros(len(scores)))
         scores = scores - np.average(scores, weights=weights)
-        risks = np.exp(scores)
-        residuals = self.events - risks * cumulative_hazards(self.linear_values, risks, weights)
+        residuals = self.events - self._expected_events(scores, weights)
         return replace(self, values=scores + residuals / np.average(self.events, weights=weights))
+
+    def newton_steps(self, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their mean is 2 (observed - expected) / (observed + expected), a bounded log of the ratio."""
+        expected = self._expected_events(scores, weights)
+        sizes = (self.events + expected) / 2
+        return (self.events - expected) / sizes, weights * sizes
+
+    def _expected_events(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        risks = np.exp(scores)
+        # Nothing is expected of a row that left before the first event, but weights must be positive.
+        return np.maximum(risks * cumulative_hazards(self.linear_values, risks, weights), 1e-12)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, values=self.values[rows], times=self.times[rows], events=self.events[rows])
@@ -153,9 +163,7 @@ class Hazards(Numbers):
 
     def for_pictures(self) -> tuple[Target, str]:
         """Observed over expected events, as in the log-rank test."""
-        ones = np.ones(len(self.events))
-        # Nothing is expected of a row that left before the first event, but a weight must be positive.
-        expected = np.maximum(cumulative_hazards(self.linear_values, ones, ones), 1e-12)
+        expected = self._expected_events(np.zeros(len(self.events)), np.ones(len(self.events)))
         return Numbers(self.name, self.events / expected, own_weights=expected), "relative hazard"
 
     @property

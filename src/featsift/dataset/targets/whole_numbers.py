@@ -5,7 +5,7 @@ histogram says which to believe until the columns show otherwise.
 """
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 # Three values gain little from an order, and a third of all sets of three classes seem to have one.
 LEAST_VALUES = 4
@@ -32,7 +32,7 @@ def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, colu
         # A column that only tells a count of zero from the rest gives about 0.5. Many values are seldom
         # one hill by chance, so they get that benefit of the doubt.
         return disorder - 2 * error < (0.6 if len(numbers) > 5 else 0.3)
-    return disorder < 0.25 and disorder + error < 0.5
+    return disorder < 0.2 and disorder + error < 0.5
 
 
 def _is_one_hill(numbers: np.ndarray, counts: np.ndarray) -> bool:
@@ -44,14 +44,14 @@ def _is_one_hill(numbers: np.ndarray, counts: np.ndarray) -> bool:
         heights = heights[1:]
     rims = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
     # The root of a count has a standard error of a half.
-    return bool((np.sqrt(0.8 * rims) - np.sqrt(heights) < 2).all())
+    return bool((np.sqrt(0.8 * rims) - np.sqrt(heights) < 1.5).all())
 
 
 def _disorder(codes: np.ndarray, columns: np.ndarray) -> tuple[float, float] | None:
     """How unlike neighbouring values are, and its standard error; None if no column tells values apart.
 
-    It is von Neumann's ratio of the columns' means at each value, scaled so that means along a straight
-    line give 0 and means in random order give 1.
+    It is von Neumann's ratio of the columns' means at each value, scaled so that means that rise
+    steadily give 0 and means in random order give 1.
     """
     sizes = np.bincount(codes)
     common = np.flatnonzero(sizes >= LEAST_ROWS_PER_VALUE)
@@ -73,10 +73,14 @@ def _disorder(codes: np.ndarray, columns: np.ndarray) -> tuple[float, float] | N
         near = np.average(distances[..., are_neighbours], axis=-1, weights=weights[are_neighbours])
         return near / np.maximum(np.average(distances, axis=-1, weights=weights), 1e-12)
 
+    # The steps of a rating that is heaped at its ends are uneven, as its normal scores are.
+    normal_scores = ndtri((np.cumsum(sizes) - sizes / 2) / sizes.sum())
+    lines = np.array([np.arange(len(common)), normal_scores])
+    if_ordered = min(neighbours_over_all(np.square(lines[:, first] - lines[:, second])).max(), 0.9)
+
     def disorder(means: np.ndarray, noise: np.ndarray) -> np.ndarray:
         ratio = neighbours_over_all((np.square(means[..., first] - means[..., second]) - noise).mean(axis=-2))
-        if_straight = neighbours_over_all(np.square(second - first))
-        return ((ratio - if_straight) / (1 - if_straight)).clip(-2, 3)
+        return ((ratio - if_ordered) / (1 - if_ordered)).clip(-2, 3)
 
     redrawn = means + np.random.default_rng(0).normal(size=(50, *means.shape)) / np.sqrt(sizes)
     return float(disorder(means, noise)), float(disorder(redrawn, 2 * noise).std())

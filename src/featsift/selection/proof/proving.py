@@ -8,7 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Buckets, Rows, Split
-from featsift.models.linear.pilot import with_pilot_fit
+from featsift.models.pilot import with_pilot_fit
 from featsift.results import Notice, Proof
 from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.randomness import generator
