@@ -27,6 +27,8 @@ COLUMNS = {
 }
 
 
+# The checks' tables are made so that one column settles the class.
+@pytest.mark.filterwarnings("ignore:.*known at the time of prediction")
 @parametrize_with_checks([FeatureSelector()], expected_failed_checks=lambda _: WEIGHT_EQUIVALENCE)
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -288,3 +288,11 @@ def test_the_answer_without_a_suspect_stands_beside_the_headline():
     assert selection.summary.endswith("'fee' may give the answer away. Without it, keep 'n0'.")
     assert "or 1 without the possible leak" in str(selection)
     assert "or 1 without the possible leak" in selection.to_html()
+
+
+def test_copied_rows_hide_no_leak():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 40)), rng.normal(size=200)
+    X[:190, 39] = y[:190]
+    rows = np.arange(260) % 200
+    assert leaks(X[rows], y[rows], groups=rows) == [["x39"]]

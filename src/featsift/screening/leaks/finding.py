@@ -41,7 +41,13 @@ def _search_sample(dataset: Dataset, rng: np.random.Generator) -> Dataset:
     """In random order. A wide table gets fewer rows, unless it is sparse and each row shows little."""
     n_rows = 10_000 if dataset.is_sparse else int(np.clip(2**22 // dataset.values.shape[1], 500, 2_000))
     sample = dataset.sample(max(n_rows, 8 * dataset.target.n_classes), rng)
-    return sample.take(rng.permutation(sample.n_rows))
+    rows = rng.permutation(sample.n_rows)
+    groups = sample.rows.groups
+    if groups is not None and groups.max() >= max(30, sample.n_rows / 5):
+        # Copies of a row are neighbours in every column, so all would look telling. One of each will do.
+        _, first_of_group = np.unique(groups[rows], return_index=True)
+        rows = rows[np.sort(first_of_group)]
+    return sample.take(rows)
 
 
 def _linear_leaks(

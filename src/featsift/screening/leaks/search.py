@@ -72,6 +72,9 @@ class _TargetViews(NamedTuple):
                 outcomes(target),
             )
         scales = np.vstack([outputs, normalised_rows(mid_ranks(target.values[None]))])
+        # Unless the target is skewed, its ranks say the same.
+        if scales[0] @ scales[1] > 0.95:
+            scales = scales[:1]
         scales = (scales * np.sqrt(len(target.values))).astype(np.float32)
         return cls(target.values, share, 0, list(scales), 1.0, outputs, outcomes(target))
 
