@@ -11,11 +11,12 @@ SHARED_PARAMETERS = {
     "X": """X : table, array, sparse matrix or path
     A pandas, polars, Arrow or Dask table, a dict of columns, an array, or the path of a file or folder.
     Text, dates and gaps need no preparation. An array's columns are named `x0`, `x1` and so on.""",
-    "y": """y : array-like, str, int, Counts or Survival
+    "y": """y : array-like, str, int, Counts, Survival, or several of these
     The target: a value for each row, or the name or position of a column of `X`. `Counts` adds an exposure,
-    and `Survival` or scikit-survival's record array gives censored times.""",
-    "task": """task : {"classification", "regression", "count", "survival"}, optional
-    By default the target decides. The result says which was taken.""",
+    and `Survival` or scikit-survival's record array gives censored times. Several targets are a list of
+    any of these, a table or a 2-D array; `by_target` then holds each one's own result.""",
+    "task": """task : {"classification", "regression", "count", "survival"} or dict, optional
+    By default the target decides. The result says which was taken. Several targets take a dict, by name.""",
     "drop": """drop : list of str or int, optional
     Columns to leave out, by name or by position in `X`.""",
     "include": """include : list of str or int, optional

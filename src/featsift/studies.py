@@ -1,6 +1,6 @@
 """A study for each target that `y` holds: usually one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,13 @@ from featsift.study import SharedOptions, Study
 from featsift.tables.containers import HandedOver, Table, as_table
 from featsift.tables.naming import column_names
 
+# The task to load a target with, from its name if it is listed, the target itself, and the user's task.
+TaskRule = Callable[[str | None, Any, str | None], str | None]
+
+
+def _given_task(name: str | None, y: Any, task: str | None) -> str | None:
+    return task
+
 
 @dataclass(frozen=True, eq=False)
 class Studies:
@@ -30,20 +37,28 @@ class Studies:
     rows: Rows | None = None
 
     @classmethod
-    def load(cls, X: Any, y: Any, options: SharedOptions, **how: bool) -> "Studies":
+    def load(
+        cls, X: Any, y: Any, options: SharedOptions, task_of: TaskRule = _given_task, **how: bool
+    ) -> "Studies":
         """As `Study.load`, which takes `how`. The table is read once."""
+
+        def load_one(table: Any, target: Any, own: SharedOptions, name: str | None = None) -> Study:
+            return Study.load(table, target, replace(own, task=task_of(name, target, own.task)), **how)
+
         if not may_be_several(y):
-            return cls([Study.load(X, y, options, **how)])
+            return cls([load_one(X, y, options)])
         runner = options.runner()
         # All targets share one seed and one connection.
         options = replace(options, random_state=as_seed(options.random_state), client=runner.client)
-        source, notices, labels = as_source(X.take() if isinstance(X, HandedOver) else X, runner, _names_in(y))
+        if isinstance(X, HandedOver):
+            X = X.take()
+        source, notices, labels = as_source(X, runner, _names_in(y))
         table = as_table(source)
         targets = split_targets(table, y)
         if targets:
-            each = _load_each(source, table, targets, options, how)
+            each = _load_each(source, table, targets, options, load_one)
         else:
-            each = [Study.load(source, y, options, **how)]
+            each = [load_one(source, y, options)]
         for study in each:
             study.dataset.notices += map(without_cells, notices)
             study.dataset.column_labels = study.dataset.column_labels | labels
@@ -60,20 +75,29 @@ class Studies:
         """How many have any target."""
         return self.each[0].dataset.n_rows if self.rows is None else self.rows.count
 
-    @property
-    def column_names(self) -> list[str]:
-        """Those that are scored for any target, in input order. One may be constant in another's rows."""
-        scored = {name for study in self.each for name in study.dataset.names}
-        return [name for name in self.each[0].dataset.input_names if name in scored]
+    def positions(self) -> list[np.ndarray]:
+        """Of each of several targets' rows, among those that have any."""
+        assert self.input_rows is not None
+        return [np.searchsorted(self.input_rows, input_rows_of(study.dataset)) for study in self.each]
 
     def screened(self, include: Any) -> "Studies":
-        """A column that is only a label of the rows for one target is not scored for any."""
+        """All keep the same columns: those that vary in any target's rows, and label the rows of none."""
         each = [study.screened(include) for study in self.each]
-        labels = {}
+        if len(each) == 1:
+            return replace(self, each=each)
+        scored = {name for study in each for name in study.dataset.names}
+        labels: dict[str, Exclusion] = {}
         for study in each:
             carried = set(study.dataset.carried)
             labels |= {found.name: found for found in study.dataset.excluded if found.name in carried}
-        return replace(self, each=[_without_columns(study, labels) for study in each])
+        wanted = scored.difference(labels) or scored
+        for position, whole in enumerate(self.each):
+            lacking = wanted.difference(each[position].dataset.names)
+            if lacking:
+                included = whole.dataset.scored_names(include, "column to include")
+                each[position] = whole.screened([*included, *lacking])
+        unwanted = {name: found for name, found in labels.items() if name not in wanted}
+        return replace(self, each=[_without_columns(study, unwanted) for study in each])
 
 
 def input_rows_of(dataset: Dataset) -> np.ndarray:
@@ -89,7 +113,11 @@ def _names_in(y: Any) -> list[str]:
 
 
 def _load_each(
-    source: Any, table: Table, targets: Sequence[ListedTarget], options: SharedOptions, how: dict[str, bool]
+    source: Any,
+    table: Table,
+    targets: Sequence[ListedTarget],
+    options: SharedOptions,
+    load_one: Callable[..., Study],
 ) -> list[Study]:
     names = [target.name for target in targets]
     tasks = for_each_target(options.task, names, "task")
@@ -101,7 +129,7 @@ def _load_each(
         others = [name for name in of_targets if name not in target.columns]
         own_options = replace(options, task=task, scoring=scoring, drop=[*dropped, *others])
         try:
-            study = Study.load(source, target.y, own_options, **how)
+            study = load_one(source, target.y, own_options, target.name)
         except InputError as error:
             if len(targets) == 1 or repr(target.name) in str(error):
                 raise
@@ -141,7 +169,7 @@ def _rows_with_any_target(table: Table, each: list[Study], options: SharedOption
 def _without_columns(study: Study, unwanted: dict[str, Exclusion]) -> Study:
     dataset = study.dataset
     kept = [position for position, name in enumerate(dataset.names) if name not in unwanted]
-    if len(kept) in (0, len(dataset.names)):
+    if len(kept) == len(dataset.names):
         return study
     left_out = [name for name in dataset.names if name in unwanted]
     smaller = replace(

@@ -116,7 +116,7 @@ def test_a_stored_result_is_drawn_as_it_first_was(run, homes):
         (["rank", "nowhere.csv", "--target", "price"], "nowhere.csv"),
         (["rank", "homes.csv", "--target", "prize"], "Did you mean 'price'"),
         (["rank", "homes.csv"], "--target"),
-        ([*RANK, "--target", "size"], "one target at a time"),
+        ([*RANK, "--target", "size", "--task", "sise=count"], "Did you mean 'size'"),
         ([*RANK, "--method", "magic"], "magic"),
         ([*RANK, "--task", "guessing"], "guessing"),
         ([*RANK, "--encoding", "klingon"], "klingon"),

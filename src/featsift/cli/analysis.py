@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 import typer
 
-from featsift.cli.combined_roles import combine_roles, with_parts
+from featsift.cli.combined_roles import combine_roles, split_by_target, with_parts
 from featsift.cli.console import Console, opened_console
-from featsift.cli.files import check_outputs, named_targets, read, write_kept
+from featsift.cli.files import check_outputs, check_targets_fit, named_targets, read, write_kept
 from featsift.cli.options import OutputFlags, ProblemFlags, ReadingFlags, RunningFlags
 from featsift.cli.recorded_command import repeatable_command
 from featsift.errors import InputError
@@ -80,10 +80,6 @@ class Job:
 
     def _start(self, console: Console) -> None:
         """Refuse what is wrong before any file is read, and set up the threads or the Dask cluster."""
-        if len(set(self.targets)) > 1:
-            raise InputError(
-                "--target is given more than once. Run one target at a time, and --drop the rest."
-            )
         check_outputs([self.path, self.test_path], table=self.out, page=self.output.report)
         running = self.running
         self.runner = Runner.create(running.n_jobs, running.client, console.progress, running.memory)
@@ -103,20 +99,29 @@ class Job:
     def _read_for_selecting(self, options: dict[str, Any], console: Console) -> _Arguments:
         file = self._read(self.path, console)
         if self.out is not None:
-            check_rows_fit(file, find_target(self.targets[0], file.table.columns), self.out)
+            targets = self._find_targets(file)
+            check_targets_fit(targets, self.out)
+            check_rows_fit(file, targets[0], self.out)
             self.file_to_cut = file
         if self.test_path is not None:
             options["test"] = self._read(self.test_path, console, like=file).table
         return self._arguments(file, options)
 
     def _arguments(self, file: TableFile, own_options: dict[str, Any]) -> _Arguments:
-        target = find_target(self.targets[0], file.table.columns)
+        first, *others = self._find_targets(file)
         given = vars(self.problem) | vars(self.running) | own_options
         # One connection serves both the reading and the analysis.
         given["client"] = self.runner.client
         options = {name: value for name, value in given.items() if value is not None}
         combined_columns = combine_roles(file.table, options)
-        return _Arguments(HandedOver(file.table), with_parts(target, options), options, combined_columns)
+        y = with_parts(first, options)
+        if others:
+            y = [y, *others]
+            split_by_target(options, [first, *others])
+        return _Arguments(HandedOver(file.table), y, options, combined_columns)
+
+    def _find_targets(self, file: TableFile) -> list[str]:
+        return list(dict.fromkeys(find_target(text, file.table.columns) for text in self.targets))
 
     def _analyse(
         self, function: Callable[..., Analysis], arguments: _Arguments, console: Console

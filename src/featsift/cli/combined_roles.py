@@ -1,5 +1,6 @@
 """Options that name several columns, where the library takes one argument."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -23,6 +24,20 @@ def with_parts(target: str, options: dict[str, Any]) -> Any:
     if exposure is not None:
         return Counts(target, exposure)
     return target if event is None else Survival(target, event)
+
+
+def split_by_target(options: dict[str, Any], targets: list[str]) -> None:
+    """`--task` and `--scoring` may be given for some of several targets, as `COL=VALUE,COL=VALUE`."""
+    for keyword in "task", "scoring":
+        text = options.get(keyword, "")
+        if "=" not in text:
+            continue
+        # A name may hold commas, but a value holds none.
+        pairs = re.findall(r"(.+?)=([^,=]+)(?:,|$)", text)
+        if ",".join(map("=".join, pairs)) != text:
+            raise InputError(f"--{keyword} is {text!r}. Give one value, or COL=VALUE,COL=VALUE.")
+        role = f"target in --{keyword}"
+        options[keyword] = {find_column(name, targets, role): value.strip() for name, value in pairs}
 
 
 def combine_roles(table: Any, options: dict[str, Any]) -> dict[str, str]:

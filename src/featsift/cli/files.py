@@ -75,6 +75,11 @@ def named_targets(targets: Sequence[str]) -> list[str]:
     return [text for text in targets if not text.strip().isdecimal() and text.strip().lower() != "last"]
 
 
+def check_targets_fit(targets: Sequence[str], out: str) -> None:
+    if len(targets) > 1 and output_form(out) == "svmlight":
+        raise InputError("svmlight holds only one target. End the name in .csv, .parquet or .xlsx.")
+
+
 def write_kept(result: Selection, file: TableFile, out: str, console: Console) -> str:
     """Write the kept columns and whichever of the target and the carried ones the file has.
 
@@ -90,16 +95,19 @@ def write_kept(result: Selection, file: TableFile, out: str, console: Console) -
             f"The file lacks the kept {noun} {quoted(unmentioned, most=20)}. "
             "Check that it is the right file, and that its header was read (--header)."
         )
-    target = matching_names([result.target], present).get(result.target)
+    targets = list(matching_names(result.targets, present).values())
+    check_targets_fit(targets, out)
     carried = [name for name in matching_names(result.carried, present).values() if name not in kept.values()]
-    wanted = {*kept.values(), *carried, target}
+    wanted = {*kept.values(), *carried, *targets}
     with console.stage("Writing"):
         names = [name for name in present if name in wanted] + unmentioned
-        as_text = write_columns(file, names, out, target=target)
+        as_text = write_columns(file, names, out, target=targets[0] if targets else None)
 
     contents = counted(len(result.kept), "kept column")
-    if target:
-        contents += " and the target"
+    if targets:
+        contents += (
+            " and the target" if len(result.targets) == 1 else f" and {counted(len(targets), 'target')}"
+        )
     message = f"Wrote {out}: {counted(file.table.shape[0], 'row')} of {contents}."
     if carried:
         message += f" Carried along, not for training: {listed(carried)}."
@@ -122,11 +130,12 @@ def matching_names(wanted: list[str], present: list[str]) -> dict[str, str]:
 
 def _check_numbered_columns(result: Selection, present: list[str]) -> None:
     """Without a header, a name is only a position, which shifts if the file lacks an earlier column."""
-    original = {result.target, *result.names, *(exclusion.name for exclusion in result.excluded)}
+    original = {*result.targets, *result.names, *(exclusion.name for exclusion in result.excluded)}
     if not all(re.fullmatch(r"x\d+", name) for name in original):
         return
     numbered = present == [f"x{position}" for position in range(len(present))]
-    lacks_only_the_last = original - set(present) == {result.target} and len(present) == len(original) - 1
+    lacking = original - set(present)
+    lacks_only_the_last = lacking == set(result.targets) and len(present) == len(original) - len(lacking)
     if numbered and len(present) != len(original) and not lacks_only_the_last:
         raise InputError(
             f"The file has no header and {counted(len(present), 'column')}, where the selection's had "

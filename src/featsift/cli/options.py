@@ -29,7 +29,10 @@ TableArgument = Annotated[
 ]
 ResultArgument = Annotated[str, typer.Argument(metavar="RESULT.json", help="What --json printed.")]
 TargetColumns = Annotated[
-    list[str], _problem("--target -t", "COL", "The column to predict: a name, a position from 1, or 'last'.")
+    list[str],
+    _problem(
+        "--target -t", "COL", "The column to predict: a name, a position from 1, or 'last'. Can repeat."
+    ),
 ]
 Top = Annotated[
     int | None,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featsift.dataset.roles import check_alignment, row_values
+from featsift.dataset.targets import target_roles
 from featsift.errors import InputError
 from featsift.tables.containers import Table, as_table, is_dask, is_sparse
 from featsift.tables.naming import column_name, names_a_column
@@ -23,7 +24,7 @@ def may_be_several(y: Any) -> bool:
         return True
     if hasattr(y, "columns"):
         return len(y.columns) > 1
-    shape = () if is_dask(y) else getattr(y, "shape", ())
+    shape: tuple[int, ...] = () if is_dask(y) else getattr(y, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 
@@ -90,12 +91,11 @@ def _columns_of(table: Table, y: Any) -> list[ListedTarget]:
 
 def _listed(table: Table, member: Any, default_name: str, is_renamed: bool = False) -> ListedTarget:
     """A column of the table keeps its name, by which a test table or another file must be able to give it."""
-    is_composite = hasattr(member, "by_role") or getattr(getattr(member, "dtype", None), "names", None)
-    if not is_composite and not names_a_column(member):
+    roles, task = target_roles(member, None)
+    if task is None and not names_a_column(member):
         series = row_values(table, member, "target")
         name = default_name if is_renamed else series.name or default_name
         return ListedTarget(name, series.alias(name), [])
-    roles = member.by_role() if hasattr(member, "by_role") else {"target": member}
     named = {role: given for role, given in roles.items() if names_a_column(given)}
     columns = {role: column_name(given, table.names, role) for role, given in named.items()}
     own_name = None if is_renamed else getattr(roles["target"], "name", None)

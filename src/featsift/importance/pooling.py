@@ -41,6 +41,7 @@ def mean_importance(studies: Studies, results: Sequence[Importance], scales: Seq
         unit=pooled_unit([result.unit for result in results], scales),
         interval=first.interval,
         task=SEVERAL_TARGETS,
+        target_description=" ".join(result.target_description for result in results),
         n_rows=studies.n_rows,
         clusters=pooled_clusters([result.clusters for result in results], scale_of_key),
         warnings=pooled_notices({name: result.warnings for name, result in by_target.items()}),
@@ -65,15 +66,19 @@ def score_range(guess_score: float) -> float:
     return max(1 - guess_score, 1e-6)
 
 
-def effect_scale(dataset: Dataset, of_changes: bool = True) -> float:
-    """The spread of what a linear model predicts. Effects on a logarithm have no unit, and need none."""
+def effect_scale(dataset: Dataset, effects: Sequence[float] = (), of_changes: bool = True) -> float:
+    """The target's spread on the scale of its linear model, whose `effects` are per standard deviation."""
     if of_changes:
         dataset = prewhiten(dataset, LONG_MEMORY)
-    if dataset.target.linear_loss == "squared":
+    target = dataset.target
+    if target.linear_loss == "squared":
         return target_spread(dataset)
-    if dataset.target.n_classes:
-        return pi / sqrt(3)  # the standard deviation of the logistic distribution
-    return 1.0
+    if target.linear_loss == "poisson":
+        # An effect on the logarithm is a share of the mean.
+        return target_spread(dataset) / float(target.guess(dataset.weights)[0])
+    # Classes and hazards follow a latent number: the model's score, plus logistic or extreme-value noise.
+    noise = pi**2 / 3 if target.n_classes else pi**2 / 6
+    return sqrt(noise + np.square(effects).sum())
 
 
 def target_spread(dataset: Dataset) -> float:

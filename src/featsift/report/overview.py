@@ -8,6 +8,7 @@ import numpy as np
 
 from featsift.report import sentences
 from featsift.report.measures import ONLY_SCORE, Measure, analysis_measures, importance_measure
+from featsift.report.targets import TargetView, proof_sentences, served_by
 from featsift.report.text import counted, listed, number, sentence
 from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import Analysis, Cluster, ColumnResult, Importance, LassoCurve, Notice, Score, Selection
@@ -36,6 +37,7 @@ class Overview:
     lasso: LassoCurve | None = None
     lasso_scale: str = "Standardised coefficient"
     warnings: list[Notice] = field(default_factory=list)
+    targets: list[TargetView] = field(default_factory=list)  # if there are several
 
     def problem(self, task_hint: str = "") -> str:
         """The task, rows and classes as a sentence, with `task_hint` after the task's name."""
@@ -81,10 +83,29 @@ class Overview:
 
 def overview(result: Result) -> Overview:
     if isinstance(result, Analysis):
-        return _analysis_overview(result)
-    if isinstance(result, Importance):
-        return _importance_overview(result)
-    return _lasso_path_overview(result)
+        view = _analysis_overview(result)
+    elif isinstance(result, Importance):
+        view = _importance_overview(result)
+    else:
+        view = _lasso_path_overview(result)
+    view.targets = [_target_view(result, name) for name in result.by_target]
+    if view.targets:
+        view.target_description = ""  # each has its own
+    return view
+
+
+def _target_view(result: Result, name: str) -> TargetView:
+    own = result.by_target[name]
+    view = overview(own)
+    return TargetView(
+        name=name,
+        problem=view.problem(),
+        evidence=proof_sentences(own) if isinstance(own, Selection) else view.evidence,
+        measure=view.main_measure if view.measures else None,
+        columns={column.name: column for column in view.columns},
+        served_by=served_by(result, name) if isinstance(result, Analysis) else "",
+        proof=own.proof if isinstance(own, Selection) else None,
+    )
 
 
 def _analysis_overview(result: Analysis) -> Overview:
@@ -108,7 +129,7 @@ def _analysis_overview(result: Analysis) -> Overview:
         view.evidence = sentences.selection_evidence(result)
         kept = set(result.kept)
         view.kept = [column for column in result.columns if column.name in kept]
-        if result.proof:
+        if result.proof and not result.by_target:
             view.proof_terms = sentences.proof_terms(result.proof)
     else:
         view.headline = sentences.ranking_headline(result)
@@ -157,7 +178,9 @@ def _lasso_path_overview(path: "LassoPath") -> Overview:
         evidence=evidence,
         target_description=path.target_description,
         lasso=curve,
-        lasso_scale="Coefficient, in the column's own units",
+        lasso_scale="Mean size over the targets"
+        if path.by_target
+        else "Coefficient, in the column's own units",
         warnings=path.warnings,
     )
 
@@ -178,6 +201,6 @@ def _leading_paths(path: "LassoPath", most: int = 30) -> LassoCurve:
         cv_loss=[] if path.cv_loss is None else path.cv_loss.tolist(),
         cv_error=[] if path.cv_error is None else path.cv_error.tolist(),
         alpha=path.alpha or 0.0,
-        loss=LOSSES[path.loss].title,
+        loss="loss, as a share of that at the largest penalty" if path.by_target else LOSSES[path.loss].title,
         coefficients=coefficients,
     )

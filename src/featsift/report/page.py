@@ -1,5 +1,6 @@
 """One self-contained HTML page, and the shorter form that notebooks show."""
 
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from typing import Any
@@ -8,10 +9,10 @@ import jinja2
 from markupsafe import Markup
 
 from featsift.report import curves, page_charts, text, vocabulary
-from featsift.report.overview import Result, overview
-from featsift.report.page_profiles import target_profiles
+from featsift.report.overview import Overview, Result, overview
+from featsift.report.page_profiles import Profiles, target_profiles
 from featsift.report.page_table import every_column
-from featsift.results import Analysis, Selection
+from featsift.results import Analysis, ColumnResult, Selection
 from featsift.results.disclosure import without_cells
 from featsift.version import __version__
 
@@ -25,7 +26,7 @@ def page(result: Result, path: str | PathLike[str] | None = None) -> str:
         view=view,
         analysis=analysis,
         selection=result if isinstance(result, Selection) else None,
-        profiles=target_profiles(analysis, view) if analysis else None,
+        profiled=_profiled(analysis, view) if analysis else [],
         table=every_column(view, has_kinds=analysis is not None),
         verdict_of={column.name: column.verdict for column in view.columns},
         version=analysis.package_version if analysis else __version__,
@@ -33,6 +34,19 @@ def page(result: Result, path: str | PathLike[str] | None = None) -> str:
     if path is not None:
         _write(html, path)
     return html
+
+
+def _profiled(analysis: Analysis, view: Overview) -> list[tuple[Analysis, Profiles]]:
+    """The result with its pictures, or each of its first targets with a few."""
+    if not analysis.by_target:
+        return [(analysis, target_profiles(analysis, view))]
+    first = list(analysis.by_target.values())[:12]
+    return [(own, target_profiles(own, Overview(headline="", columns=_by_rank(own)), 4)) for own in first]
+
+
+def _by_rank(own: Analysis) -> list[ColumnResult]:
+    """Without verdicts, which would put the columns that are kept for other targets first."""
+    return [replace(column, verdict=None) for column in own.columns if column.profile]
 
 
 def notebook_cell(result: Result) -> str:

@@ -53,6 +53,7 @@ def every_column(view: Overview, has_kinds: bool) -> ColumnTable:
         field("Column", "name", lambda column: printable(column.name)),
         field("Label", "reason", lambda column: printable(view.labels.get(column.name, ""))),
         field("Verdict", "verdict", lambda column: VERDICTS[column.verdict].label if column.verdict else ""),
+        field("Serves", "word", lambda column: printable(listed(column.serves, 3))),
         field("Reason", "reason", _reason),
         field("q-value", "number", lambda column: q_value(column.q_value)),
         field("Chosen", "number", lambda column: percent(column.chosen_share)),

@@ -7,9 +7,6 @@ from featsift.report.text import counted, listed, number_format, score_format
 from featsift.report.vocabulary import metric_name
 from featsift.results import Analysis, ColumnResult, Proof, Selection
 
-# More targets than this do not fit side by side.
-MOST_SIDE_BY_SIDE = 6
-
 
 @dataclass(frozen=True)
 class TargetView:
@@ -43,11 +40,18 @@ def served_by(result: Analysis, target: str) -> str:
     if not isinstance(result, Selection):
         if any(notice.code == "no_better_than_guessing" for notice in own.warnings):
             return ""
-        return f"Highest: {listed(own.names[: min(3, max(1, len(own.columns) // 2))])}."
+        clear = [column.name for column in own.columns[:3] if _is_clear(column)]
+        return f"Highest: {listed(clear or own.names[:1])}."
     kept = set(result.kept)
     serving = {column.name for column in result.columns if column.name in kept and target in column.serves}
     names = [name for name in own.names if name in serving]
     return f"Served by {listed(names, 12)}." if names else "No kept column serves it."
+
+
+def _is_clear(column: ColumnResult) -> bool:
+    """Whether a score stands well above zero. Plain Gini and SHAP do so for noise too."""
+    scores = [score for key, score in column.scores.items() if key not in ("gini", "shap")]
+    return any(score.low > score.value / 3 > 0 for score in scores)
 
 
 def proof_sentences(own: Selection) -> list[str]:

@@ -3,6 +3,7 @@
 from featsift.report.lines import Line, Screen, plain
 from featsift.report.overview import Overview, Result, overview
 from featsift.report.terminal_table import column_table
+from featsift.report.terminal_targets import scores_by_target, target_lines
 from featsift.report.text import capitalised, cluster_label, counted, listed, number
 from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import Cluster, ColumnResult, Notice
@@ -23,7 +24,7 @@ def as_text(result: Result) -> str:
 def result_lines(result: Result, screen: Screen, top: int) -> list[Line]:
     """What the command line prints, with the `top` leading columns, or all for 0."""
     view = overview(result)
-    answer = _answer(view, screen, task_hint=" (--task overrides)")
+    answer = _answer(view, screen, task_hint="" if view.targets else " (--task overrides)")
     return answer + _details(view, screen, top, how_to_see_all="--top 0 shows all")
 
 
@@ -43,7 +44,7 @@ def _answer(view: Overview, screen: Screen, task_hint: str = "") -> list[Line]:
     for text in view.proof_terms, view.problem(task_hint):
         if text:
             lines += screen.paragraph(text, "dim")
-    return lines
+    return lines + target_lines(view.targets, screen)
 
 
 def _details(view: Overview, screen: Screen, top: int, how_to_see_all: str) -> list[Line]:
@@ -61,6 +62,8 @@ def _details(view: Overview, screen: Screen, top: int, how_to_see_all: str) -> l
         lines += [[], *column_table(view, shown, screen)]
     if n_hidden:
         lines += screen.paragraph(f"... and {counted(n_hidden, 'more column')} ({how_to_see_all})", "dim")
+    if not view.verdicts:
+        lines += scores_by_target(view.targets, shown, screen)
     key = _verdict_key(view) if view.verdicts else _score_key(view)
     for entries in (
         _labels(view, shown),

@@ -29,12 +29,15 @@ class _Field:
     overhang: int = 0  # how much of the title may stand over the names, or over the bar
 
     def __post_init__(self) -> None:
-        self.width = max([len(self.title) - self.overhang, *map(len, self.cells)])
+        self.width = max([len(self.title) - self.overhang, *map(cell_len, self.cells)])
 
 
 def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[Line]:
     names = [screen.safe(column.name) for column in columns]
     fields = _verdict_fields(view, columns) if view.verdicts else _score_fields(view, columns)
+    if any(column.serves for column in columns):
+        served = [screen.safe(_served(column, len(view.targets))) for column in columns]
+        fields.insert(1, _Field("Serves", served, align_right=False))
     if any(column.cluster is not None for column in columns):
         labels = ["" if column.cluster is None else cluster_label(column.cluster) for column in columns]
         fields.insert(0, _Field("Cluster", labels, overhang=6))
@@ -58,6 +61,13 @@ def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) ->
                 line.append((" " + screen.bar(field.shares[row], bar_width), style))
         lines.append(line)
     return lines
+
+
+def _served(column: ColumnResult, n_targets: int) -> str:
+    if len(column.serves) == n_targets:
+        return "all"
+    names = ", ".join(column.serves)
+    return names if cell_len(names) <= 22 else f"{len(column.serves)} of {n_targets}"
 
 
 def _header(fields: list[_Field], name_width: int, bar_width: int) -> str:

@@ -1,6 +1,7 @@
 """The results of `rank` and `select`, and their JSON form."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 from os import PathLike
@@ -80,7 +81,11 @@ settings : dict
 command : str or None
     The command line that repeats it, if one was used.
 frame_library : str
-    The kind of table that `to_frame` returns."""
+    The kind of table that `to_frame` returns.
+by_target : dict
+    Of several targets, a result of this kind for each, by name. Empty for one target.
+targets : list of str
+    The name of each target."""
 
 
 class UnknownColumnError(InputError, KeyError):
@@ -116,6 +121,12 @@ class Analysis(Displayable):
     settings: dict[str, Any] = field(default_factory=dict)
     command: str | None = None
     frame_library: str = "polars"
+    by_target: Mapping[str, "Analysis"] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> list[str]:
+        """The name of each target."""
+        return list(self.by_target) or [self.target]
 
     @property
     def names(self) -> list[str]:
@@ -131,7 +142,7 @@ class Analysis(Displayable):
         for exclusion in self.excluded:
             if exclusion.name == name:
                 raise UnknownColumnError(f"The column {name!r} was not scored: {exclusion.reason}.")
-        if name == self.target:
+        if name in self.targets:
             raise UnknownColumnError(f"The column {name!r} is the target, which is not scored.")
         try:
             return self[find_column(name, self.names)]
@@ -188,6 +199,11 @@ class Analysis(Displayable):
             table[method] = [score.value if score else None for score in scores]
             table[f"{method}_low"] = [score.low if score else None for score in scores]
             table[f"{method}_high"] = [score.high if score else None for score in scores]
+        for target, own in self.by_target.items():
+            scores_of = {column.name: column.scores for column in own.columns}
+            for method in own.units:
+                scores = [scores_of.get(name, {}).get(method) for name in self.names]
+                table[f"{method} for {target}"] = [score.value if score else None for score in scores]
         return table | self._column_fields(
             "lasso_sign", "cluster", "missing_share", "direction", "direction_level"
         )
@@ -214,6 +230,8 @@ class Ranking(Analysis):
     >>> sorted(ranking.names[:2])
     ['x2', 'x3']
     """
+
+    by_target: Mapping[str, "Ranking"] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, repr=False)
@@ -268,6 +286,7 @@ class Selection(Analysis):
     proof_on_new_groups: Proof | None = None
     effects_over_time: list[EffectOverTime] = field(default_factory=list)
     path: list[PathPoint] = field(default_factory=list)
+    by_target: Mapping[str, "Selection"] = field(default_factory=dict)
 
     def best(self, n_columns: int) -> list[str]:
         """The best set of so many columns, at once, from `path`.
@@ -340,7 +359,10 @@ class Selection(Analysis):
         return take_named(X, self.kept, len(self.columns) + len(self.excluded))
 
     def _table(self) -> dict[str, Any]:
-        return super()._table() | self._column_fields("verdict", "q_value", "reason", "chosen_share")
+        table = super()._table() | self._column_fields("verdict", "q_value", "reason", "chosen_share")
+        for target in self.by_target:
+            table[f"serves {target}"] = [target in column.serves for column in self.columns]
+        return table
 
 
 def load_result(path: str | PathLike[str]) -> Ranking | Selection:
@@ -381,7 +403,8 @@ def load_result(path: str | PathLike[str]) -> Ranking | Selection:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not a featsift result ({error}); write one with --json.") from error
-    fault = next(inconsistencies(result.columns, result.clusters, result.lasso_path), None)
-    if fault:
-        raise InputError(f"{path} is damaged: {fault}. Write it again with --json.")
+    for part in result, *result.by_target.values():
+        fault = next(inconsistencies(part.columns, part.clusters, part.lasso_path), None)
+        if fault:
+            raise InputError(f"{path} is damaged: {fault}. Write it again with --json.")
     return result

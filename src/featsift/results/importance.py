@@ -39,6 +39,8 @@ class Importance(Displayable):
         What you should know about the table or the answer.
     frame_library : str
         The kind of table that `to_frame` returns.
+    by_target : dict of Importance
+        Of several targets, the result for each, by name. The scores above are then their means.
 
     Examples
     --------
@@ -66,6 +68,8 @@ class Importance(Displayable):
     clusters: list[Cluster] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     frame_library: str = "polars"
+    by_target: dict[str, "Importance"] = field(default_factory=dict)
 
     def _table(self) -> dict[str, Any]:
-        return {"name": self.names, "value": self.values, "low": self.low, "high": self.high}
+        table = {"name": self.names, "value": self.values, "low": self.low, "high": self.high}
+        return table | {f"value for {name}": own.values for name, own in self.by_target.items()}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Task = str  # that of a kind of target, such as "classification" or "regression"
+SEVERAL_TARGETS = "several targets"  # the task of a result whose `by_target` has the rest
 Kind = Literal["numeric", "categorical", "datetime", "text"]
 Verdict = Literal["keep", "suspect", "redundant", "weak", "no_evidence"]
 
@@ -162,6 +163,8 @@ class ColumnResult:
         profile shows no clear trend or turns back. Also from `rank`.
     direction_level : str or None
         Of a category with two levels, the one that `direction` and `lasso_sign` refer to.
+    serves : list of str
+        Of several targets, those that it carries signal for or is kept for.
 
     Examples
     --------
@@ -189,6 +192,7 @@ class ColumnResult:
     stand_ins: list[str] = field(default_factory=list)
     direction: int = 0
     direction_level: str | None = None
+    serves: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,41 @@
 """From a raw table to a Selection."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from featsift.dataset import FeatureGroupsLike
+from featsift.dataset import Dataset, FeatureGroupsLike
 from featsift.dataset.columns import Column
+from featsift.dataset.target_lists import for_each_target
 from featsift.dataset.targets import target_roles
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.ranking import rank_for_selection
 from featsift.keywords import corrects_keywords
 from featsift.models.pilot import with_pilot_fit
-from featsift.results import Selection
+from featsift.results import Ranking, Selection
 from featsift.results.records import Task
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
-from featsift.selection.choosing import choose
+from featsift.selection.choosing import check_exact_size, choose
 from featsift.selection.judges.criterion import Criterion
 from featsift.selection.judges.default import DefaultJudge
 from featsift.selection.judges.judge import Judge
 from featsift.selection.judges.scoring import metric_name
-from featsift.selection.plan import Plan, exact_twins, whole_feature_groups
-from featsift.selection.proof.held_out_table import encode_test
-from featsift.selection.proof.proving import proof_splits, prove_by_folds, prove_on_test
+from featsift.selection.plan import Plan, shared_twins, whole_feature_groups
+from featsift.selection.proof.proving import ProofSplits, proof_splits, prove_by_folds, prove_on_test
 from featsift.selection.proof.recurring_groups import with_other_groups
 from featsift.selection.relevance import STRATEGIES, find_strategy
 from featsift.selection.reporting import build_selection
+from featsift.selection.several.rows import encode_tests, rows_to_split
+from featsift.selection.several.selecting import select_for_all
+from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 
@@ -86,7 +90,7 @@ def select(
         The most columns to keep, forced and suspect ones included.
     n_columns : int, optional
         Keep exactly this many.
-    estimator : scikit-learn classifier or regressor, optional
+    estimator : scikit-learn classifier or regressor, or a dict of them by target, optional
         The model that compares the sets and gives the proof; by default, boosted trees blended with ridge
         regression. It is given a table with your names and categories, if it takes one.
     cv : int, splitter or list of pairs of rows, optional
@@ -102,7 +106,7 @@ def select(
     $groups
     $time
     $feature_groups
-    scoring : str or callable, optional
+    scoring : str, callable, or a dict of them by target, optional
         A scikit-learn scorer. By default R2, accuracy, for unequal classes the area under the ROC curve,
         for counts the Poisson deviance, and for survival "concordance".
     $keep_codes
@@ -136,83 +140,105 @@ def select(
     _check_options(fdr, tolerance, cv, test, proof)
     _check_size_options(max_columns, n_columns)
 
-    # Read the table, and leave out identifiers and constants.
-    study = Study.load(
-        X, y, replace(options, task=_task(y, task, estimator)), in_own_units=estimator is not None
-    )
-    all_columns = study.dataset.columns
-    forced_names = study.dataset.scored_names(keep, "column to keep")
-    study = study.screened(study.dataset.scored_names(include, "column to include") + forced_names)
-    dataset, seed, runner = study.dataset, study.seed, study.runner
-    forced = whole_feature_groups(study, forced_names)
+    # Read the table, and leave out identifiers and constants. There is a study for each target.
+    studies = Studies.load(X, y, options, partial(_task, estimator), in_own_units=estimator is not None)
+    whole = studies.each[0].dataset
+    all_columns, forced_names = whole.columns, whole.scored_names(keep, "column to keep")
+    studies = studies.screened(whole.scored_names(include, "column to include") + forced_names)
+    del whole
+    first = studies.each[0]
+    forced = whole_feature_groups(first, forced_names)
 
     # What could be refused is settled before the long work.
     _check_room(forced, max_columns, n_columns)
-    test_rows = None if test is None else encode_test(test, dataset, runner)
-    splits = proof_splits(dataset, cv, seed) if proof and test is None else None
-    criterion = Criterion(
-        judge=_judge(estimator, study, all_columns),
-        scoring=dataset.target.default_metric(dataset.weights) if scoring is None else scoring,
-        is_scoring_chosen=scoring is not None,
-        tolerance=None if tolerance is None else float(tolerance),
-    )
+    tests = None if test is None else encode_tests(test, studies)
+    splits = proof_splits(rows_to_split(studies), cv, first.seed) if proof and test is None else None
+    estimators = for_each_target(estimator, studies.names, "model")
+    criteria = [
+        _criterion(study, own_estimator, tolerance, all_columns)
+        for study, own_estimator in zip(studies.each, estimators, strict=True)
+    ]
 
     # Rank the columns, and set aside possible leaks and exact twins.
-    dataset.binned(runner)
-    ranking = rank_for_selection(study, lasso_only=not STRATEGIES[strategy].needs_forest)
-    suspect = whole_feature_groups(study, [name for leak in study.leaks for name in leak.columns]) & ~forced
+    rankings = []
+    for study, criterion, own_estimator in zip(studies.each, criteria, estimators, strict=True):
+        study.dataset.binned(study.runner)
+        ranking = rank_for_selection(study, lasso_only=not STRATEGIES[strategy].needs_forest)
+        ranking.settings = {
+            "strategy": strategy,
+            "fdr": float(fdr),
+            "tolerance": criterion.tolerance,
+            "keep": forced_names,
+            "max_columns": None if max_columns is None else int(max_columns),
+            "n_columns": None if n_columns is None else int(n_columns),
+            "estimator": None if own_estimator is None else " ".join(repr(own_estimator).split()),
+            "scoring": metric_name(criterion.scoring),
+            "proof": bool(proof),
+            "weighted": study.dataset.has_given_weights,
+            "grouped": "group" in study.dataset.role_names,
+            "timed": "time" in study.dataset.role_names,
+            "declined": list(study.dataset.declined_roles),
+        }
+        rankings.append(ranking)
+    leaks = [name for study in studies.each for leak in study.leaks for name in leak.columns]
+    suspect = whole_feature_groups(first, leaks) & ~forced
     plan = Plan(
         strategy=find_relevant,
         fdr=float(fdr),
-        criterion=criterion,
+        criterion=criteria[0],
         max_columns=None if max_columns is None else int(max_columns),
         n_columns=None if n_columns is None else int(n_columns),
-        feature_group_of_column=study.feature_groups.of_column,
+        feature_group_of_column=first.feature_groups.of_column,
         forced=forced,
         suspect=suspect,
-        twin_of=exact_twins(study, forced, suspect),
+        twin_of=shared_twins(studies.each, forced, suspect),
     )
 
-    if suspect.any():
-        dataset = with_pilot_fit(dataset, seed, runner, ~suspect)
+    is_tested = STRATEGIES[strategy].tests_against_chance
+    if len(studies.each) == 1:
+        return _select_for_one(first, rankings[0], plan, tests[0] if tests else None, splits, is_tested)
+    plans = [replace(plan, criterion=criterion) for criterion in criteria]
+    return select_for_all(studies, rankings, plans, tests, splits, is_tested)
+
+
+def _select_for_one(
+    study: Study,
+    ranking: Ranking,
+    plan: Plan,
+    test: Dataset | None,
+    splits: ProofSplits | None,
+    is_tested: bool,
+) -> Selection:
+    dataset, seed, runner = study.dataset, study.seed, study.runner
+    if plan.suspect.any():
+        dataset = with_pilot_fit(dataset, seed, runner, ~plan.suspect)
     choice = choose(dataset, plan, seed, runner, with_path=True)
-    if n_columns is not None and choice.kept.sum() != n_columns:
-        raise InputError(
-            f"The best feature groups do not add up to exactly {n_columns:,} columns; ask for another "
-            "number, or give it as the most columns to keep."
-        )
+    check_exact_size(plan, choice.kept)
 
     proven = None
-    if test_rows is not None:
-        proven = prove_on_test(dataset, test_rows, plan, choice.kept, seed, runner)
+    if test is not None:
+        proven = prove_on_test(dataset, test, plan, choice.kept, seed, runner)
     elif splits is not None:
         proven = prove_by_folds(dataset, plan, choice.kept, splits, seed, runner)
         if splits.are_random:
             proven = with_other_groups(proven, dataset, plan, choice.kept, seed, runner)
+    return build_selection(study, ranking, plan, choice, proven, is_tested)
 
-    selection = build_selection(
-        study, ranking, plan, choice, proven, STRATEGIES[strategy].tests_against_chance
+
+def _criterion(study: Study, estimator: Any, tolerance: float | None, all_columns: list[Column]) -> Criterion:
+    dataset = study.dataset
+    return Criterion(
+        judge=_judge(estimator, study, all_columns),
+        scoring=dataset.target.default_metric(dataset.weights) if study.scoring is None else study.scoring,
+        is_scoring_chosen=study.scoring is not None,
+        tolerance=None if tolerance is None else float(tolerance),
     )
-    selection.settings = {
-        "strategy": strategy,
-        "fdr": plan.fdr,
-        "tolerance": criterion.tolerance,
-        "keep": forced_names,
-        "max_columns": plan.max_columns,
-        "n_columns": plan.n_columns,
-        "estimator": None if estimator is None else " ".join(repr(estimator).split()),
-        "scoring": metric_name(criterion.scoring),
-        "proof": bool(proof),
-        "weighted": dataset.has_given_weights,
-        "grouped": "group" in study.dataset.role_names,
-        "timed": "time" in study.dataset.role_names,
-        "declined": list(study.dataset.declined_roles),
-    }
-    return selection
 
 
-def _task(y: Any, task: Task | None, estimator: Any) -> Task | None:
-    """An estimator says whether the target holds classes."""
+def _task(estimator: Any, name: str | None, y: Any, task: Task | None) -> Task | None:
+    """An estimator says whether the target holds classes. Several targets may each have their own."""
+    if isinstance(estimator, Mapping) and name is not None:
+        estimator = estimator.get(name)
     if estimator is None:
         return task
     # scikit-learn is slow to import, so only a run with an estimator does.

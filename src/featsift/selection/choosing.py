@@ -6,6 +6,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.resampling.rows import dense_ranks
+from featsift.errors import InputError
 from featsift.results import CurvePoint, EffectOverTime, Notice, PathPoint
 from featsift.results.path import best_columns
 from featsift.runtime.parallel import Runner, single_threaded_blas
@@ -49,7 +50,7 @@ def weigh_evidence(
     part: Dataset, plan: Plan, columns: np.ndarray, seed: int, runner: Runner, given_forced: bool = True
 ) -> Evidence:
     """Ask the strategy about `part`, which holds the marked columns alone."""
-    grouping = _grouping(plan, columns)
+    grouping = judged_grouping(plan, columns)
     forced = grouping.forced if given_forced else np.zeros_like(grouping.forced)
     with single_threaded_blas():
         evidence = plan.strategy(
@@ -61,18 +62,43 @@ def weigh_evidence(
 
 def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: bool = False) -> Choice:
     """Find the relevant columns, then the best set of each size, and keep the one that the plan asks for."""
-    judged = np.flatnonzero(plan.judged)
-    relevant, q_values = np.zeros(len(plan.judged), bool), np.ones(len(plan.judged))
-    is_constant = (dataset.target.values == dataset.target.values[0]).all()
-    if len(judged) == 0 or is_constant:
-        kept, is_capped = _kept(plan, [plan.kept_anyway, plan.every_column], len(plan.kept_anyway))
-        return Choice(relevant, q_values, kept, is_capped)
-
-    part, grouping = dataset.keep_columns(judged), _grouping(plan, plan.judged)
-    if grouping.forced.all():
-        evidence = Evidence(relevant[judged], q_values[judged], np.zeros(len(judged)))
+    if not plan.judged.any():
+        return _unsearched_choice(plan)
+    part = dataset.keep_columns(np.flatnonzero(plan.judged))
+    if has_nothing_to_learn(part, plan):
+        evidence = Evidence.none(len(part.columns))
     else:
         evidence = weigh_evidence(part, plan, plan.judged, seed, runner)
+    return choose_given(part, plan, evidence, dataset.names, seed, runner, with_path)
+
+
+def has_nothing_to_learn(part: Dataset, plan: Plan) -> bool:
+    return _is_constant(part) or bool(plan.forced[plan.judged].all())
+
+
+def _is_constant(part: Dataset) -> bool:
+    return bool((part.target.values == part.target.values[0]).all())
+
+
+def _unsearched_choice(plan: Plan) -> Choice:
+    kept, is_capped = kept_columns(plan, [plan.kept_anyway, plan.every_column], len(plan.kept_anyway))
+    return Choice(np.zeros(len(kept), bool), np.ones(len(kept)), kept, is_capped)
+
+
+def choose_given(
+    part: Dataset,
+    plan: Plan,
+    evidence: Evidence,
+    names: list[str],
+    seed: int,
+    runner: Runner,
+    with_path: bool,
+) -> Choice:
+    """The search, once the evidence is weighed. `part` holds the judged columns, and `names` are of all."""
+    if _is_constant(part):
+        return _unsearched_choice(plan)
+    judged, grouping = np.flatnonzero(plan.judged), judged_grouping(plan, plan.judged)
+    relevant, q_values = np.zeros(len(plan.judged), bool), np.ones(len(plan.judged))
     relevant[judged], q_values[judged] = evidence.relevant, evidence.q_values
 
     find_sets = _strategys_own_sets if evidence.is_final else _searched_sets
@@ -82,22 +108,28 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: b
     # The last set gains the twins, which change no score.
     everything = np.concatenate([orders[-1], np.setdiff1d(plan.every_column, orders[-1])])
     n_needed = sets.n_needed + int(plan.suspect.sum())
-    kept, is_capped = _kept(plan, [*orders, everything], n_needed)
+    kept, is_capped = kept_columns(plan, [*orders, everything], n_needed)
 
-    choice = Choice(relevant[plan.twin_of], q_values[plan.twin_of], kept, is_capped, evidence.notices)
+    choice = Choice(
+        relevant[plan.twin_of],
+        q_values[plan.twin_of],
+        kept,
+        is_capped,
+        evidence.notices,
+        effects=sets.effects,
+    )
     if not with_path or sets.comparison is None:
         return choice
     return replace(
         choice,
         notices=choice.notices + sets.comparison.notices,
-        path=_path(dataset.names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
-        effects=sets.effects,
+        path=path_of(names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
         curve=evidence.curve or [point for point in reversed(sets.scores) if point.n_columns > 0],
         curve_metric=metric_name(sets.comparison.criterion.scoring),
     )
 
 
-def _path(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) -> list[PathPoint]:
+def path_of(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) -> list[PathPoint]:
     """A point for each size, but none for the empty set."""
     by_size = {}
     for order, point in zip(orders, scores, strict=True):
@@ -107,7 +139,7 @@ def _path(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) 
     return list(by_size.values())
 
 
-def _grouping(plan: Plan, columns: np.ndarray) -> Grouping:
+def judged_grouping(plan: Plan, columns: np.ndarray) -> Grouping:
     return Grouping(dense_ranks(plan.feature_group_of_column[columns]), plan.forced[columns])
 
 
@@ -167,7 +199,15 @@ def _strategys_own_sets(
     return replace(found, scores=scores, comparison=comparison, effects=effects)
 
 
-def _kept(plan: Plan, orders: list[np.ndarray], n_needed: int) -> tuple[np.ndarray, bool]:
+def check_exact_size(plan: Plan, kept: np.ndarray) -> None:
+    if plan.n_columns is not None and kept.sum() != plan.n_columns:
+        raise InputError(
+            f"The best feature groups do not add up to exactly {plan.n_columns:,} columns; ask for another "
+            "number, or give it as the most columns to keep."
+        )
+
+
+def kept_columns(plan: Plan, orders: list[np.ndarray], n_needed: int) -> tuple[np.ndarray, bool]:
     """The columns to keep, and whether the user's limit left out some that are needed."""
     size = plan.n_columns
     if size is None:

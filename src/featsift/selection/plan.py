@@ -53,6 +53,12 @@ def whole_feature_groups(study: Study, names: Sequence[str]) -> np.ndarray:
     return np.isin(of_column, of_column[[name in wanted for name in study.dataset.names]])
 
 
+def shared_twins(studies: Sequence[Study], forced: np.ndarray, suspect: np.ndarray) -> np.ndarray:
+    """Columns that are twins in the rows of every target."""
+    twin_of = np.array([exact_twins(study, forced, suspect) for study in studies])
+    return np.where((twin_of == twin_of[0]).all(axis=0), twin_of[0], np.arange(len(forced)))
+
+
 def exact_twins(study: Study, forced: np.ndarray, suspect: np.ndarray) -> np.ndarray:
     """For each column, the first that trees cannot tell from it. A forced one is always its own."""
     of_column = study.feature_groups.of_column

@@ -31,7 +31,7 @@ def build_selection(
         **shared,
         relevant=list(compress(dataset.names, choice.relevant)),
         kept=list(compress(dataset.names, choice.kept)),
-        summary=_summary(dataset, plan, choice, proven, is_tested),
+        summary=summary_of(dataset, plan, choice, proven, is_tested),
         proof=proven.proof if proven else None,
         proof_without_suspects=proven.without_suspects if proven else None,
         path=choice.path,
@@ -88,7 +88,7 @@ def _unstable_effect_notices(dataset: Dataset, choice: Choice) -> list[Notice]:
     return unstable_effect_notices(choice.effects, " ".join(remedies))
 
 
-def _summary(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool) -> str:
+def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool) -> str:
     total = "the one column" if len(dataset.columns) == 1 else f"the {len(dataset.columns):,} columns"
     n_relevant, n_kept = int(choice.relevant.sum()), int(choice.kept.sum())
     if n_relevant == 0 and n_kept == 0:

@@ -1,5 +1,6 @@
 """From the user's `cv` to training rows and held-out rows."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -30,6 +31,11 @@ def make_splits(
     if not splits or any(len(train) < 2 or len(test) == 0 for train, test in splits):
         raise InputError("cv must give at least one split, each with training rows and held-out rows.")
     return [(np.sort(train), np.sort(test)) for train, test in splits]
+
+
+def reusable_cv(cv: Any) -> Any:
+    """A generator of splits would be spent on the first of several targets."""
+    return list(cv) if isinstance(cv, Iterator) else cv
 
 
 def _from_splitter(splitter: Any, rows: Rows, y: np.ndarray) -> list[Split]:

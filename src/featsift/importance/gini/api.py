@@ -10,6 +10,7 @@ from featsift.importance.forest.clustered import grow_clustered_forest
 from featsift.importance.forest.scores import run_forest
 from featsift.importance.forest.settings import default_forest_settings
 from featsift.importance.methods import unit_of
+from featsift.importance.pooling import pooled_importance
 from featsift.keywords import corrects_keywords
 from featsift.models.trees.settings import ForestSettings, MaxFeatures
 from featsift.results import Importance
@@ -17,6 +18,7 @@ from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
+from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 
@@ -105,21 +107,25 @@ def gini_importance(
             feature_groups=feature_groups,
             runner=options.runner(),
         )
-    study = Study.load(
+    studies = Studies.load(
         X, y, options, keep_odd_rows=not corrected, in_own_units=not corrected, keep_date=False
     )
-    if corrected:
-        study = study.with_related_rows()
+
+    def score(study: Study) -> Importance:
+        if corrected:
+            study = study.with_related_rows()
+            settings = default_forest_settings(
+                study.prewhitened, n_estimators, max_features, min_samples_leaf, max_depth
+            )
+            forest = grow_clustered_forest(study, settings)
+            return forest.importance("gini_corrected", "Corrected Gini importance")
+        study.dataset.binned(study.runner)
         settings = default_forest_settings(
-            study.prewhitened, n_estimators, max_features, min_samples_leaf, max_depth
+            study.dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth
         )
-        forest = grow_clustered_forest(study, settings)
-        return forest.importance("gini_corrected", "Corrected Gini importance")
-    study.dataset.binned(study.runner)
-    settings = default_forest_settings(
-        study.dataset, n_estimators, max_features, min_samples_leaf or 1, max_depth
-    )
-    return textbook_gini(study, settings)
+        return textbook_gini(study, settings)
+
+    return pooled_importance(studies, [score(study) for study in studies.each])
 
 
 def textbook_gini(study: Study, settings: ForestSettings) -> Importance:

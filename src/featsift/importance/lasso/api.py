@@ -8,6 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, FeatureGroupsLike
 from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
+from featsift.dataset.resampling.splits import reusable_cv
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.lasso.evidence import weigh_evidence
@@ -15,6 +16,7 @@ from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
 from featsift.importance.lasso.scores import curve_of, held_out_curve, unit_of
+from featsift.importance.lasso.several import pooled_lasso, pooled_path
 from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.keywords import corrects_keywords
 from featsift.models.linear.design import Design
@@ -28,6 +30,7 @@ from featsift.runtime.parallel import Runner, single_threaded_blas
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState, generator
 from featsift.screening.duplicates import tie_duplicates
+from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 # As in scikit-learn's LassoCV.
@@ -115,11 +118,19 @@ def lasso_importance(
     options = SharedOptions.from_arguments(locals())
     has_own_folds = cv is not None and not isinstance(cv, Integral)
     is_exact = alpha is not None or has_own_folds
-    study = Study.load(
+    studies = Studies.load(
         X, y, options, for_trees=False, keep_odd_rows=is_exact, keep_date=False, in_own_units=True
     )
-    settings = _settings(l1_ratio, standardize, tol)
-    scored_groups = None if feature_groups is None else study.feature_groups
+    settings, cv = _settings(l1_ratio, standardize, tol), reusable_cv(cv)
+    has_groups = feature_groups is not None
+    results = [_one_importance(study, alpha, settings, cv, has_groups, is_exact) for study in studies.each]
+    return pooled_lasso(studies, results, settings.standardize)
+
+
+def _one_importance(
+    study: Study, alpha: float | None, settings: LassoSettings, cv: Any, has_groups: bool, is_exact: bool
+) -> LassoImportance:
+    scored_groups = study.feature_groups if has_groups else None
 
     def score(dataset: Dataset) -> LassoImportance:
         return importance_of_dataset(dataset, alpha, settings, study.seed, study.runner, cv, scored_groups)
@@ -266,8 +277,15 @@ def lasso_path(
     [0, 1, 2]
     """
     options = SharedOptions.from_arguments(locals())
-    study = Study.load(X, y, options, for_trees=False, keep_odd_rows=True, keep_date=False, in_own_units=True)
-    settings = _settings(l1_ratio, standardize, tol)
+    studies = Studies.load(
+        X, y, options, for_trees=False, keep_odd_rows=True, keep_date=False, in_own_units=True
+    )
+    settings, cv = _settings(l1_ratio, standardize, tol), reusable_cv(cv)
+    paths = [_one_path(study, alphas, cv, settings) for study in studies.each]
+    return pooled_path(studies, paths, are_alphas_given=not isinstance(alphas, Integral))
+
+
+def _one_path(study: Study, alphas: Any, cv: Any, settings: LassoSettings) -> LassoPath:
     dataset = _rows_that_fit(study.dataset, study.seed)
     design = Design.create(dataset.values, dataset.feature_levels)
     response = response_of(dataset)

@@ -14,7 +14,8 @@ from featsift.results.records import LassoCurve, Notice
 class LassoImportance(Importance):
     """An `Importance` that also holds the fitted model.
 
-    With three classes or more, `coef`, `term_coef` and `intercept` have a leading axis of `classes`.
+    With three classes or more, `coef`, `term_coef` and `intercept` have a leading axis of `classes`. With
+    several targets, `classes` names the rows of all their models, and `by_target` has each one's penalty.
 
     Attributes
     ----------
@@ -76,7 +77,8 @@ class LassoImportance(Importance):
 class LassoPath(Displayable):
     """The model at each penalty.
 
-    Each array's first axis runs over `alphas`; with three classes or more, `classes` comes next.
+    Each array's first axis runs over `alphas`; with three classes or more, `classes` comes next. With
+    several targets, `classes` names the rows of all their models, and `effects` and `cv_loss` are means.
 
     Attributes
     ----------
@@ -106,6 +108,8 @@ class LassoPath(Displayable):
         With `cv`, the penalty with the least held-out loss.
     warnings : list of Notice
         What the caller should know about the table or the fit.
+    by_target : dict of LassoPath
+        Of several targets, the path of each, by name.
 
     Examples
     --------
@@ -133,6 +137,7 @@ class LassoPath(Displayable):
     alpha: float | None = None
     warnings: list[Notice] = field(default_factory=list)
     frame_library: str = "polars"
+    by_target: dict[str, "LassoPath"] = field(default_factory=dict)
 
     @property
     def effects(self) -> np.ndarray:

@@ -23,14 +23,15 @@ class PooledLassoPath(LassoPath):
         return self.mean_effects
 
 
-def pooled_lasso(studies: Studies, results: Sequence[LassoImportance]) -> LassoImportance:
+def pooled_lasso(studies: Studies, results: Sequence[LassoImportance], standardize: bool) -> LassoImportance:
     """With one target, its own result."""
     if len(results) == 1:
         return results[0]
     scales = []
     for study, result in zip(studies.each, results, strict=True):
         is_of_changes = any(notice.code == "target_filtered" for notice in result.warnings)
-        scales.append(effect_scale(study.dataset, is_of_changes))
+        effects = result.values.tolist() if standardize else []
+        scales.append(effect_scale(study.dataset, effects, is_of_changes))
     term_names = _all_terms(results)
     skills = [result.skill for result in results if result.skill is not None]
     return LassoImportance(
@@ -72,6 +73,7 @@ def pooled_path(studies: Studies, paths: Sequence[LassoPath], are_alphas_given: 
         classes=_outputs(studies, paths),
         warnings=pooled_notices({name: path.warnings for name, path in by_target.items()}),
         frame_library=first.frame_library,
+        target_description=" ".join(path.target_description for path in paths),
         by_target=by_target,
         mean_effects=np.mean(effects, axis=0),
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import FeatureGroupsLike
+from featsift.dataset.resampling.splits import reusable_cv
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
 from featsift.importance.estimate import as_importance
@@ -14,6 +15,7 @@ from featsift.importance.forest.clustered import default_repeats, grow_clustered
 from featsift.importance.forest.settings import default_forest_settings
 from featsift.importance.mda.conditional import conditional_mda
 from featsift.importance.methods import unit_of
+from featsift.importance.pooling import pooled_importance
 from featsift.keywords import corrects_keywords
 from featsift.models.trees.settings import MaxFeatures
 from featsift.results import Importance
@@ -21,6 +23,7 @@ from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
+from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 
@@ -64,7 +67,7 @@ def mda_importance(
     $y
     cv : int, splitter or pairs of rows, optional
         Score on held-out folds, in place of out-of-bag rows.
-    scoring : str or callable, optional
+    scoring : str, callable, or a dict of them by target, optional
         Any scikit-learn scorer.
     relative : bool, default=False
         The textbook form: the fall as a share of the accuracy or R2, with each column shuffled alone.
@@ -109,10 +112,8 @@ def mda_importance(
     options = SharedOptions.from_arguments(locals())
     if n_repeats is not None and not (isinstance(n_repeats, Integral) and n_repeats >= 1):
         raise InputError(f"n_repeats is {n_repeats!r}; give a whole number from 1 up.")
-    study = Study.load(
-        X, y, options, keep_odd_rows=relative, in_own_units=relative, keep_date=False
-    ).with_related_rows()
-    study.mda_scoring = scoring
+    studies = Studies.load(X, y, options, keep_odd_rows=relative, in_own_units=relative, keep_date=False)
+    cv = reusable_cv(cv)
     chosen: dict[str, Any] = {
         "n_estimators": n_estimators,
         "max_features": max_features,
@@ -121,17 +122,23 @@ def mda_importance(
     }
     title = "Conditional Mean Decrease Accuracy" if conditional else "Mean Decrease Accuracy"
 
-    if cv is not None or scoring is not None or relative:
-        # Imported here, since it compiles kernels that the default does not need.
-        from featsift.importance.mda.scored import Shuffling, scored_forest_settings, scored_importance
+    def score(study: Study) -> Importance:
+        study.mda_scoring = study.scoring
+        if cv is not None or study.scoring is not None or relative:
+            # Imported here, since it compiles kernels that the default does not need.
+            from featsift.importance.mda.scored import Shuffling, scored_forest_settings, scored_importance
 
-        shuffling = Shuffling(cv=cv, relative=relative, conditional=conditional, n_repeats=n_repeats or 5)
-        return scored_importance(study, scored_forest_settings(study, **chosen), shuffling, title)
-    if conditional:
-        everything = np.arange(len(study.feature_groups.names))
-        settings_for = partial(default_forest_settings, **chosen)
-        estimate, notices = conditional_mda(study, everything, settings_for, n_repeats or 1)
-        return as_importance(study, estimate, title, unit_of("mda_conditional"), warnings=notices)
-    settings = default_forest_settings(study.prewhitened, **chosen)
-    forest = grow_clustered_forest(study, settings, n_repeats=n_repeats or default_repeats(study.prewhitened))
-    return forest.importance("mda", title)
+            shuffling = Shuffling(cv=cv, relative=relative, conditional=conditional, n_repeats=n_repeats or 5)
+            return scored_importance(study, scored_forest_settings(study, **chosen), shuffling, title)
+        if conditional:
+            everything = np.arange(len(study.feature_groups.names))
+            settings_for = partial(default_forest_settings, **chosen)
+            estimate, notices = conditional_mda(study, everything, settings_for, n_repeats or 1)
+            return as_importance(study, estimate, title, unit_of("mda_conditional"), warnings=notices)
+        settings = default_forest_settings(study.prewhitened, **chosen)
+        forest = grow_clustered_forest(
+            study, settings, n_repeats=n_repeats or default_repeats(study.prewhitened)
+        )
+        return forest.importance("mda", title)
+
+    return pooled_importance(studies, [score(study.with_related_rows()) for study in studies.each])

@@ -8,12 +8,14 @@ from featsift.docstrings import shared_parameters
 from featsift.importance.methods import METHODS, chosen_options
 from featsift.importance.order import combine_evidence
 from featsift.importance.ranking.assembling import assemble_ranking
+from featsift.importance.ranking.several import pooled_ranking
 from featsift.keywords import corrects_keywords
 from featsift.results import Ranking
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
+from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 
@@ -61,7 +63,7 @@ def rank(
     $groups
     $time
     $feature_groups
-    scoring : str or callable, optional
+    scoring : str, callable, or a dict of them by target, optional
         A scikit-learn scorer for Mean Decrease Accuracy.
     $keep_codes
     $random_state
@@ -90,7 +92,12 @@ def rank(
     """
     options = SharedOptions.from_arguments(locals())
     chosen = chosen_options(method)
-    study = Study.load(X, y, options, keep_odd_rows=classic, in_own_units=classic).screened(include)
+    studies = Studies.load(X, y, options, keep_odd_rows=classic, in_own_units=classic).screened(include)
+    return pooled_ranking(studies, [_rank_one_target(study, chosen, classic) for study in studies.each])
+
+
+def _rank_one_target(study: Study, chosen: list[str], classic: bool) -> Ranking:
+    scoring = study.scoring
     study.methods = tuple(each.key for each in METHODS if each.option in chosen)
     study.mda_scoring = scoring
     if classic:

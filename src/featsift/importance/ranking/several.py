@@ -31,8 +31,8 @@ def pooled_ranking(studies: Studies, rankings: Sequence[Ranking]) -> Ranking:
     scales = [_scales(study, ranking) for study, ranking in zip(studies.each, rankings, strict=True)]
     by_name = [{column.name: column for column in ranking.columns} for ranking in rankings]
     columns, strengths = [], []
-    for name in studies.column_names:
-        of_targets = [own.get(name) for own in by_name]
+    for name in studies.each[0].dataset.names:
+        of_targets = [own[name] for own in by_name]
         columns.append(_pooled_column(of_targets, scales))
         strengths.append(_strength(of_targets, scales))
     columns = [columns[position] for position in np.argsort(-np.array(strengths), kind="stable")]
@@ -45,6 +45,7 @@ def pooled_ranking(studies: Studies, rankings: Sequence[Ranking]) -> Ranking:
     return Ranking(
         task=SEVERAL_TARGETS,
         target=f"{', '.join(studies.names[:-1])} and {studies.names[-1]}",
+        target_description=" ".join(ranking.target_description for ranking in rankings),
         n_rows=studies.n_rows,
         columns=[replace(column, cluster=cluster_of.get(column.name)) for column in columns],
         excluded=list(excluded.values()),
@@ -53,7 +54,7 @@ def pooled_ranking(studies: Studies, rankings: Sequence[Ranking]) -> Ranking:
             key: pooled_unit([own.units[key] for own in rankings], [own[key] for own in scales])
             for key in first.units
         },
-        order="By the share of each target's variation that the column accounts for; the targets count alike.",
+        order="By the share of each target's variation that the column accounts for, on average.",
         clusters=clusters,
         carried=_distinct(ranking.carried for ranking in rankings),
         column_labels=first.column_labels,
@@ -75,37 +76,37 @@ def pooled_settings(results: Sequence[Analysis]) -> dict[str, Any]:
 
 def _scales(study: Study, ranking: Ranking) -> Scales:
     scales = {key: forest_scale(study, unit) for key, unit in ranking.units.items()}
-    is_classic = ranking.settings.get("classic", False)
-    if "lasso" in scales:
+    if "lasso" in scales and ranking.settings.get("classic"):
         # The textbook Lasso fits even classes by least squares.
-        scales["lasso"] = target_spread(study.dataset) if is_classic else effect_scale(study.dataset)
+        target = study.dataset.target
+        scales["lasso"] = float(target.values.std()) if target.n_classes else target_spread(study.dataset)
+    elif "lasso" in scales:
+        effects = [column.scores["lasso"].value for column in ranking.columns if "lasso" in column.scores]
+        scales["lasso"] = effect_scale(study.dataset, effects)
     if "shap" in scales:
-        scales["shap"] = target_spread(study.dataset)
+        scales["shap"] = target_spread(study.prewhitened)
     return scales
 
 
-def _pooled_column(of_targets: list[ColumnResult | None], scales: list[Scales]) -> ColumnResult:
-    scored = [column for column in of_targets if column is not None]
+def _pooled_column(of_targets: list[ColumnResult], scales: list[Scales]) -> ColumnResult:
     scores = {}
     for key in scales[0]:
-        own_scores = [column.scores.get(key) if column else None for column in of_targets]
+        own_scores = [column.scores.get(key) for column in of_targets]
         if any(own_scores):
             scores[key] = mean_score(own_scores, [own[key] for own in scales])
     return ColumnResult(
-        name=scored[0].name,
-        kind=scored[0].kind,
+        name=of_targets[0].name,
+        kind=of_targets[0].kind,
         scores=scores,
-        missing_share=sum(column.missing_share for column in scored) / len(scored),
-        telling_words=_distinct(column.telling_words[:3] for column in scored),
+        missing_share=sum(column.missing_share for column in of_targets) / len(of_targets),
+        telling_words=_distinct(column.telling_words[:3] for column in of_targets),
     )
 
 
-def _strength(of_targets: list[ColumnResult | None], scales: list[Scales]) -> float:
+def _strength(of_targets: list[ColumnResult], scales: list[Scales]) -> float:
     """Forest scores are shares of a target's variation, and so is the square of a standardised effect."""
     total = 0.0
     for column, scale in zip(of_targets, scales, strict=True):
-        if column is None:
-            continue
         shares = {key: score.value / scale[key] for key, score in column.scores.items()}
         if "lasso" in shares:
             shares["lasso"] **= 2

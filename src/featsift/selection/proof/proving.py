@@ -1,7 +1,8 @@
 """All columns against the kept ones, on rows that had no part in the selection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from featsift.selection.relevance.shadows.rounds import round_rows
 ONE_SPLIT_ROWS = 20_000
 DRIFT_ROWS = 5_000
 
+Outcome = TypeVar("Outcome")
+
 
 @dataclass(frozen=True, eq=False)
 class Proven:
@@ -44,13 +47,22 @@ class ProofSplits(NamedTuple):
     rows: Rows | None = None  # what the splits keep together, if not what the dataset does
 
 
-class _FoldTask(NamedTuple):
+class FoldTask(NamedTuple):
     number: int
     split: Split
     runner: Runner
 
+    def own_seed(self, seed: int) -> int:
+        return int(generator(seed, "proof fold", self.number).integers(2**31))
 
-class _FoldResult(NamedTuple):
+
+class FoldRows(NamedTuple):
+    train: Dataset
+    test: Dataset
+    held_out: np.ndarray  # where the rows of `test` are in the whole dataset
+
+
+class FoldResult(NamedTuple):
     kept: np.ndarray
     rows: np.ndarray  # held out
     weights: np.ndarray
@@ -82,11 +94,22 @@ def prove_by_folds(
 
     The folds share what no target went into: the encoding, the bins and the twins.
     """
-    if len(splits.splits) == 1:
-        folds = [_run_fold(_FoldTask(0, splits.splits[0], runner), dataset, plan, seed)]
-    else:
-        tasks = _fold_tasks(splits.splits, runner)
-        folds = list(runner.map(_run_fold, tasks, dataset, plan, seed, stage="Proof"))
+    folds = run_folds(_run_fold, splits.splits, runner, dataset, plan, seed)
+    return proven_in_folds(dataset, plan, kept, splits, folds, seed)
+
+
+def run_folds(
+    run: Callable[..., Outcome], splits: list[Split], runner: Runner, *shared: Any
+) -> list[Outcome]:
+    """`run(task, *shared)` for each fold."""
+    if len(splits) == 1:
+        return [run(FoldTask(0, splits[0], runner), *shared)]
+    return list(runner.map(run, _fold_tasks(splits, runner), *shared, stage="Proof"))
+
+
+def proven_in_folds(
+    dataset: Dataset, plan: Plan, kept: np.ndarray, splits: ProofSplits, folds: list[FoldResult], seed: int
+) -> Proven:
     scored = dataset if splits.rows is None else replace(dataset, rows=splits.rows)
     proof, without_suspects = _proofs(scored, plan, folds, splits.method)
     pairs = []
@@ -102,29 +125,38 @@ def prove_on_test(
 ) -> Proven:
     """The selection never saw `test`, so it need not be repeated."""
     part, rows = _sample_of(test, np.arange(test.n_rows), _most_held_out_rows(test), seed)
-    fold = _FoldResult(kept, rows, part.row_weights, _predict(dataset, part, plan, kept, seed, runner))
+    fold = FoldResult(kept, rows, part.row_weights, _predict(dataset, part, plan, kept, seed, runner))
     proof, without_suspects = _proofs(test, plan, [fold], "the test table")
     drift = drift_notices([[dataset.sample(DRIFT_ROWS, generator(seed, "drift")), part]], kept)
     return Proven(proof, without_suspects, None, test.notices + drift)
 
 
-def _fold_tasks(splits: list[Split], runner: Runner) -> list[_FoldTask]:
+def _fold_tasks(splits: list[Split], runner: Runner) -> list[FoldTask]:
     """A thread for each fold, but the last few share out those that would otherwise be idle."""
     n_last = 0 if runner.client else len(splits) % runner.n_threads
     tasks = []
     for number, split in enumerate(splits):
         is_among_last = number >= len(splits) - n_last
-        tasks.append(_FoldTask(number, split, Runner(runner.n_threads // n_last if is_among_last else 1)))
+        tasks.append(FoldTask(number, split, Runner(runner.n_threads // n_last if is_among_last else 1)))
     return tasks
 
 
-def _run_fold(task: _FoldTask, dataset: Dataset, plan: Plan, seed: int) -> _FoldResult:
-    seed = int(generator(seed, "proof fold", task.number).integers(2**31))
-    train, _ = _sample_of(dataset, task.split[0], 2 * round_rows(dataset), seed)
-    test, rows = _sample_of(dataset, task.split[1], _most_held_out_rows(dataset), seed)
-    train = with_pilot_fit(train, seed, task.runner, ~plan.suspect)
-    kept = choose(train, plan, seed, task.runner).kept
-    return _FoldResult(kept, rows, test.row_weights, _predict(train, test, plan, kept, seed, task.runner))
+def _run_fold(task: FoldTask, dataset: Dataset, plan: Plan, seed: int) -> FoldResult:
+    seed = task.own_seed(seed)
+    rows = fold_rows(dataset, task.split, plan, seed, task.runner)
+    kept = choose(rows.train, plan, seed, task.runner).kept
+    return fold_result(rows, plan, kept, seed, task.runner)
+
+
+def fold_rows(dataset: Dataset, split: Split, plan: Plan, seed: int, runner: Runner) -> FoldRows:
+    train, _ = _sample_of(dataset, split[0], 2 * round_rows(dataset), seed)
+    test, held_out = _sample_of(dataset, split[1], _most_held_out_rows(dataset), seed)
+    return FoldRows(with_pilot_fit(train, seed, runner, ~plan.suspect), test, held_out)
+
+
+def fold_result(rows: FoldRows, plan: Plan, kept: np.ndarray, seed: int, runner: Runner) -> FoldResult:
+    predictions = _predict(rows.train, rows.test, plan, kept, seed, runner)
+    return FoldResult(kept, rows.held_out, rows.test.row_weights, predictions)
 
 
 def _most_held_out_rows(dataset: Dataset) -> int:
@@ -144,7 +176,7 @@ def _sample_of(dataset: Dataset, rows: np.ndarray, most: int, seed: int) -> tupl
 def _predict(
     train: Dataset, test: Dataset, plan: Plan, kept: np.ndarray, seed: int, runner: Runner
 ) -> list[np.ndarray]:
-    """In the order of `_FoldResult.predictions`. Equal sets are fitted once, and an empty one guesses."""
+    """In the order of `FoldResult.predictions`. Equal sets are fitted once, and an empty one guesses."""
     sets = [np.ones(len(kept), bool), kept]
     if plan.suspect.any():
         sets += [columns & ~plan.suspect for columns in sets]
@@ -158,9 +190,7 @@ def _predict(
     return [predictions.get(columns.tobytes(), guesses) for columns in sets]
 
 
-def _proofs(
-    dataset: Dataset, plan: Plan, folds: list[_FoldResult], method: str
-) -> tuple[Proof, Proof | None]:
+def _proofs(dataset: Dataset, plan: Plan, folds: list[FoldResult], method: str) -> tuple[Proof, Proof | None]:
     """From all folds' held-out rows together: with the suspects, and without them if there are any."""
     rows = np.concatenate([fold.rows for fold in folds])
     weights = np.concatenate([fold.weights for fold in folds])

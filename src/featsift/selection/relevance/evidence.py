@@ -33,5 +33,9 @@ class Evidence:
     is_final: bool = False
     curve: list[CurvePoint] = field(default_factory=list)  # in the judge's metric, if it is final
 
+    @classmethod
+    def none(cls, n_columns: int) -> "Evidence":
+        return cls(np.zeros(n_columns, bool), np.ones(n_columns), np.zeros(n_columns))
+
 
 Strategy = Callable[[Dataset, Question, int, Runner], Evidence]

@@ -25,7 +25,7 @@ def smallest_enough(comparison: Comparison, trials: Sequence[Trial], everything:
     for trial, skill in zip(trials, skills, strict=True):
         loss = plateau - skill
         margin = min(comparison.by_skill.standard_error(loss), MOST_MARGIN * allowed)
-        if loss.value + margin <= allowed and _holds_by_metric(comparison, trial, everything):
+        if loss.value + margin <= allowed and holds_by_metric(comparison, trial, everything):
             return trial
     return max(trials, key=lambda trial: trial.skill.value)
 
@@ -40,7 +40,7 @@ def _rising(trials: Sequence[Trial]) -> list[PairedScore]:
     return skills
 
 
-def _holds_by_metric(comparison: Comparison, trial: Trial, everything: Trial) -> bool:
+def holds_by_metric(comparison: Comparison, trial: Trial, everything: Trial) -> bool:
     """A score or a tolerance that the user chose must hold against all columns in that score's terms too."""
     if not comparison.criterion.needs_metric:
         return True
