@@ -60,7 +60,7 @@ def with_hints(dataset: Dataset, hints: Hints) -> Dataset:
     if subjects is not None:
         notices += _subject_notices(subjects)
         if subjects.is_clear:
-            rows = replace(rows, groups=subjects.codes)
+            rows = replace(rows, groups=subjects.codes, are_replicates=subjects.column is None)
         if subjects.may_recur and subjects.column is not None and subjects.codes is not None:
             recurring = RecurringGroups(subjects.column, subjects.codes, subjects.is_clear)
     if hints.time is not None:

@@ -21,6 +21,7 @@ class Rows:
     groups: np.ndarray | None = None
     time: np.ndarray | None = None  # tied times share a number
     is_held: np.ndarray | None = None  # in a streamed table, marks the sample whose exact values are at hand
+    are_replicates: bool = False  # the groups were inferred from nearly equal values
 
     def __getstate__(self) -> dict[str, object]:
         """What is cached is quicker to work out again than to send to another machine."""
@@ -37,6 +38,7 @@ class Rows:
             None if self.groups is None else dense_ranks(self.groups[rows]),
             None if self.time is None else dense_ranks(self.time[rows]),
             None if self.is_held is None else self.is_held[rows],
+            self.are_replicates,
         )
 
     def time_blocks(self, count: int = 20) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Subjects that nothing names, and that show only as tight knots of nearly equal rows."""
 
+from functools import partial
+
 import numpy as np
 
 from featsift.dataset import Dataset
@@ -27,17 +29,19 @@ def replicate_hint(dataset: Dataset, sample: HintSample, rng: np.random.Generato
     probed = everything if is_short else in_runs(dataset.n_rows, 3 * RUN_ROWS, RUN_ROWS)
     points = _normal_scores(dataset, features, probed, rng)
     radius = _radius_of_knots(points, rng)
-    if radius is None:
+    if radius is None and not _comes_in_runs(points):
         return None
-    likeness = Likeness.create(_knots(points, radius))
+    label = _runs if radius is None else partial(_knots, radius=radius)
+    labels = label(points)
+    likeness = Likeness.create(labels)
     # A few large knots are kinds of thing, such as the classes themselves.
     if likeness is None or likeness.n_groups < max(10, 3 * dataset.target.n_classes):
         return None
     if likeness.correlations(target_ranks(dataset.target, probed)).mean() < 0.1:
         return None
     if not is_short:
-        points = _normal_scores(dataset, features, everything, rng)
-    codes = group_codes(_knots(points, radius))
+        labels = label(_normal_scores(dataset, features, everything, rng))
+    codes = group_codes(labels)
     return None if codes is None else Hint(None, "nearly equal values", codes, is_clear=True)
 
 
@@ -109,3 +113,27 @@ def _knots(points: np.ndarray, radius: float) -> np.ndarray:
         if len(points[run]) > 1:
             labels[run] = run.start + fcluster(linkage(points[run], "average"), radius, "distance") - 1
     return labels
+
+
+def _steps(points: np.ndarray) -> np.ndarray:
+    """The squared distance from each row to the next, as a share of that between two rows at random."""
+    return np.square(np.diff(points, axis=0)).sum(axis=1) / (2 * points.var(axis=0).sum())
+
+
+def _comes_in_runs(points: np.ndarray) -> bool:
+    """Whether rows mostly stay near the one before, and otherwise start afresh, which a series does not.
+
+    That shows replicates which follow each other in the file, though they are too loose to form knots.
+    """
+    steps = _steps(points)
+    is_fresh = steps > 0.5
+    if not 10 <= np.count_nonzero(is_fresh) <= 0.4 * len(steps):
+        return False
+    # In few dimensions, any steps divide into many short ones and a few long ones.
+    covariances = points.T @ points
+    n_dimensions = np.trace(covariances) ** 2 / np.square(covariances).sum()
+    return bool(n_dimensions >= 5 and steps[is_fresh].mean() > max(0.85, 3.5 * steps[~is_fresh].mean()))
+
+
+def _runs(points: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(_steps(points) > 0.5))

@@ -56,7 +56,7 @@ def _whole_column_hints(dataset: Dataset, sample: HintSample, position: int) -> 
     # A month or an age also goes with other columns, but new rows will have the same ones.
     if not is_named and names_quantity(name):
         return
-    may_be_quantity = column.kind == "numeric" and not is_named
+    may_be_quantity = column.kind == "numeric" and not (is_subject or names_grouping(name))
     alike = _alike_within(values, sample, position, may_be_quantity)
     if not is_subject and not _looks_like_groups(alike, names_grouping(name)):
         return
@@ -71,7 +71,7 @@ def _whole_column_hints(dataset: Dataset, sample: HintSample, position: int) -> 
         codes if alike.target > 0 else None,
         is_clear,
         is_whole_column=True,
-        is_only_a_label=not may_be_quantity,
+        is_only_a_label=is_named or not may_be_quantity,
         may_recur=not is_subject,
     )
     yield 4 * is_subject + 2 * is_named + alike.strength, hint

@@ -64,7 +64,12 @@ class RoundTable:
         dataset.binned(runner)
         terms = TermMatrix.create(dataset, winsorise=True)
         groups = dataset.rows.groups
-        if groups is not None and varies_within(dataset.target.values, groups):
+        # What varies among inferred replicates is mostly two subjects that were taken for one.
+        if (
+            groups is not None
+            and not dataset.rows.are_replicates
+            and varies_within(dataset.target.values, groups)
+        ):
             within_terms = replace(terms, dense=_less_group_means(terms.dense, groups).astype(np.float32))
         is_pairable = can_be_paired(terms)
         return cls(dataset, terms, is_pairable, terms.keep(is_pairable), within_terms, forced, strata)
