@@ -19,8 +19,10 @@ def test_the_one_chief_executive_is_in_neither_the_json_nor_the_page():
     roles = ["clerk"] * 40 + ["manager"] * 19 + ["chief executive"]
     salary = np.append(np.repeat([30_000, 60_000], [40, 19]) + rng.normal(0, 900, 59), 987_654)
     shares = np.append(rng.integers(0, 900, 59), 76_543)
-    ranking = fs.rank(pl.DataFrame({"role": roles, "shares": shares}), salary, method="gini")
-    for text in ranking.to_json(), ranking.to_html():
+    table = pl.DataFrame({"role": roles, "shares": shares})
+    # The default leaves that row out and names it by position; the textbook form keeps it.
+    default, ranking = (fs.rank(table, salary, method="gini", classic=classic) for classic in (False, True))
+    for text in default.to_json(), default.to_html(), ranking.to_json(), ranking.to_html():
         assert not re.search(r"chief|\b987,?654\b|\b76,?543\b", text)
     found = ranking.columns[ranking.names.index("role")].profile
     assert found.labels == ["clerk", "manager, or other"] and found.counts == [40, 20]
