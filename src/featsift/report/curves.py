@@ -8,7 +8,7 @@ from featsift.results import LassoCurve, Selection
 
 
 @dataclass(frozen=True)
-class Series:
+class CurveLine:
     y: list[float]
     colour: str = BLUE
     name: str | None = None  # for the legend
@@ -16,12 +16,12 @@ class Series:
 
 @dataclass(frozen=True, kw_only=True)
 class LineChart:
-    """Series over one logarithmic x axis, with a mark at the chosen x."""
+    """CurveLine over one logarithmic x axis, with a mark at the chosen x."""
 
     x: list[float]
     x_title: str
     y_title: str
-    series: list[Series]
+    series: list[CurveLine]
     low: list[float] = field(default_factory=list)  # a band around the first series
     high: list[float] = field(default_factory=list)
     chosen: float
@@ -41,7 +41,7 @@ def score_curve(result: Selection) -> LineChart | None:
         x=[point.n_columns for point in points],
         x_title="Number of columns" + (", not counting suspects" if suspects else ""),
         y_title=capitalised(metric_name(result.curve_metric) or "score") + " on held-out rows",
-        series=[Series([point.score for point in points])],
+        series=[CurveLine([point.score for point in points])],
         low=[point.low for point in points],
         high=[point.high for point in points],
         chosen=n_kept,
@@ -55,8 +55,8 @@ def lasso_coefficients(curve: LassoCurve, scale: str) -> LineChart:
     paths = list(curve.coefficients.items())
     n_named = len(SERIES_COLOURS) - 1
     named = zip(paths[:n_named], SERIES_COLOURS, strict=False)
-    series = [Series(path, colour, name) for (name, path), colour in named]
-    series += [Series(path, GREY) for _, path in paths[n_named:]]
+    series = [CurveLine(path, colour, name) for (name, path), colour in named]
+    series += [CurveLine(path, GREY) for _, path in paths[n_named:]]
     return _over_penalties(curve, scale, series, [], [])
 
 
@@ -66,11 +66,11 @@ def lasso_loss(curve: LassoCurve) -> LineChart | None:
     pairs = list(zip(curve.cv_loss, curve.cv_error, strict=False))
     low = [loss - error for loss, error in pairs]
     high = [loss + error for loss, error in pairs]
-    return _over_penalties(curve, f"Held-out {metric_name(curve.loss)}", [Series(curve.cv_loss)], low, high)
+    return _over_penalties(curve, f"Held-out {metric_name(curve.loss)}", [CurveLine(curve.cv_loss)], low, high)
 
 
 def _over_penalties(
-    curve: LassoCurve, title: str, series: list[Series], low: list[float], high: list[float]
+    curve: LassoCurve, title: str, series: list[CurveLine], low: list[float], high: list[float]
 ) -> LineChart:
     return LineChart(
         x=curve.alphas,

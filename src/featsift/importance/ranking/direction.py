@@ -17,7 +17,7 @@ DIRECTED_COLUMNS = 200
 QUICK_ROWS = 10_000
 
 
-class Outcome(NamedTuple):
+class TargetValues(NamedTuple):
     """What a profile averages, and with which weights."""
 
     values: np.ndarray
@@ -47,16 +47,16 @@ def signed_level(column: Column) -> str | None:
     return None
 
 
-def _outcome(dataset: Dataset) -> Outcome | None:
+def _outcome(dataset: Dataset) -> TargetValues | None:
     """None where the target has no one way up, as with three classes."""
     dataset = dataset.with_target(dataset.target.for_pictures()[0])
     outputs = dataset.target.standardised()[0].outputs()
     if outputs.shape[1] > 1 and dataset.target.positive_class is None:
         return None
-    return Outcome(outputs[:, -1], dataset.row_weights)
+    return TargetValues(outputs[:, -1], dataset.row_weights)
 
 
-def _direction(dataset: Dataset, position: int, outcome: Outcome, is_profiled: bool) -> int:
+def _direction(dataset: Dataset, position: int, outcome: TargetValues, is_profiled: bool) -> int:
     column = dataset.columns[position]
     is_quantity = column.kind == "numeric" or column.parts[:1] == ("trend",)
     # Two levels keep the order of the Lasso's sign.
