@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
+from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestRegressor
 
 from featsift.dataset import prepare
@@ -72,6 +73,34 @@ def test_a_category_with_a_twin_keeps_its_values(n_levels):
         conditioning, r2 = conditioned(X), predictabilities(X)
         assert r2[0] > 0.95 and r2[2] == 0
         assert (codes[conditional_donors(conditioning, 0, rng)] == codes).mean() > 0.98
+
+
+@pytest.mark.parametrize("n_rows, n_columns", [(800, 6), (4000, 60)])
+@pytest.mark.parametrize(
+    "made_of",
+    [
+        lambda a, b, c: a * b,
+        lambda a, b, c: a / b,
+        lambda a, b, c: a * b * c,
+        lambda a, b, c: np.abs(a - b),
+        lambda a, b, c: np.where(a > 0, b, -b),
+    ],
+)
+def test_an_interaction_of_others_keeps_its_values(made_of, n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns))
+    X[:, 0] = made_of(*X[:, -3:].T)
+    conditioning = conditioned(X)
+    assert spearmanr(X[:, 0], X[conditional_donors(conditioning, 0, rng), 0]).statistic > 0.9
+    assert abs(spearmanr(X[:, 1], X[conditional_donors(conditioning, 1, rng), 1]).statistic) < 0.15
+
+
+def test_a_product_adds_only_its_own_noise():
+    rng = np.random.default_rng(0)
+    a, b, own = rng.normal(size=(3, 2000))
+    product = a * b + 0.5 * own
+    donors = conditional_donors(conditioned({"product": product, "a": a, "b": b}), 0, rng)
+    assert np.var(product[donors] - product) == pytest.approx(2 * 0.5**2, rel=0.15)
 
 
 def test_gaps_travel_with_the_gaps_that_predict_them():

@@ -17,6 +17,7 @@ class TermKind(IntEnum):
     GAP = 2
     LEVEL = 3
     SPLINE = 4
+    PRODUCT = 5
 
 
 @dataclass(frozen=True, eq=False)

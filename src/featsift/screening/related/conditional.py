@@ -14,6 +14,7 @@ from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations
 from featsift.screening.related.level_means import LevelMeans
 from featsift.screening.related.predictors import MOST_PREDICTORS, Prediction, Predictors, PredictorSample
+from featsift.screening.related.products import ProductFit, fit_products
 from featsift.screening.related.similar_pairs import BUCKETS_FROM, closest_pairs
 
 
@@ -56,34 +57,59 @@ class Conditioning:
                 features = np.concatenate([own, partners])
                 predictors = self.sample.predictors(features)
             positions = np.flatnonzero(np.isin(features, own))
-            prediction = predictors.predict(predictors.basis, positions, without=positions)
+            prediction = _best_prediction(predictors, positions)
         if not prediction.features:
             return None
-        if prediction.fit is None:
+        if isinstance(prediction, Prediction) and prediction.fit is None:
             return LevelMeans.create(self.values.dense(features[prediction.features])[0]).levels
         predicted = self._predict_all_rows(feature_group, prediction, predictors, features)
         # Rows agree once their predictions vary by little, next to what the prediction leaves unexplained.
         return _agreeing_rows(predicted, tolerance=0.03 * max(1 - prediction.r2, 1e-6))
 
     def _predict_all_rows(
-        self, feature_group: int, prediction: Prediction, predictors: Predictors, features: np.ndarray
+        self,
+        feature_group: int,
+        prediction: Prediction | ProductFit,
+        predictors: Predictors,
+        features: np.ndarray,
     ) -> np.ndarray:
         """Outputs by rows, scaled so that a perfect prediction has a total variance of one."""
+
+        def sampled_rows(position: int) -> np.ndarray:
+            return _nearest_sampled_rows(
+                predictors.block[position], self.values.dense([features[position]])[0]
+            )
+
+        if isinstance(prediction, ProductFit):
+            coefs = self._scaled(prediction.coefs, feature_group)
+            return prediction.predict(
+                coefs, {position: sampled_rows(position) for position in prediction.features}
+            )
         assert prediction.fit is not None
-        terms = prediction.fit.terms
-        coefs = prediction.fit.coefs * np.sqrt(self.sample.values.shape[0])
-        most_outputs = 6
-        if coefs.shape[1] > most_outputs:
-            # A random projection keeps the distances between rows, in less time and memory.
-            rng = generator(self.seed, "conditioning", feature_group)
-            coefs = coefs @ rng.standard_normal((coefs.shape[1], most_outputs)) / np.sqrt(most_outputs)
+        terms, coefs = prediction.fit.terms, self._scaled(prediction.fit.coefs, feature_group)
         predicted = np.zeros((coefs.shape[1], self.rows.count))
         for position in prediction.features:
             is_own = predictors.basis.feature[terms] == position
             effects = np.einsum("to,tr->or", coefs[is_own], predictors.basis.vectors[terms[is_own]])
-            column = self.values.dense([features[position]])[0]
-            predicted += effects[:, _nearest_sampled_rows(predictors.block[position], column)]
+            predicted += effects[:, sampled_rows(position)]
         return predicted
+
+    def _scaled(self, coefs: np.ndarray, feature_group: int, most_outputs: int = 6) -> np.ndarray:
+        coefs = coefs * np.sqrt(self.sample.values.shape[0])
+        if coefs.shape[1] <= most_outputs:
+            return coefs
+        # A random projection keeps the distances between rows, in less time and memory.
+        rng = generator(self.seed, "conditioning", feature_group)
+        return coefs @ rng.standard_normal((coefs.shape[1], most_outputs)) / np.sqrt(most_outputs)
+
+
+def _best_prediction(predictors: Predictors, own: np.ndarray) -> Prediction | ProductFit:
+    """Of the features at `own` from the others: by a sum, or with products where those do better."""
+    predictions: list[Prediction | ProductFit] = []
+    for outputs in predictors.basis.as_outputs(own):
+        additive = predictors.predict_outputs(outputs, without=own)
+        predictions.append(fit_products(predictors, outputs, additive, without=own) or additive)
+    return max(predictions, key=lambda prediction: prediction.r2, default=Prediction())
 
 
 def fit_conditioning(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -10,7 +11,7 @@ from featsift.dataset.resampling import Rows
 from featsift.dataset.values import SparseValues, Values
 from featsift.dataset.vectors import mid_ranks
 from featsift.models.linear.unpenalised import StepwiseFit, fit_stepwise
-from featsift.screening.related.basis import Basis
+from featsift.screening.related.basis import Basis, TermKind
 from featsift.screening.related.level_means import LevelMeans
 
 # With more features than this, each is predicted only from those most associated with it.
@@ -69,6 +70,14 @@ class PredictorSample:
         return float(sizes @ sizes / sizes.sum())
 
 
+class Factors(NamedTuple):
+    """The ranks, levels and gaps among whose products an interaction is sought. Each has a variance of 1."""
+
+    feature: np.ndarray
+    values: np.ndarray  # factors by rows
+    squares: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Predictors:
     """Some features of a sample. Its methods and predictions know a feature by its position in `block`."""
@@ -89,11 +98,11 @@ class Predictors:
 
     def predict(self, basis: Basis, features: np.ndarray, without: np.ndarray) -> Prediction:
         """The best prediction of those `features` of another basis, from the predictors not in `without`."""
-        predictions = [self._predict_outputs(outputs, without) for outputs in basis.as_outputs(features)]
+        predictions = [self.predict_outputs(outputs, without) for outputs in basis.as_outputs(features)]
         return max(predictions, key=lambda prediction: prediction.r2, default=Prediction())
 
-    def _predict_outputs(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
-        best = self._stepwise(outputs, without)
+    def predict_outputs(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
+        best = self.stepwise(outputs, without)
         if best.r2 > 0.99:
             return best
         for feature, means in self._level_means.items():
@@ -106,7 +115,7 @@ class Predictors:
             return replace(best, r2=max(best.r2, self._binned_r2(best.features[0], outputs)))
         return best
 
-    def _stepwise(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
+    def stepwise(self, outputs: np.ndarray, without: np.ndarray) -> Prediction:
         if len(self.basis.vectors) == 0:
             return Prediction()
         fit = fit_stepwise(
@@ -137,6 +146,14 @@ class Predictors:
         rows_per_bin = max(8, self.block.shape[1] / 64)
         bins = mid_ranks(self.block[[feature]])[0] // rows_per_bin
         return float(LevelMeans.create(bins).explained(outputs).sum())
+
+    @cached_property
+    def factors(self) -> Factors:
+        # A rank directly follows its value, and stands in for it.
+        has_rank = np.roll(self.basis.kind == TermKind.RANK, -1)
+        terms = np.flatnonzero(~has_rank & (self.basis.kind != TermKind.SPLINE))
+        values = (self.basis.vectors[terms] * np.sqrt(self.block.shape[1])).astype(np.float32)
+        return Factors(self.basis.feature[terms], values, np.square(values))
 
     @cached_property
     def _gram(self) -> np.ndarray:
