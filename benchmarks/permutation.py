@@ -7,11 +7,12 @@ import tracemalloc
 import warnings
 
 import numpy as np
-from harness import QUICK, THREADS, has_python_peer, print_check, print_ratio, timed
+from harness import QUICK, THREADS, has_python_peer, print_check, print_ratio, run_parts, timed
 from sklearn import inspection
 from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
@@ -66,7 +67,45 @@ def memory(title, model, scoring):
     print_check(f"Memory, {title}, {scoring}, 40,000 x 200", f"{share:.2f}x the input", "2x", share <= 2)
 
 
-def main():
+def shops(rng, shop_size):
+    """1,200 rows. The first column's effect differs between shops, and the second has none."""
+    groups = np.arange(1200) // shop_size
+    X = rng.normal(size=(1200, 2))
+    slopes = 2 + 1.5 * rng.normal(size=groups.max() + 1)
+    return X, slopes[groups] * X[:, 0] + rng.logistic(size=1200) > 1, groups if shop_size > 1 else None
+
+
+def profit(y, predicted):
+    return float(np.sum(predicted * (3 * y - 1)))
+
+
+def coverage(title, scoring, shop_size):
+    """How often the interval holds the mean fall over all tables, for one model."""
+    rng = np.random.default_rng(0)
+    X, y, _ = shops(rng, shop_size)
+    model = LogisticRegression().fit(X, y)
+    results = []
+    for seed in range(50 if QUICK else 400):
+        X, y, groups = shops(rng, shop_size)
+        result = fs.permutation_importance(model, X, y, scoring=scoring, groups=groups, random_state=seed)
+        results.append((result.values, result.low, result.high))
+    values, lows, highs = np.transpose(results, (1, 0, 2))
+    truth = values.mean(axis=0)
+    strong, noise = ((lows <= truth) & (truth <= highs)).mean(axis=0)
+    print_check(
+        f"Coverage, {title}", f"strong {strong:.1%}, noise {noise:.1%}", "93%", min(strong, noise) >= 0.93
+    )
+
+
+def intervals():
+    coverage("ROC AUC", "roc_auc", shop_size=1)
+    coverage("F1", "f1", shop_size=1)
+    coverage("a total profit", make_scorer(profit), shop_size=1)
+    coverage("ROC AUC, 20 groups", "roc_auc", shop_size=60)
+    coverage("log loss, 20 groups", "neg_log_loss", shop_size=60)
+
+
+def speed():
     # Start scikit-learn's worker processes, so that no timing includes that.
     inspection.permutation_importance(*fitted(Ridge(), 50, 20), n_jobs=THREADS)
     for case in cases():
@@ -78,4 +117,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(speed, intervals)

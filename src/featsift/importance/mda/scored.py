@@ -95,6 +95,7 @@ def scored_mda(
                 feature_groups=feature_groups,
                 n_repeats=shuffling.n_repeats,
                 conditional=shuffling.conditional,
+                is_only_fold=len(splits) == 1,
                 rng=rng,
                 runner=study.runner,
             )

@@ -22,6 +22,10 @@ class Truth:
     n_classes: int = 0
     per_class: bool = False  # whether each class is also scored by itself
 
+    def take(self, rows: np.ndarray) -> "Truth":
+        """For the overall score alone."""
+        return Truth(self.y[rows], None if self.weights is None else self.weights[rows], self.n_classes)
+
 
 class Accumulator(ABC):
     """Scores many sets of predictions. The `sums` of all blocks of rows add up to what `scores` takes."""
@@ -37,6 +41,10 @@ class Accumulator(ABC):
     @abstractmethod
     def scores(self, sums: np.ndarray) -> np.ndarray:
         """The last axis holds the overall score, then that of each class if they were asked for."""
+
+    @abstractmethod
+    def score_rows(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The overall score of each set of predictions, on only those of its rows."""
 
     def errors(self, sums: np.ndarray) -> np.ndarray | None:
         """The standard error over rows of the change in score, where it is known."""
@@ -95,6 +103,10 @@ class MeanLossAccumulator(Accumulator):
     def scores(self, sums: np.ndarray) -> np.ndarray:
         return self._score_of_mean(self.baseline_means + sums[..., 2:] / self.shares)
 
+    def score_rows(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        truth = self.truth.take(rows)
+        return self.metric.compute(truth.y, predicted.take(rows, axis=1), truth.weights)
+
     def errors(self, sums: np.ndarray) -> np.ndarray:
         squares, products, change = np.moveaxis(sums[..., :3], -1, 0)
         # The sum over rows of (share * (the row's change - the mean change)) ** 2, multiplied out.
@@ -150,6 +162,12 @@ class CountAccumulator(Accumulator):
             return np.concatenate([overall, self.metric.class_scores(counts)], axis=-1)
         return overall
 
+    def score_rows(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        truth = self.truth.take(rows)
+        return self.metric.score(
+            class_counts(truth.y, predicted.take(rows, axis=1), truth.weights, truth.n_classes)
+        )
+
 
 class AllRowsAccumulator(Accumulator):
     """For a score that does not add up over rows. Its sums are the scores themselves."""
@@ -157,8 +175,9 @@ class AllRowsAccumulator(Accumulator):
     takes_blocks = False
 
     def __init__(
-        self, request: Request, score_sets: Callable[[np.ndarray], np.ndarray], tolerates_rounding: bool
+        self, request: Request, score_sets: Callable[..., np.ndarray], tolerates_rounding: bool
     ) -> None:
+        """`score_sets(predicted, rows=None)` is told which rows were predicted, unless all were."""
         self.request = request
         self.score_sets = score_sets
         # Engines always give exact labels.
@@ -170,8 +189,15 @@ class AllRowsAccumulator(Accumulator):
     def scores(self, sums: np.ndarray) -> np.ndarray:
         return sums
 
+    def score_rows(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.score_sets(predicted.take(rows, axis=1), rows)
 
-def _score_all_rows(metric: OfAllRows, truth: Truth, predicted: np.ndarray) -> np.ndarray:
+
+def _score_all_rows(
+    metric: OfAllRows, truth: Truth, predicted: np.ndarray, rows: np.ndarray | None = None
+) -> np.ndarray:
+    if rows is not None:
+        truth = truth.take(rows)
     overall = metric.compute(truth.y, predicted, truth.weights)
     if truth.per_class and metric.class_scores:
         # A class that no row has is given the same score under every shuffle.

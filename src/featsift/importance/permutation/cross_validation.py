@@ -35,7 +35,7 @@ def measure_folds(
             if outcome.weights is not None:
                 fit_options[_weight_parameter(estimator)] = outcome.weights
             fitted = clone(estimator).fit(data.table.take(train), outcome.y, **fit_options)
-            measured.append(measure_fitted(fitted, data.take(test), options, len(train)))
+            measured.append(measure_fitted(fitted, data.take(test), options, len(train), len(splits)))
             advance()
     return measured
 

@@ -1,6 +1,8 @@
 """Shuffling one table for one fitted model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +14,30 @@ from featsift.dataset.metrics import undefined_score
 from featsift.dataset.resampling import Rows
 from featsift.dataset.values import as_values
 from featsift.errors import InputError
-from featsift.importance.permutation.accumulators import no_class_scores
+from featsift.importance.permutation.accumulators import Accumulator, no_class_scores
 from featsift.importance.permutation.engines.choice import EngineChoice, choose_engine, out_of_bag_engine
+from featsift.importance.permutation.engines.general import GeneralEngine
 from featsift.importance.permutation.measuring import ShuffleScores, measure
 from featsift.importance.permutation.model_input import ModelInput, as_model_input
 from featsift.importance.permutation.scorer_reading import read_scorers
-from featsift.importance.permutation.scorers import Outcome, Scorers, ready_score_accumulators
+from featsift.importance.permutation.scorers import (
+    Outcome,
+    Scorers,
+    ask_scorer_of_subsamples,
+    ready_score_accumulators,
+)
 from featsift.importance.permutation.shuffles import (
     Shuffles,
     conditional_shuffles,
     related_shuffles,
     scikit_learn_shuffles,
+)
+from featsift.importance.permutation.subsamples import (
+    N_SUBSAMPLES,
+    N_SUBSAMPLES_IF_SLOW,
+    Subsamples,
+    measure_predictions,
+    with_half_widths_over_rows,
 )
 from featsift.importance.permutation.summary import Fold
 from featsift.runtime.parallel import Runner
@@ -76,7 +91,7 @@ class MeasuredModel(NamedTuple):
 
 
 def measure_fitted(
-    estimator: Any, data: ScoredTable, options: PermutationOptions, n_training_rows: int = 0
+    estimator: Any, data: ScoredTable, options: PermutationOptions, n_training_rows: int = 0, n_folds: int = 1
 ) -> MeasuredModel:
     scorers = read_scorers(estimator, options.scoring, data.outcome.y)
     if options.per_class and scorers.classes is None:
@@ -101,7 +116,7 @@ def measure_fitted(
         )
 
     folds = {}
-    for key, scores in _score_shuffles(choice, scorers, data, state, options).items():
+    for key, scores in _score_shuffles(choice, scorers, data, state, options, n_folds).items():
         if scorers.need_only_predictions and np.isnan(scores.after).any():
             raise undefined_score(scorers.title(key), data.rows.count)
         folds[key] = Fold(scores, data.rows, n_training_rows, whole_table_scores.get(key))
@@ -124,6 +139,7 @@ def _score_shuffles(
     data: ScoredTable,
     state: np.random.RandomState,
     options: PermutationOptions,
+    n_folds: int,
 ) -> dict[str, ShuffleScores]:
     baseline = choice.engine.baseline(scorers.requests)
     if not choice.gives_scores:
@@ -132,7 +148,48 @@ def _score_shuffles(
         raise no_class_scores(str(options.scoring or "score"))
     else:
         accumulators = ready_score_accumulators(baseline)
-    return measure(choice.engine, accumulators, _shuffles(data, state, options), options.runner)
+    shuffles = _shuffles(data, state, options)
+    scores = measure(choice.engine, accumulators, shuffles, options.runner)
+    if n_folds > 1:
+        return scores
+    if choice.gives_scores:
+        measure_subsamples = partial(_measure_scorer, scorers, data, accumulators, shuffles, options)
+    else:
+        measure_subsamples = partial(
+            measure_predictions, choice.engine, accumulators, shuffles, options.runner
+        )
+    count = N_SUBSAMPLES if scorers.are_our_metrics and not choice.gives_scores else N_SUBSAMPLES_IF_SLOW
+    draw = partial(_draw_subsamples, scorers, data, count, options.seed)
+    return with_half_widths_over_rows(scores, data.rows, draw, measure_subsamples)
+
+
+def _draw_subsamples(scorers: Scorers, data: ScoredTable, count: int, seed: int) -> Subsamples:
+    classes = None
+    if scorers.classes is not None and np.size(data.outcome.y) == data.rows.count:
+        classes = np.asarray(data.outcome.y)
+    return Subsamples.draw(data.rows, classes, count, generator(seed, "subsamples"))
+
+
+def _measure_scorer(
+    scorers: Scorers,
+    data: ScoredTable,
+    accumulators: Mapping[str, Accumulator],
+    shuffles: Shuffles,
+    options: PermutationOptions,
+    subsamples: Subsamples,
+    feature_groups: np.ndarray,
+) -> dict[str, ShuffleScores]:
+    """As `measure_predictions`, for a scorer that must be given the model."""
+    engine = GeneralEngine(
+        partial(ask_scorer_of_subsamples, scorers, data.outcome, subsamples),
+        data.table,
+        feature_group_of_column=options.wanted_of_column,
+        n_feature_groups=len(options.wanted),
+        requests=[accumulator.request for accumulator in accumulators.values()],
+        n_jobs=options.n_jobs,
+        may_stack=False,
+    )
+    return measure(engine, accumulators, shuffles._replace(n_repeats=1), options.runner, feature_groups)
 
 
 def _shuffles(data: ScoredTable, state: np.random.RandomState, options: PermutationOptions) -> Shuffles:

@@ -19,19 +19,32 @@ class ShuffleScores(NamedTuple):
     before: np.ndarray
     after: np.ndarray  # (feature groups, repeats, ...)
     errors: np.ndarray | None  # (feature groups, repeats): standard errors over rows of the overall change
+    half_widths_over_rows: np.ndarray | None = None  # of each feature group's fall, from subsamples
 
 
 def measure(
-    engine: Engine, accumulators: Mapping[str, Accumulator], shuffles: Shuffles, runner: Runner
+    engine: Engine,
+    accumulators: Mapping[str, Accumulator],
+    shuffles: Shuffles,
+    runner: Runner,
+    only: np.ndarray | None = None,
 ) -> dict[str, ShuffleScores]:
-    """Each accumulator's scores. The repeats run in batches, so that only a few shuffles are held at once."""
+    """Each accumulator's scores. The repeats run in batches, so that only a few shuffles are held at once.
+
+    With `only`, no other feature groups are shuffled.
+    """
     tiling = _tiling(engine, accumulators, shuffles, runner)
+    stage = "Shuffling"
+    if only is not None:
+        blocks = [np.intersect1d(block, only) for block in tiling.feature_group_blocks]
+        tiling = tiling._replace(feature_group_blocks=[block for block in blocks if len(block)])
+        stage = "Finding intervals"
     tiles = tiling.tiles()
     unshuffled = _unshuffled_sums(engine, accumulators, tiling)
     batches = spans(shuffles.n_repeats, tiling.n_repeats)
     scored: dict[str, list[ShuffleScores]] = {name: [] for name in accumulators}
 
-    with counting(runner, "Shuffling", len(batches) * len(tiles)) as advance:
+    with counting(runner, stage, len(batches) * len(tiles)) as advance:
         for batch in batches:
             donors = shuffles.next_donors(batch.stop - batch.start, engine.n_rows)
             # A feature group that is in no tile keeps the sums of the unshuffled table.

@@ -17,6 +17,12 @@ from featsift.importance.permutation.engines.trees import TreeEngine
 from featsift.importance.permutation.measuring import measure
 from featsift.importance.permutation.predictions import Request
 from featsift.importance.permutation.shuffles import conditional_shuffles, related_shuffles
+from featsift.importance.permutation.subsamples import (
+    N_SUBSAMPLES,
+    Subsamples,
+    measure_predictions,
+    with_half_widths_over_rows,
+)
 from featsift.importance.permutation.summary import Fold
 from featsift.models.imported.bags import forest_bags, rows_out_of_bag
 from featsift.models.imported.own_forest import forest_model
@@ -34,6 +40,7 @@ def score_forest_shuffles(
     feature_groups: FeatureGroups,
     n_repeats: int,
     conditional: bool,
+    is_only_fold: bool,
     rng: np.random.Generator,
     runner: Runner,
 ) -> Fold | None:
@@ -71,10 +78,18 @@ def score_forest_shuffles(
         runner=runner,
         in_bag=bags,
     )
-    scores = measure(engine, {"": _accumulator(scoring, test, engine)}, shuffles, runner)[""]
-    if not np.isfinite(scores.after).all():
+    accumulators = {"": _accumulator(scoring, test, engine)}
+    scores = measure(engine, accumulators, shuffles, runner)
+    if not np.isfinite(scores[""].after).all():
         return None
-    return Fold(scores, test.rows, train.n_rows)
+    if is_only_fold:
+        scores = with_half_widths_over_rows(
+            scores,
+            test.rows,
+            partial(Subsamples.draw, test.rows, test.rows.strata, N_SUBSAMPLES, rng),
+            partial(measure_predictions, engine, accumulators, shuffles, runner),
+        )
+    return Fold(scores[""], test.rows, train.n_rows)
 
 
 def _accumulator(scoring: Scoring, test: Dataset, engine: TreeEngine) -> Accumulator:
@@ -94,8 +109,15 @@ def _request(needs: Needs) -> Request:
 
 
 def _score_sets(
-    scoring: Scoring, target: Target, weights: np.ndarray | None, predicted: np.ndarray
+    scoring: Scoring,
+    target: Target,
+    weights: np.ndarray | None,
+    predicted: np.ndarray,
+    rows: np.ndarray | None = None,
 ) -> np.ndarray:
+    if rows is not None:
+        target = target.take(rows)
+        weights = None if weights is None else weights[rows]
     if target.n_classes == 2 and predicted.shape[-1] == 1:
         predicted = np.concatenate([1 - predicted, predicted], axis=-1)
     return np.array([target.score(scoring, predictions, weights) for predictions in predicted])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ MOST_CONDITIONAL_CELLS = 2**28
 
 
 class Shuffles(NamedTuple):
-    draws: Iterator[np.ndarray]  # (permutations, rows) for each repeat
+    draws: Iterator[np.ndarray]  # (permutations, rows) for each repeat, without end
     n_repeats: int
     n_permutations: int = 1  # one that serves every feature group, or one for each
 
@@ -46,8 +47,8 @@ def scikit_learn_shuffles(state: np.random.RandomState, n_rows: int, n_repeats: 
 
 def related_shuffles(rows: Rows, n_repeats: int, rng: np.random.Generator) -> Shuffles:
     """Whole groups trade values, and time is shifted."""
-    rows = _without_too_few_groups(rows)
-    return Shuffles((rows.shuffle(rng)[None] for _ in range(n_repeats)), n_repeats)
+    rows = without_too_few_groups(rows)
+    return Shuffles((rows.shuffle(rng)[None] for _ in count()), n_repeats)
 
 
 def conditional_shuffles(
@@ -70,7 +71,7 @@ def conditional_shuffles(
     feature_levels = np.array([levels for column in columns for levels in column.feature_levels], np.int32)
     feature_group_of_feature = np.repeat(feature_group_of_column, [column.n_features for column in columns])
     conditioning = condition_values(
-        values, feature_levels, feature_group_of_feature, runner, seed, _without_too_few_groups(rows)
+        values, feature_levels, feature_group_of_feature, runner, seed, without_too_few_groups(rows)
     )
     rng = generator(seed, "conditional donors")
 
@@ -80,10 +81,10 @@ def conditional_shuffles(
             donors[position] = conditional_donors(conditioning, feature_group, rng)
         return donors
 
-    return Shuffles((draw() for _ in range(n_repeats)), n_repeats, len(wanted))
+    return Shuffles((draw() for _ in count()), n_repeats, len(wanted))
 
 
-def _without_too_few_groups(rows: Rows) -> Rows:
+def without_too_few_groups(rows: Rows) -> Rows:
     """Swapping fewer than five groups would too often leave a group its own values."""
     if rows.groups is not None and rows.groups.max() + 1 < 5:
         return replace(rows, groups=None)

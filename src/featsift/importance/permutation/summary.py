@@ -69,16 +69,22 @@ def _half_widths_over_folds(folds: Sequence[Fold], falls: list[np.ndarray]) -> n
 
 
 def _half_widths_within(fold: Fold) -> tuple[np.ndarray, str]:
-    """Also what they are over: rows where the score is a mean of independent rows, and otherwise repeats."""
-    if fold.scores.errors is not None and fold.rows.independent:
-        return t_quantile(fold.rows.count - 1) * fold.scores.errors.mean(axis=1), "rows"
-    after = fold.scores.after[..., 0]
+    """Also what they are over."""
+    scores = fold.scores
+    if scores.errors is not None and fold.rows.independent:
+        return t_quantile(fold.rows.count - 1) * scores.errors.mean(axis=1), "rows"
+    if scores.half_widths_over_rows is None:
+        return half_widths_over_repeats(scores), "repeats"
+    return np.maximum(half_widths_over_repeats(scores), scores.half_widths_over_rows), "rows"
+
+
+def half_widths_over_repeats(scores: ShuffleScores) -> np.ndarray:
+    """Right for a column of noise, for which the table as given is just one more shuffle."""
+    after = scores.after[..., 0]
     n_repeats = after.shape[1]
     if n_repeats == 1:
-        return np.full(len(after), np.inf), "repeats"
-    spread = standard_deviation(after, ddof=1)
-    # For a column of noise, the table as given is just one more shuffle, and no repeat averages that away.
-    return t_quantile(n_repeats - 1) * spread * np.sqrt(1 + 1 / n_repeats), "repeats"
+        return np.full(len(after), np.inf)
+    return t_quantile(n_repeats - 1) * standard_deviation(after, ddof=1) * np.sqrt(1 + 1 / n_repeats)
 
 
 def standard_deviation(values: np.ndarray, ddof: int = 0) -> np.ndarray:
