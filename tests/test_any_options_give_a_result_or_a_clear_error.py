@@ -123,15 +123,19 @@ def random_case(seed):
             (fs.lasso_importance, cv | {"alpha": [0, 0.1], "standardize": [False], "l1_ratio": [0, 0.5]}),
         ],
     )
-    return function, X, some_options(rng, shared | own)
+    options = some_options(rng, shared | own)
+    y = "y"
+    if seed % 4 == 3:
+        y = ["y", pick(rng, [names[-1], awkward_target(rng, signal), awkward_target(rng, -signal)])]
+    return function, X, y, options
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(N_CASES))
 def test_a_random_call(seed, tmp_path):
-    function, X, options = random_case(seed)
+    function, X, y, options = random_case(seed)
     try:
-        result = function(X, "y", n_jobs=1, **options)
+        result = function(X, y, n_jobs=1, **options)
     except fs.InputError:
         return
     assert str(result) and result.to_html()

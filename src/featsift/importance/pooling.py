@@ -56,13 +56,14 @@ def forest_scale(study: Study, unit: str) -> float:
         return 1.0
     target, weights = study.dataset.target, study.dataset.weights
     guesses = np.tile(target.guess(weights), (study.dataset.n_rows, 1))
-    return score_range(target.score(study.scoring or target.default_metric(weights), guesses, weights))
+    scoring = study.scoring or target.default_metric(weights)
+    return score_range(str(scoring), target.score(scoring, guesses, weights))
 
 
-def score_range(guess_score: float) -> float:
+def score_range(metric: str, guess_score: float) -> float:
     """From guessing to a perfect score, which is 0 for a negated loss and otherwise 1."""
-    if guess_score < -1e-6:
-        return -guess_score
+    if metric.startswith("neg_") or guess_score < -1e-6:
+        return abs(guess_score) or 1.0
     return max(1 - guess_score, 1e-6)
 
 

@@ -102,7 +102,7 @@ def overall_proof(proofs: dict[str, Proof]) -> Proof | None:
     scaled = []
     for proof in proofs.values():
         numbers = np.array([proof.all - proof.guess, proof.kept - proof.guess, proof.low, proof.high])
-        scaled.append(numbers / score_range(proof.guess))
+        scaled.append(numbers / score_range(proof.metric, proof.guess))
     everything, kept, low, high = np.mean(scaled, axis=0).tolist()
 
     names_by_conclusion: dict[str, list[str]] = {}

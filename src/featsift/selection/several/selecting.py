@@ -58,7 +58,7 @@ def select_for_all(
                 f"No fold has rows of {own.target!r} both to train on and to hold out, so it has no proof."
             )
             own.warnings.append(Notice("target_not_proven", message, [own.target]))
-        _drop_others_leaks(own, study, plan)
+        own.relevant = _relevant_among_several(own, study, plan, len(plans))
         by_target[own.target] = own
 
     names = datasets[0].names
@@ -72,15 +72,15 @@ def select_for_all(
     return _shared_selection(studies, ranking, plan, joint.shared, proof, by_target, serves, is_tested)
 
 
-def _drop_others_leaks(own: Selection, study: Study, plan: Plan) -> None:
-    """A column that may give another target away is relevant to this one only if it shows signal."""
+def _relevant_among_several(own: Selection, study: Study, plan: Plan, n_targets: int) -> list[str]:
+    """A forced column, or one that may give another target away, is tested for each target: by Bonferroni."""
     leaks = {name for leak in study.leaks for name in leak.columns}
+    untested = {study.dataset.names[column] for column in plan.kept_anyway} - leaks
     silent = set()
     for column in own.columns:
-        has_signal = column.q_value is not None and column.q_value <= plan.fdr
-        if column.verdict == "suspect" and column.name not in leaks and not has_signal:
+        if column.name in untested and (column.q_value is None or n_targets * column.q_value > plan.fdr):
             silent.add(column.name)
-    own.relevant = [name for name in own.relevant if name not in silent]
+    return [name for name in own.relevant if name not in silent]
 
 
 def _reword_for_one_target(own: Selection, serves: dict[str, list[str]], forced: set[str]) -> None:
@@ -144,5 +144,5 @@ def _with_evidence_on_unjudged(choice: Choice, plan: Plan, names: list[str], own
     for column in plan.kept_anyway.tolist():
         own_q_values = np.array([q_value_of[names[column]] for q_value_of in by_name], float)
         q_values[column] = np.minimum(1, len(own) * np.fmin.reduce(own_q_values))
-        relevant[column] = plan.suspect[column] or q_values[column] <= plan.fdr
+        relevant[column] = plan.suspect[column] or any(names[column] in each.relevant for each in own)
     return replace(choice, relevant=relevant, q_values=q_values)
