@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from featsift.report.axis import Axis, Extent
-from featsift.report.curves import LineChart, Series
+from featsift.report.curves import CurveLine, LineChart
 from featsift.report.measures import Measure
 from featsift.report.overview import Overview
 from featsift.results import Cluster, ColumnResult
@@ -99,7 +99,7 @@ class PlacedLines:
 
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-    lines: list[tuple[Series, str]]  # each with its SVG `points`
+    lines: list[tuple[CurveLine, str]]  # each with its SVG `points`
     band: str
     dots: list[Dot]
     chosen: float | None
