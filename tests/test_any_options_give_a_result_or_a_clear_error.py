@@ -85,7 +85,7 @@ def random_case(seed):
     X = pick(rng, [dict, pd.DataFrame, pl.DataFrame, pa.table])(table)
     weights = [rng.random(n_rows), rng.integers(2, size=n_rows), 10.0 ** rng.uniform(-200, 200, n_rows)]
     shared = {
-        "task": ["classification", "regression"],
+        "task": ["classification", "regression", "count"],
         "sample_weight": weights,
         "groups": [np.arange(n_rows) // 3, rng.integers(2, size=n_rows), names[0]],
         "time": [np.arange(n_rows), rng.integers(3, size=n_rows)],
@@ -144,5 +144,32 @@ def test_a_random_call(seed, tmp_path):
         path = tmp_path / "result.json"
         path.write_text(result.to_json(), encoding="utf-8")
         assert fs.load_result(path).to_dict() == result.to_dict() == json.loads(result.to_json())
+    else:
+        assert not np.isnan(result.values).any()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(N_CASES // 2))
+def test_a_random_call_with_counts_or_survival(seed):
+    function, X, options = random_case(seed)
+    rng = np.random.default_rng(seed)
+    signal = np.nan_to_num(np.asarray(X["y"]).argsort().argsort() / len(X["y"]))
+    sizes = pick(
+        rng, [np.ones(len(signal)), rng.random(len(signal)), 10.0 ** rng.uniform(-9, 9, len(signal))]
+    )
+    counts = rng.poisson(pick(rng, [0.1, 3, 1e9]) * signal)
+    events = rng.random(len(signal)) < pick(rng, [0.1, 0.6, 1])
+    y = pick(
+        rng, [fs.Counts(counts, sizes), fs.Survival(counts, events), fs.Survival(signal * sizes, events)]
+    )
+    for name in "task", "scoring", "test":
+        options.pop(name, None)
+    try:
+        result = function(X, y, n_jobs=1, **options)
+    except fs.InputError:
+        return
+    assert str(result) and result.to_html()
+    if function in (fs.rank, fs.select):
+        assert json.loads(result.to_json()) == result.to_dict()
     else:
         assert not np.isnan(result.values).any()

@@ -25,7 +25,7 @@ def write_policies(n_rows):
 def test_select_and_apply(run, tmp_path, miniature, target, option, part, task):
     write_policies(4_000)
     file = f"{target}.csv"
-    words = ["select", file, "--target", target, option, part, "--cv", 2, "--memory", "10kB", "--json"]
+    words = ["select", file, "--target", target, option, part, "--memory", "1MB", "--json"]
     (tmp_path / "result.json").write_text(run(*words).stdout)
     found = fs.load_result(tmp_path / "result.json")
     assert found.task == task and found.kept == ["risk"] and f"{option} {part}" in found.command

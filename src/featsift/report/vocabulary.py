@@ -45,6 +45,7 @@ _METRICS = {
     "concordance": "the concordance index",
     "neg_mean_poisson_deviance": "negative Poisson deviance",
     "r2 of the log hazard": "R² of the log hazard",
+    "Cox-Snell R2": "Cox-Snell R²",
     "brier_skill": "Brier skill",
     "neg_brier_score": "negative Brier score",
     "matthews_corrcoef": "Matthews correlation",

@@ -24,7 +24,8 @@ def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, colu
     if len(numbers) < LEAST_VALUES or (is_flat and numbers[0] == 0):
         return False
     looks_like_quantity = not is_flat and _is_one_hill(numbers, counts)
-    measured = _disorder(codes, columns)
+    is_heaped_at_ends = counts[0] > counts[1] and counts[-1] > counts[-2]
+    measured = _disorder(codes, columns, may_be_uneven=looks_like_quantity or is_heaped_at_ends)
     if measured is None:
         return looks_like_quantity
     disorder, error = measured
@@ -32,7 +33,8 @@ def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, colu
         # A column that only tells a count of zero from the rest gives about 0.5. Many values are seldom
         # one hill by chance, so they get that benefit of the doubt.
         return disorder - 2 * error < (0.6 if len(numbers) > 5 else 0.3)
-    return disorder < 0.2 and disorder + error < 0.5
+    # Likewise, few classes can fall into two or three families that happen to be numbered in order.
+    return disorder < (0.35 if len(numbers) > 6 else 0.2) and disorder + error < 0.5
 
 
 def _is_one_hill(numbers: np.ndarray, counts: np.ndarray) -> bool:
@@ -47,7 +49,7 @@ def _is_one_hill(numbers: np.ndarray, counts: np.ndarray) -> bool:
     return bool((np.sqrt(0.8 * rims) - np.sqrt(heights) < 1.5).all())
 
 
-def _disorder(codes: np.ndarray, columns: np.ndarray) -> tuple[float, float] | None:
+def _disorder(codes: np.ndarray, columns: np.ndarray, may_be_uneven: bool) -> tuple[float, float] | None:
     """How unlike neighbouring values are, and its standard error; None if no column tells values apart.
 
     It is von Neumann's ratio of the columns' means at each value, scaled so that means that rise
@@ -73,10 +75,11 @@ def _disorder(codes: np.ndarray, columns: np.ndarray) -> tuple[float, float] | N
         near = np.average(distances[..., are_neighbours], axis=-1, weights=weights[are_neighbours])
         return near / np.maximum(np.average(distances, axis=-1, weights=weights), 1e-12)
 
-    # The steps of a rating that is heaped at its ends are uneven, as its normal scores are.
-    normal_scores = ndtri((np.cumsum(sizes) - sizes / 2) / sizes.sum())
-    lines = np.array([np.arange(len(common)), normal_scores])
-    if_ordered = min(neighbours_over_all(np.square(lines[:, first] - lines[:, second])).max(), 0.9)
+    if_ordered = neighbours_over_all(np.square(second - first))
+    if may_be_uneven:
+        # The steps of a rating that is heaped at an end are as uneven as its normal scores.
+        scores = ndtri((np.cumsum(sizes) - sizes / 2) / sizes.sum())
+        if_ordered = neighbours_over_all(np.square(scores[second] - scores[first])).clip(if_ordered, 0.9)
 
     def disorder(means: np.ndarray, noise: np.ndarray) -> np.ndarray:
         ratio = neighbours_over_all((np.square(means[..., first] - means[..., second]) - noise).mean(axis=-2))
