@@ -30,10 +30,11 @@ def test_results_go_to_stdout_and_notices_to_stderr(run, penguins):
     assert (quiet.stdout, quiet.stderr) == (done.stdout, "")
 
 
-def test_a_pipe_gets_every_column_unless_top_is_given(run):
+def test_a_pipe_gets_a_screenful_unless_top_is_given(run):
     values = np.random.default_rng(0).normal(size=(60, 31))
     pl.DataFrame(values).write_csv("wide.csv")
-    whole = run("rank", "wide.csv", "--target", "last").stdout
+    assert "10 more columns" in run("rank", "wide.csv", "--target", "last").stdout
+    whole = run("rank", "wide.csv", "--target", "last", "--top", 0).stdout
     assert all(f"\ncolumn_{at} " in whole for at in range(30))
     assert "and 26 more columns" in run("rank", "wide.csv", "--target", "last", "--top", 4).stdout
 

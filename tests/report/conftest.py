@@ -39,12 +39,19 @@ def make_selection(names, scale=1.0):
                 reason=f"covered by {names[0]}" if verdict == "redundant" else "scores as its shadows do",
                 q_value=min(1.0, 0.002 * (1 + at)),
                 covered_by=names[:1] if verdict == "redundant" else [],
+                direction=[1, -1, 0][at % 3],
+                direction_level=name if at == 1 else None,
                 chosen_share=1.0 if verdict == "keep" else 0.2,
             )
         )
     alphas = np.geomspace(1, 0.001, 20) * scale
     paths = {name: [step * 0.05 / (1 + at) for step in range(20)] for at, name in enumerate(names[:10])}
     losses = [(1 + (step - 12) ** 2 / 100) * scale for step in range(20)]
+    best = [*names[:2], *names[3:4], *names[2:3], *names[4:8]]
+    periods = [
+        r.PeriodScore(0, 0.5, 600, 1.0, 0.8, 1.2, 0.1),
+        r.PeriodScore(0.5, 1, 600, -1.0, -1.2, -0.8, -0.1),
+    ]
     return r.Selection(
         task="regression",
         target="<b>price</b>",
@@ -68,6 +75,8 @@ def make_selection(names, scale=1.0):
         ),
         curve=[r.CurvePoint(n, 0.9 - 0.3 / n**2, 0.88 - 0.3 / n**2, 0.92 - 0.3 / n**2) for n in range(1, 6)],
         curve_metric="r2",
+        path=[r.PathPoint(best[:n], 0.9 - 0.3 / n**2, 0.5, 0.95) for n in range(1, len(best) + 1)],
+        effects_over_time=[r.EffectOverTime(names[0], periods, "reverses", 0.5, -1.0)],
     )
 
 

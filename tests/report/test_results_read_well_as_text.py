@@ -86,7 +86,46 @@ def test_a_cut_table_counts_the_rest_and_hides_no_kept_column(make):
     text = shown(result, top=5)
     assert re.search(r"column_90 +keep", text)
     assert "column_50" not in text
-    assert "95 more columns" in text
+    assert "95 more columns: 1 weak, 94 no evidence" in text
+
+
+def test_by_default_a_wide_table_is_a_screenful_with_directions(make):
+    text = shown(make("selection", 2000), top=None)
+    assert text.count("\n") < 60
+    assert re.search(r"column_1 +keep +down for column_1", text)
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "kept", "low", "said"),
+    [
+        ("as good", 0.8, -0.008, "as well as all columns. At worst they lose 1.0%"),
+        ("better", 0.80001, 1e-6, "as well as all columns. Nothing is lost"),
+        ("better", 0.85, 0.01, "better than all"),
+        ("worse", 0.72, -0.16, "losing 10% and at worst 20%"),
+        ("inconclusive", 0.8, -2.0, "1,200 rows cannot settle it. At worst they lose all"),
+        ("no better than guessing", 0.8, -0.9, "Do not rely"),
+    ],
+)
+def test_the_loss_is_a_share_of_the_gain_over_guessing(make, conclusion, kept, low, said):
+    result = make("selection", 6)
+    result.proof = replace(result.proof, conclusion=conclusion, all=0.8, kept=kept, low=low)
+    assert said in " ".join(shown(result).split())
+
+
+def test_the_advice_does_not_rest_on_a_leak(make):
+    result = make("selection", 6)
+    result.columns[0] = replace(result.columns[0], verdict="suspect")
+    result.proof_without_suspects = replace(result.proof, all=0.5, kept=0.499, low=-0.01)
+    text = " ".join(shown(result).split())
+    assert "Keep column_1 and column_3 Check first column_0" in text and "lose 2.0%" in text
+    assert "<b>0.499</b>" in result.to_html() and "<b>0.868</b>" in result.to_html()
+
+
+def test_a_lasso_score_that_is_not_its_line_is_explained(make):
+    result = make("ranking", 1)
+    assert "column_0 (0.600 here, 0.191 as a score)" in result.to_html()
+    result.columns[0].scores["lasso"] = Score(0.6, 0.5, 0.7)
+    assert "as a score" not in result.to_html()
 
 
 def test_repr_is_short_however_wide_the_table(make, kind):
@@ -118,6 +157,8 @@ def test_close_numbers_are_told_apart():
 
 def test_rounding_never_claims_none_or_all():
     assert list(map(percent, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "<1%", "50%", ">99%", "100%"]
+    assert percent(sum([0.1] * 10)) == "100%"
+    assert number_format([8.887e8])(8.887e8) == "888,700,000"
     assert q_value(0.00002) == "2e-5"
 
 

@@ -69,10 +69,14 @@ def test_it_opens_with_the_answer_and_has_every_part(visit, make):
     result.warnings.append(Notice("possible_leak", "Is column_0 known in time?", ["column_0"]))
     page = visit(result)
     header = page.inner_text("header")
-    assert all(part in header for part in ["Keep 3 of 12 columns", "known in time", "0.868", "by guessing"])
+    for part in "Keep 3 of 12 columns", "Columns to keep", "At worst they lose 1.0%", "known in time":
+        assert part in header
+    assert "R²" not in header and "0.868" in page.inner_text("#proof")
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["importances", "curve", "clusters", "lasso", "profiles", "columns", "run"]
+    assert " ".join(sections) == "proof curve importances profiles periods clusters lasso columns run"
     assert all(page.locator(f"#{section} .reading").count() for section in sections[:-1])
+    links = page.locator("nav a").evaluate_all("all => all.map(link => link.hash.slice(1))")
+    assert links == ["answer", *sections]
     assert result.command in page.inner_text("#run")
 
 
@@ -143,6 +147,54 @@ def test_the_kept_names_can_be_copied(visit, make):
     page.click("#kept button")
     page.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == '["column_0", "column_1", "column_3"]'
+    page.locator("#sizes button").nth(1).click()
+    page.locator("#sizes").get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == '["column_0", "column_1"]'
+    assert page.get_by_text("Copied").count() == 1
+    assert page.inner_text("#sizes .chosen .size").startswith("3")
+
+
+def test_filters_and_searches_find_what_is_meant(visit, make):
+    result = make("selection", ["age_group", "b", "c", "leak", "age", "e"])
+    result.columns[3] = replace(result.columns[3], verdict="suspect")
+    result.columns[4] = replace(result.columns[4], reason="adds little to the kept columns")
+    page = visit(result)
+    for word in "kept", "Keep":
+        page.fill("#search", word)
+        assert names(page) == ["age_group", "b", "leak"]
+    page.fill("#search", "age")
+    assert names(page) == ["age", "age_group", "c"]
+    page.fill("#search", "<i>id")
+    assert "Left out: a row number" in page.inner_text("#table tbody")
+    page.fill("#search", "")
+    page.click("[data-filter=kept]")
+    page.click("[data-filter='left out']")
+    assert names(page) == ["<i>Id</i>"]
+    page.go_back()
+    page.locator("[data-filter=kept][aria-pressed=true]").wait_for()
+    page.click("nav a >> text=Answer")
+    page.reload()
+    assert names(page) == ["age_group", "b", "leak"]
+
+
+def test_sorting_returns_to_the_top(visit, make):
+    page = visit(make("selection", 80))
+    page.locator(".scroll").evaluate("box => box.scrollTop = 900")
+    sort_by(page, "Lasso")
+    assert page.locator(".scroll").evaluate("box => box.scrollTop") == 0
+
+
+def test_on_a_phone_the_table_does_not_scroll_sideways(visit, make):
+    page = visit(make("selection"), 390)
+    assert page.locator(".scroll").evaluate("box => box.scrollWidth - box.clientWidth") == 0
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit, make):
+    page = visit(make("selection", 4), color_scheme="dark")
+    background = "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(background) == "rgb(20, 25, 31)"
+    page.click("#theme")
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
 
 
 @pytest.mark.parametrize("scale", [1e300, 1e-300, 0.0])

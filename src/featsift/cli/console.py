@@ -53,8 +53,6 @@ class Console:
 
     def _table_text(self, result: Analysis, top: int | None) -> str:
         on_terminal = sys.stdout.isatty()
-        if top is None:
-            top = 20 if on_terminal else 0
         lines = result_lines(result, Screen(_width(), _encoding(sys.stdout)), top)
         if on_terminal and not self.quiet:
             # An empty line parts the result from the messages above it.

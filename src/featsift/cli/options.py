@@ -36,7 +36,7 @@ TargetColumns = Annotated[
 ]
 Top = Annotated[
     int | None,
-    _output("--top", "N", "Rows of the table to show; 0 is all. By default 20, or all in a pipe.", min=0),
+    _output("--top", "N", "Rows of the table to show; 0 is all. By default 20, or all that are kept.", min=0),
 ]
 MemorySize = Annotated[
     str | None, _running("--memory", "SIZE", "Stream tables past this, such as 2GB. By default, half of all.")

@@ -40,6 +40,12 @@ class Measure:
             return self.format(-score.high), self.format(-score.low)
         return self.format(score.low), self.format(score.high)
 
+    def signed_level(self, column: ColumnResult) -> str | None:
+        """Of a category's two levels, the one that the sign in `text` is for."""
+        if self.key in column.scores and self._direction(column) != 0:
+            return column.direction_level
+        return None
+
     def _direction(self, column: ColumnResult) -> int:
         """The Lasso's score is a size; the column holds its sign apart."""
         if self.key in ("lasso", ONLY_SCORE) and column.scores[self.key].value > 0:

@@ -7,11 +7,22 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from featsift.report import sentences
+from featsift.report.advice import Advice, advice
 from featsift.report.measures import ONLY_SCORE, Measure, analysis_measures, importance_measure
 from featsift.report.targets import TargetView, proof_sentences, served_by
 from featsift.report.text import counted, listed, number, sentence
 from featsift.report.vocabulary import ALERTS, VERDICTS
-from featsift.results import Analysis, Cluster, ColumnResult, Importance, LassoCurve, Notice, Score, Selection
+from featsift.results import (
+    Analysis,
+    Cluster,
+    ColumnResult,
+    EffectOverTime,
+    Importance,
+    LassoCurve,
+    Notice,
+    Score,
+    Selection,
+)
 
 if TYPE_CHECKING:
     from featsift.importance.lasso.results import LassoPath
@@ -22,11 +33,13 @@ Result: TypeAlias = "Analysis | Importance | LassoPath"
 @dataclass(kw_only=True)
 class Overview:
     headline: str
+    advice: Advice | None = None  # of a selection
     evidence: list[str] = field(default_factory=list)  # the sentences that back the headline
     proof_terms: str = ""  # what the proof's scores are
     task: str | None = None
     task_details: str = ""  # the rows and classes
     target_description: str = ""
+    outcome: str = ""  # what a direction is the direction of
     columns: list[ColumnResult] = field(default_factory=list)  # in rank order
     kept: list[ColumnResult] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
@@ -36,6 +49,7 @@ class Overview:
     labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns, by name
     lasso: LassoCurve | None = None
     lasso_scale: str = "Standardised coefficient"
+    effects_over_time: list[EffectOverTime] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     targets: list[TargetView] = field(default_factory=list)  # if there are several
 
@@ -56,6 +70,15 @@ class Overview:
         return [notice for notice in self.warnings if notice.code not in ALERTS]
 
     @property
+    def trusted(self) -> list[ColumnResult]:
+        """The kept columns that are no possible leaks."""
+        return [column for column in self.kept if column.verdict != "suspect"]
+
+    @property
+    def suspects(self) -> list[ColumnResult]:
+        return [column for column in self.kept if column.verdict == "suspect"]
+
+    @property
     def verdicts(self) -> dict[str, int]:
         """How many columns have each verdict that occurs."""
         counts: Counter[str | None] = Counter(column.verdict for column in self.columns)
@@ -66,6 +89,11 @@ class Overview:
         place = {verdict: position for position, verdict in enumerate(VERDICTS)}
         ordered = sorted(self.columns, key=lambda column: place[column.verdict] if column.verdict else 0)
         return ordered[:count] if count else ordered
+
+    def signed_level(self, column: ColumnResult) -> str | None:
+        """Of a category's two levels, the one that the sign of its Lasso score is for."""
+        levels = (measure.signed_level(column) for measure in self.measures)
+        return next((level for level in levels if level is not None), None)
 
     def clusters_of(self, columns: list[ColumnResult]) -> list[int]:
         """Positions in `clusters`, as first met among `columns`."""
@@ -114,6 +142,7 @@ def _analysis_overview(result: Analysis) -> Overview:
         task=result.task,
         task_details=sentences.task_details(result),
         target_description=result.target_description,
+        outcome=sentences.outcome(result),
         columns=result.columns,
         measures=analysis_measures(result),
         order=sentence(result.order),
@@ -129,8 +158,12 @@ def _analysis_overview(result: Analysis) -> Overview:
         view.evidence = sentences.selection_evidence(result)
         kept = set(result.kept)
         view.kept = [column for column in result.columns if column.name in kept]
+        view.advice = advice(result, [column.name for column in view.suspects])
+        view.effects_over_time = result.effects_over_time
         if result.proof and not result.by_target:
-            view.proof_terms = sentences.proof_terms(result.proof)
+            view.proof_terms = sentences.proof_terms(result.proof_without_suspects or result.proof)
+            if result.proof_without_suspects:
+                view.proof_terms = view.proof_terms.removesuffix(".") + " without the possible leaks."
     else:
         view.headline = sentences.ranking_headline(result)
         if result.model:

@@ -9,23 +9,45 @@ import jinja2
 from markupsafe import Markup
 
 from featsift.report import curves, page_charts, text, vocabulary
+from featsift.report.advice import has_signal
 from featsift.report.overview import Overview, Result, overview
+from featsift.report.page_periods import period_pictures
 from featsift.report.page_profiles import Profiles, target_profiles
+from featsift.report.page_sizes import size_rows
 from featsift.report.page_table import every_column
 from featsift.results import Analysis, ColumnResult, Selection
 from featsift.results.disclosure import without_cells
 from featsift.version import __version__
 
 
+class Contents:
+    """The sections that the page turned out to have, for its navigation."""
+
+    def __init__(self) -> None:
+        self.labels: dict[str, str] = {}
+
+    def entry(self, anchor: str, label: str | None) -> Markup:
+        """Note a section, unless it has no label, and give its `id` attribute."""
+        if label:
+            self.labels[anchor] = label
+        return Markup('id="{}"').format(anchor)
+
+
 def page(result: Result, path: str | PathLike[str] | None = None) -> str:
     """The page's HTML, which is also written to `path` if that is given."""
     view = overview(result)
     analysis = result if isinstance(result, Analysis) else None
+    selection = result if isinstance(result, Selection) else None
+    to_compare = selection if selection and has_signal(selection) else None
     html = _render(
         "page.html",
         view=view,
         analysis=analysis,
-        selection=result if isinstance(result, Selection) else None,
+        selection=selection,
+        contents=Contents(),
+        curve=curves.score_curve(to_compare) if to_compare else None,
+        sizes=size_rows(to_compare) if to_compare else [],
+        periods=period_pictures(view.effects_over_time),
         profiled=_profiled(analysis, view) if analysis else [],
         table=every_column(view, has_kinds=analysis is not None),
         verdict_of={column.name: column.verdict for column in view.columns},

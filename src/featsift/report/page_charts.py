@@ -121,7 +121,7 @@ def place_lines(chart: LineChart) -> PlacedLines:
         for x, y in zip(chart.x, chart.series[0].y, strict=True):
             dots.append(Dot(x_axis.position(x), from_top(y), is_chosen=x == chart.chosen))
     return PlacedLines(
-        x_ticks=[(x_axis.position(value), label) for value, label in _x_ticks(chart, x_axis)],
+        x_ticks=[(x_axis.position(value), label) for value, label in x_ticks(chart, x_axis)],
         y_ticks=[(from_top(value), label) for value, label in y_axis.ticks()],
         # The first series is drawn last, on top.
         lines=[(series, " ".join(points(series.y))) for series in reversed(chart.series)],
@@ -131,7 +131,7 @@ def place_lines(chart: LineChart) -> PlacedLines:
     )
 
 
-def _x_ticks(chart: LineChart, axis: Axis) -> list[tuple[float, str]]:
+def x_ticks(chart: LineChart, axis: Axis) -> list[tuple[float, str]]:
     if not chart.x_is_count:
         return axis.ticks()
     if max(chart.x) <= 8:

@@ -1,6 +1,7 @@
 """The page's pictures of how the target changes with each leading column."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from featsift.report.axis import Axis, Extent
@@ -46,7 +47,7 @@ def target_profiles(result: Analysis, view: Overview, most: int = 12) -> Profile
     for column in view.leading(None):
         profile = shareable_profile(result, column)
         if profile:
-            shown.append((column, profile))
+            shown.append((column, in_drawing_order(column, profile)))
         if len(shown) == most:
             break
     if not shown:
@@ -56,6 +57,24 @@ def target_profiles(result: Analysis, view: Overview, most: int = 12) -> Profile
     return _mean_bars(shown, means_are_shares=bool(result.classes))
 
 
+def in_drawing_order(column: ColumnResult, profile: TargetProfile) -> TargetProfile:
+    """Levels that have no order of their own go from the lowest mean to the highest, and then the rest."""
+    if column.kind in ("numeric", "datetime") or profile.is_scale:
+        return profile
+
+    def place(row: int) -> tuple[bool, float]:
+        is_rest = re.fullmatch(r"\(?(other|missing)\)?(, or .*)?", profile.labels[row]) is not None
+        return is_rest, sum(position * mean for position, mean in enumerate(profile.means[row], start=1))
+
+    rows = sorted(range(len(profile.labels)), key=place)
+    return replace(
+        profile,
+        labels=[profile.labels[row] for row in rows],
+        counts=[profile.counts[row] for row in rows],
+        means=[profile.means[row] for row in rows],
+    )
+
+
 def _mean_bars(shown: ProfiledColumns, means_are_shares: bool) -> Profiles:
     """A bar from 0 to each bin's share of the positive class, or from the overall mean to the bin's."""
     means = [mean for _, profile in shown for [mean] in profile.means]
@@ -63,7 +82,7 @@ def _mean_bars(shown: ProfiledColumns, means_are_shares: bool) -> Profiles:
         start = 0.0
         as_text: NumberFormat = percent
     else:
-        start = _overall_mean([profile for _, profile in shown])
+        start = overall_mean([profile for _, profile in shown])
         as_text = number_format(means, resolve=max(means) - min(means))
     # All pictures share one scale, so that a longer bar is a larger effect.
     axis = Axis.around([start, *means])
@@ -77,7 +96,7 @@ def _mean_bars(shown: ProfiledColumns, means_are_shares: bool) -> Profiles:
     return Profiles(pictures)
 
 
-def _overall_mean(profiles: list[TargetProfile]) -> float:
+def overall_mean(profiles: list[TargetProfile]) -> float:
     fullest = max(profiles, key=lambda profile: sum(profile.counts))
     n_rows = sum(fullest.counts)
     return sum(count / n_rows * mean for count, [mean] in zip(fullest.counts, fullest.means, strict=True))

@@ -68,6 +68,17 @@ def proof_terms(proof: Proof) -> str:
     )
 
 
+def outcome(result: Analysis) -> str:
+    """What goes up or down with a column."""
+    if result.by_target:
+        return "each target that it serves"
+    if result.positive_class is not None:
+        return f"the chance that {result.target} is {result.positive_class}"
+    if result.task == "survival":
+        return "the risk of the event"
+    return result.target
+
+
 def task_details(result: Analysis | Importance) -> str:
     """What follows the task's name, as in "Classification into 3 classes on 150 rows"."""
     details = ""

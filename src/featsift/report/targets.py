@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from featsift.report.measures import Measure
 from featsift.report.text import counted, listed, number_format, score_format
-from featsift.report.vocabulary import metric_name
+from featsift.report.vocabulary import arrow, metric_name
 from featsift.results import Analysis, ColumnResult, Proof, Selection
 
 
@@ -21,6 +21,10 @@ class TargetView:
     def score(self, column: ColumnResult) -> str:
         own = self.columns.get(column.name)
         return self.measure.text(own) if own and self.measure else ""
+
+    def arrow(self, column: ColumnResult) -> str:
+        own = self.columns.get(column.name)
+        return arrow(own) if own else ""
 
     @property
     def proof_cells(self) -> list[str]:

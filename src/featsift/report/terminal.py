@@ -1,5 +1,8 @@
 """A result as text: the answer, the table, then how to read it."""
 
+from collections import Counter
+
+from featsift.report.advice import Advice
 from featsift.report.lines import Line, Screen, plain
 from featsift.report.overview import Overview, Result, overview
 from featsift.report.terminal_table import column_table
@@ -9,22 +12,32 @@ from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import Cluster, ColumnResult, Notice
 
 Entry = tuple[str, str]  # a label, and the text beside it
+MOST_KEPT = 50
 
 
 def as_text(result: Result) -> str:
     """What `repr` shows."""
     screen = Screen()
     view = overview(result)
-    lines = _answer(view, screen) + _details(view, screen, top=15, how_to_see_all=".to_frame() has all")
+    lines = _answer(view, screen, MOST_KEPT) + _details(
+        view, screen, top=15, how_to_see_all=".to_frame() has all"
+    )
     for notice in view.notices:
         lines += notice_lines(notice, screen)
     return plain(lines)
 
 
-def result_lines(result: Result, screen: Screen, top: int) -> list[Line]:
-    """What the command line prints, with the `top` leading columns, or all for 0."""
+def result_lines(result: Result, screen: Screen, top: int | None) -> list[Line]:
+    """What the command line prints, with the `top` leading columns: all for 0, and for None a screenful."""
     view = overview(result)
-    answer = _answer(view, screen, task_hint="" if view.targets else " (--task overrides)")
+    if top is None:
+        top = max(20, min(len(view.kept), MOST_KEPT))
+    answer = _answer(
+        view,
+        screen,
+        max(top, MOST_KEPT) if top else None,
+        task_hint="" if view.targets else " (--task overrides)",
+    )
     return answer + _details(view, screen, top, how_to_see_all="--top 0 shows all")
 
 
@@ -34,11 +47,16 @@ def notice_lines(notice: Notice, screen: Screen) -> list[Line]:
     return screen.entry("Note:", notice.message, style="yellow")
 
 
-def _answer(view: Overview, screen: Screen, task_hint: str = "") -> list[Line]:
+def _answer(view: Overview, screen: Screen, most_kept: int | None, task_hint: str = "") -> list[Line]:
     lines = []
     for alert in view.alerts:
         lines += [*notice_lines(alert, screen), []]
     lines += screen.paragraph(view.headline, "bold")
+    if view.advice:
+        lines.append([])
+        for label, text in _advice(view, view.advice, most_kept):
+            lines += screen.entry(label, text, indent=12)
+        lines.append([])
     for text in view.evidence:
         lines += screen.paragraph(text)
     for text in view.proof_terms, view.problem(task_hint):
@@ -47,24 +65,38 @@ def _answer(view: Overview, screen: Screen, task_hint: str = "") -> list[Line]:
     return lines + target_lines(view.targets, screen)
 
 
+def _advice(view: Overview, advice: Advice, most_kept: int | None) -> list[Entry]:
+    entries = [
+        ("Keep", listed([column.name for column in view.trusted], most_kept)),
+        ("Check first", listed([column.name for column in view.suspects], most_kept)),
+        ("You lose", advice.cost),
+        ("Next", advice.next_step),
+    ]
+    return [(label, text) for label, text in entries if text]
+
+
+def _rest(view: Overview, shown: list[ColumnResult], how_to_see_all: str) -> str:
+    """How many columns are not shown, and their verdicts."""
+    hidden = Counter(view.verdicts) - Counter(column.verdict for column in shown)
+    counts = ", ".join(f"{count:,} {VERDICTS[verdict].label}" for verdict, count in hidden.items() if verdict)
+    total = counted(len(view.columns) - len(shown), "more column")
+    return f"... and {total}{': ' if counts else ''}{counts} ({how_to_see_all})"
+
+
 def _details(view: Overview, screen: Screen, top: int, how_to_see_all: str) -> list[Line]:
-    """The kept columns, the table and its key, each after an empty line."""
+    """The table and its key, each after an empty line."""
     shown = view.leading(top)
     n_hidden = len(view.columns) - len(shown)
     # Lists of names are cut only when the table is.
-    most_kept = max(top, 50) if n_hidden else None
     most_names = 12 if n_hidden else None
     lines: list[Line] = []
-    if view.kept:
-        kept = listed([column.name for column in view.kept], most_kept)
-        lines += [[], *screen.entry("Keep", kept, indent=6)]
     if shown:
         lines += [[], *column_table(view, shown, screen)]
     if n_hidden:
-        lines += screen.paragraph(f"... and {counted(n_hidden, 'more column')} ({how_to_see_all})", "dim")
+        lines += screen.paragraph(_rest(view, shown, how_to_see_all), "dim")
     if not view.verdicts:
         lines += scores_by_target(view.targets, shown, screen)
-    key = _verdict_key(view) if view.verdicts else _score_key(view)
+    key = _verdict_key(view) if view.verdicts else _score_key(view, shown)
     for entries in (
         _labels(view, shown),
         key,
@@ -88,6 +120,13 @@ def _verdict_key(view: Overview) -> list[Entry]:
     for key, count in view.verdicts.items():
         verdict = VERDICTS[key]
         entries.append((verdict.label, f"{capitalised(verdict.meaning)}: {counted(count, 'column')}."))
+    if any(column.direction for column in view.columns):
+        entries.append(
+            (
+                "Direction",
+                f"How {view.outcome} moves as the column alone rises. Blank where it has no one way.",
+            )
+        )
     if any(column.q_value is not None for column in view.columns):
         entries.append(("q-value", "The lowest false discovery rate at which the column is relevant."))
     if any(column.chosen_share is not None for column in view.columns):
@@ -97,8 +136,12 @@ def _verdict_key(view: Overview) -> list[Entry]:
     return entries
 
 
-def _score_key(view: Overview) -> list[Entry]:
+def _score_key(view: Overview, shown: list[ColumnResult]) -> list[Entry]:
     entries = [(measure.heading, measure.explanation) for measure in view.measures]
+    signed = [column for column in shown if view.signed_level(column) is not None]
+    if signed:
+        levels = [f"{column.name} = {column.direction_level}" for column in signed]
+        entries.append(("Signs", f"Of two levels, the sign is for {listed(levels)}."))
     if view.order:
         entries.append(("Order", view.order))
     return entries

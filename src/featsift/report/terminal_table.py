@@ -8,7 +8,7 @@ from featsift.report.lines import Line, Screen, pad
 from featsift.report.measures import ONLY_SCORE, Measure
 from featsift.report.overview import Overview
 from featsift.report.text import cluster_label, percent, q_value
-from featsift.report.vocabulary import VERDICTS
+from featsift.report.vocabulary import VERDICTS, direction
 from featsift.results import ColumnResult
 
 _GAP = 2
@@ -34,13 +34,20 @@ class _Field:
 
 def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[Line]:
     names = [screen.safe(column.name) for column in columns]
-    fields = _verdict_fields(view, columns) if view.verdicts else _score_fields(view, columns)
+    fields = _verdict_fields(view, columns, screen) if view.verdicts else _score_fields(view, columns)
     if any(column.serves for column in columns):
         served = [screen.safe(_served(column, len(view.targets))) for column in columns]
         fields.insert(1, _Field("Serves", served, align_right=False))
     if any(column.cluster is not None for column in columns):
         labels = ["" if column.cluster is None else cluster_label(column.cluster) for column in columns]
         fields.insert(0, _Field("Cluster", labels, overhang=6))
+    # On a narrow screen, these give way to the verdict and the direction.
+    for title in "Chosen", "q-value":
+        if (
+            _NARROWEST_NAME + sum(_GAP + max(field.width, len(field.title)) for field in fields)
+            > screen.width
+        ):
+            fields = [field for field in fields if field.title != title]
     name_width, bar_width = _widths(names, fields, screen.width)
     if bar_width < _NARROWEST_BAR:
         fields = [replace(field, shares=None, overhang=0) if field.shares else field for field in fields]
@@ -120,7 +127,13 @@ def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
     return fields
 
 
-def _verdict_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
+def _direction(column: ColumnResult, screen: Screen) -> str:
+    text = screen.safe(direction(column))
+    most = max(screen.width // 4 - 2, 12)
+    return text if cell_len(text) <= most else chop_cells(text, most - 3)[0] + "..."
+
+
+def _verdict_fields(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[_Field]:
     verdicts = [VERDICTS[column.verdict or "no_evidence"] for column in columns]
     fields = [
         _Field(
@@ -129,6 +142,7 @@ def _verdict_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]
             align_right=False,
             styles=[each.terminal for each in verdicts],
         ),
+        _Field("Direction", [_direction(column, screen) for column in columns], align_right=False),
         _Field("q-value", [q_value(column.q_value) for column in columns]),
         _Field("Chosen", [percent(column.chosen_share) for column in columns]),
     ]

@@ -58,7 +58,7 @@ def percent(share: float | None) -> str:
 def q_value(value: float | None) -> str:
     if value is None:
         return ""
-    if value >= 0.001:
+    if value >= 0.00095:
         return f"{value:.3f}"
     return _scientific(value, 0)
 

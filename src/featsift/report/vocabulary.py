@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from featsift.results import ColumnResult
+
 
 class VerdictStyle(NamedTuple):
     label: str
@@ -50,6 +52,18 @@ _METRICS = {
     "neg_brier_score": "negative Brier score",
     "matthews_corrcoef": "Matthews correlation",
 }
+
+
+def direction(column: ColumnResult) -> str:
+    """Which way the target goes as the column rises, or for one of its two levels."""
+    if column.direction == 0:
+        return ""
+    way = "up" if column.direction > 0 else "down"
+    return way if column.direction_level is None else f"{way} for {column.direction_level}"
+
+
+def arrow(column: ColumnResult) -> str:
+    return {1: "↑", -1: "↓"}.get(column.direction, "")
 
 
 def metric_name(metric: str) -> str:

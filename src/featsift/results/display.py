@@ -42,13 +42,27 @@ class Displayable:
 
         return narwhals.from_dict(self._table(), backend=self.frame_library).to_native()  # type: ignore[arg-type]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the leading columns' scores and intervals, or a Lasso path, with Matplotlib.
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        column: str | None = None,
+        method: str | None = None,
+    ) -> "Axes":
+        """Draw any chart of the page with Matplotlib.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, in a new figure.
+        kind : str, optional
+            "scores" (the default), "profile" for the target by bin, "sizes" for the score against the number
+            of columns, "periods", "clusters", "gini_bias", "lasso_path" or "lasso_loss".
+        column : str, optional
+            The column of a "profile", which it implies, or of "periods".
+        method : str, optional
+            The key of the score to draw, such as "lasso". By default, Mean Decrease Accuracy.
 
         Returns
         -------
@@ -65,7 +79,7 @@ class Displayable:
         >>> ax.get_title()
         'Mean Decrease Accuracy'
         """
-        return drawer("plot")(self, ax)
+        return drawer("plot")(self, ax, kind, column, method)
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """The result as one self-contained page, which needs no network.

@@ -97,7 +97,11 @@ def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | No
             f"to tell from chance in {dataset.n_rows:,} rows."
         )
     sentences = [f"Of {total}, {n_kept:,} {'is' if n_kept == 1 else 'are'} kept."]
-    n_spare = np.count_nonzero(choice.relevant & ~choice.kept & ~plan.suspect)
+    is_unstable = np.isin(dataset.names, [each.column for each in choice.effects if each.course != "stable"])
+    n_unstable = np.count_nonzero(choice.relevant & ~choice.kept & is_unstable)
+    if n_unstable > 0:
+        sentences.append(f"{n_unstable:,} more carried signal that did not last.")
+    n_spare = np.count_nonzero(choice.relevant & ~choice.kept & ~plan.suspect & ~is_unstable)
     if n_spare > 0:
         is_limited = choice.is_capped or plan.n_columns is not None
         sentences.append(_spare_columns(int(n_spare), is_tested, is_limited))

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.isotonic import isotonic_regression
 
@@ -61,3 +62,27 @@ def test_a_lookup_says_why_it_failed(ranking):
         ranking["id"]
     with pytest.raises(fs.InputError, match="Did you mean 'smoker'"):
         ranking["smokes"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "is_declared"),
+    [(["low", "medium", "high"], False), (["Jan", "Feb", "Mar"], False), (["tin", "gold", "iron"], True)],
+)
+def test_ordered_levels_stand_in_order(levels, is_declared):
+    steps = np.digitize(up, [-1, 0.5])
+    cells = pl.Series(np.array(levels)[steps], dtype=pl.Enum(levels) if is_declared else pl.String)
+    column = fs.rank(pl.DataFrame({"grade": cells}), error - steps, method="lasso")["grade"]
+    assert (column.profile.labels, column.profile.is_scale, column.direction) == (levels, True, -1)
+
+
+def test_for_survival_it_is_that_of_the_hazard():
+    times = np.random.default_rng(1).exponential(np.exp(-0.7 * up - 0.5 * (smoker == "yes")))
+    ranking = fs.rank(X, fs.Survival(np.minimum(times, 2), times < 2), method="lasso")
+    assert (ranking["up"].direction, ranking["smoker"].direction) == (1, 1)
+
+
+def test_several_targets_share_one_only_where_they_agree():
+    targets = pl.DataFrame({"a": up + down + error, "b": up - down + bend})
+    selection = fs.select({"up": up, "down": down}, targets, proof=False)
+    assert (selection["up"].direction, selection["down"].direction) == (1, 0)
+    assert selection.by_target["b"]["down"].direction == -1

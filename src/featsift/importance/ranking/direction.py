@@ -97,20 +97,21 @@ def monotone_direction(bins: np.ndarray, outcome: np.ndarray, weights: np.ndarra
         return 0
     means = np.bincount(bins, weights * centred)[filled] / totals[filled]
     shares = totals[filled] / totals.sum()
-    n_effective = weights.sum() ** 2 / np.square(weights).sum()
+    # The sandwich form holds whether a weight stands for rows or, as an exposure does, for precision.
+    variance_of_mean = np.square(weights * centred).sum() / weights.sum() ** 2
 
     # The linear-by-linear test of Mantel and Haenszel, on the bins' mid-ranks, at 5%.
     ranks = np.cumsum(shares) - shares / 2 - 0.5
-    correlation = shares @ (ranks * means) / np.sqrt(shares @ np.square(ranks) * variance)
-    if abs(correlation) * np.sqrt(n_effective) < 1.96:
+    z = shares @ (ranks * means) / np.sqrt(shares @ np.square(ranks) * variance_of_mean)
+    if abs(z) < 1.96:
         return 0
 
-    # What a monotone curve leaves of the means must be chance, or small beside what it explains.
-    sign = 1 if correlation > 0 else -1
+    # What a monotone curve leaves of the means must be chance, and little more.
+    sign = 1 if z > 0 else -1
     between = shares @ np.square(means)
     left_over = shares @ np.square(sign * means - _isotonic(sign * means, shares))
-    by_chance = (n_bins - 1) * (variance - between) / n_effective
-    return sign if left_over <= max(by_chance, 0.05 * between) else 0
+    by_chance = (n_bins - 1) * variance_of_mean * (1 - between / variance)
+    return sign if left_over <= by_chance + 0.05 * between else 0
 
 
 def _isotonic(means: np.ndarray, shares: np.ndarray) -> np.ndarray:

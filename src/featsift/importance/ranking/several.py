@@ -100,6 +100,7 @@ def _pooled_column(of_targets: list[ColumnResult], scales: list[Scales]) -> Colu
         scores=scores,
         missing_share=sum(column.missing_share for column in of_targets) / len(of_targets),
         telling_words=_distinct(column.telling_words[:3] for column in of_targets),
+        direction_level=of_targets[0].direction_level,
     )
 
 

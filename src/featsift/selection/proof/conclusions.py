@@ -11,8 +11,8 @@ def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
     """Fill in the conclusion and its sentence. A loss up to `allowed_loss` counts as none."""
     kept, everything = _rounded(proof.kept), _rounded(proof.all)
     scores = f"{kept} against {everything}"
-    if kept == everything and proof.kept != proof.all:
-        scores = f"both score about {kept}"
+    if kept == everything:
+        scores = f"both score {kept}"
     if not beats_guessing:
         conclusion = NO_BETTER_THAN_GUESSING
         summary = (

@@ -99,6 +99,16 @@ def _reword_for_one_target(own: Selection, serves: dict[str, list[str]], forced:
     )
 
 
+def _shared_directions(by_target: dict[str, Selection], serves: dict[str, list[str]]) -> dict[str, int]:
+    """A column has one only if it is the same for every target that it serves."""
+    found: dict[str, set[int]] = {name: set() for name in serves}
+    for target, own in by_target.items():
+        for column in own.columns:
+            if target in serves[column.name]:
+                found[column.name].add(column.direction)
+    return {name: directions.pop() if len(directions) == 1 else 0 for name, directions in found.items()}
+
+
 def _shared_selection(
     studies: Studies,
     ranking: Ranking,
@@ -115,7 +125,11 @@ def _shared_selection(
     columns = with_verdicts(ranking.columns, dataset, plan, choice, proof.chosen_shares, fullest.seed)
     shared = {field.name: getattr(ranking, field.name) for field in fields(ranking)}
     # A picture of a target belongs to that target's own result.
-    shared["columns"] = [replace(column, serves=serves[column.name], profile=None) for column in columns]
+    directions = _shared_directions(by_target, serves)
+    shared["columns"] = [
+        replace(column, serves=serves[column.name], profile=None, direction=directions[column.name])
+        for column in columns
+    ]
     shared["warnings"] = pooled_notices({name: own.warnings for name, own in by_target.items()})
     shared["by_target"] = by_target
     proofs, proofs_without_suspects = {}, {}
