@@ -87,8 +87,8 @@ def random_case(seed):
     shared = {
         "task": ["classification", "regression", "count"],
         "sample_weight": weights,
-        "groups": [np.arange(n_rows) // 3, rng.integers(2, size=n_rows), names[0]],
-        "time": [np.arange(n_rows), rng.integers(3, size=n_rows)],
+        "groups": [np.arange(n_rows) // 3, rng.integers(2, size=n_rows), names[0], False],
+        "time": [np.arange(n_rows), rng.integers(3, size=n_rows), False],
         "feature_groups": [[names[:2]], {"all": list(range(len(names)))}],
         "random_state": [1, 2],
         "keep_codes": [True],

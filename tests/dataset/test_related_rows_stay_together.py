@@ -58,3 +58,17 @@ def test_the_error_from_buckets_is_that_of_a_mean():
     buckets = Rows(20_000).buckets()
     error = buckets.standard_error(np.bincount(buckets.of_row, values)[:, None] / 20_000)
     assert error[0] == pytest.approx(20_000**-0.5, rel=0.15)
+
+
+def test_a_shuffle_breaks_a_shared_schedule_unless_the_order_is_kept():
+    rows, visit = Rows(400, groups=np.arange(400) // 8), np.arange(400) % 8
+    rng = np.random.default_rng(0)
+    assert np.mean(visit[rows.shuffle(rng)] == visit) < 0.3
+    assert np.mean(visit[rows.shuffle(rng, keep_order=True)] == visit) > 0.8
+
+
+def test_a_shuffle_in_time_scrambles_a_cycle_but_keeps_neighbours_together():
+    donors = Rows(2400, time=np.arange(2400)).shuffle(np.random.default_rng(0))
+    assert sorted(donors) == list(range(2400))
+    assert np.mean(np.diff(donors) == 1) > 0.9
+    assert np.bincount((donors - np.arange(2400)) % 24).max() < 600
