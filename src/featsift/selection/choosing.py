@@ -155,8 +155,8 @@ def _searched_sets(
     comparison = Comparison.create(part, plan.criterion, evidence.relevant | grouping.forced, seed, runner)
     smallest_wanted = 0 if with_path else plan.size_limit - np.count_nonzero(plan.suspect)
 
-    def search_among(candidates: np.ndarray, may_widen: bool) -> SearchResult:
-        strength = evidence.strength
+    def search_among(candidates: np.ndarray, outdated: np.ndarray) -> SearchResult:
+        strength, may_widen = np.where(outdated, -np.inf, evidence.strength), not outdated.any()
         return search(comparison, grouping, candidates, strength, smallest_wanted, seed, runner, may_widen)
 
     found, effects, outdated = search_for_later_rows(

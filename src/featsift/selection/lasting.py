@@ -31,12 +31,15 @@ def search_for_later_rows(
     comparison: Comparison,
     grouping: Grouping,
     is_relevant: np.ndarray,
-    search_among: Callable[[np.ndarray, bool], SearchResult],
+    search_among: Callable[[np.ndarray, np.ndarray], SearchResult],
     n_columns: int | None,
 ) -> LastingSets:
-    """Search again without any column whose effect is over, then add any whose effect has only begun."""
-    found = search_among(is_relevant, True)
+    """Search again without any column whose effect is over, then add any whose effect has only begun.
+
+    `search_among` takes the candidates, and the outdated columns, which are to come last.
+    """
     outdated = np.zeros(len(is_relevant), bool)
+    found = search_among(is_relevant, outdated)
     if _periods(comparison) is None:
         return LastingSets(found, [], outdated)
     candidates = is_relevant | found.enough.columns
@@ -53,7 +56,7 @@ def search_for_later_rows(
         left_out = set(compress(comparison.dataset.names, is_harmful))
         of_outdated += [effect for effect in effects if effect.column in left_out]
         outdated |= is_harmful
-        found = search_among(candidates & ~outdated, False)
+        found = search_among(candidates & ~outdated, outdated)
 
     if n_columns is None:
         wider = _with_newcomers(comparison, grouping, found, is_relevant & ~outdated)

@@ -63,8 +63,8 @@ def test_groups_trade_whole_series_and_time_is_shifted():
     seen = []
     model = LinearRegression().fit(frame, frame["visit"])
     swapped = permutation_importance(model, frame, frame["visit"], groups=np.arange(180) // 6, random_state=0)
-    # Every group has the same visits in the same order, so only one that draws itself changes.
-    assert swapped.values[0] < 0.5 < 1.5 < permutation_importance(model, frame, frame["visit"]).values[0]
+    # Every group has the same visits in the same order, so a mere trade would change nothing.
+    assert swapped.values[0] == pytest.approx(2, abs=0.3)
 
     def record(model, X, y):
         seen.append(X["day"].to_numpy().copy())

@@ -46,6 +46,9 @@ def _play_rounds(table: Dataset, question: Question, seed: int, runner: Runner) 
     scores = play(range(1), None)
     in_clear_pair = in_clear_pairs(*scores[0][PAIR_SCORE])
     n_rounds = LEAST_ROUNDS
+    # Related rows shuffle in fewer ways, so the best of a dozen shadows is too often a low bar.
+    while not table.rows.independent and n_rounds * len(free) < 40:
+        n_rounds *= 2
     while True:
         scores += play(range(len(scores), n_rounds), in_clear_pair)
         estimate = estimate_false_shares(np.array(scores)[..., free])
