@@ -160,7 +160,7 @@ def kinds():
         print_check(name, f"{np.mean(is_right):.1%} right", "95%", np.mean(is_right) >= 0.95)
 
 
-def paths():
+def paths(families=("poisson", "cox")):
     """100 penalties and five folds, each solver at its default tolerance."""
     if not has_r_peer("glmnet"):
         return
@@ -170,7 +170,9 @@ def paths():
         X = (X - X.mean(axis=0)) / X.std(axis=0)
         folds = np.arange(n_rows) % 5
         splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(5)]
-        for family, y in ("poisson", counts_with_exposure(rng, X)), ("cox", censoring_by_a_column(rng, X)):
+        targets = {"poisson": counts_with_exposure(rng, X), "cox": censoring_by_a_column(rng, X)}
+        for family in families:
+            y = targets[family]
             seconds, path = timed(
                 lambda X=X, y=y, splits=splits: fs.lasso_path(X, y, 100, splits, n_jobs=THREADS)
             )
@@ -193,7 +195,8 @@ def paths():
 
 def forests():
     """Permutation importances from 100 trees, and the concordance of such a forest on 5,000 new rows."""
-    n_rows, n_trees = 1_000 if QUICK else 2_000, 100
+    n_rows = 1_000
+    n_trees = 100
     rng = np.random.default_rng(0)
     table = rng.normal(size=(n_rows + 5_000, 20))
     outcome = censoring_by_a_column(rng, table)

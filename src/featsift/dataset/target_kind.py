@@ -4,7 +4,7 @@ import numpy as np
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.targets import Classes, Numbers
-from featsift.dataset.targets.whole_numbers import LEAST_VALUES, is_quantity
+from featsift.dataset.targets.whole_numbers import is_quantity, may_be_quantity
 from featsift.runtime.randomness import generator
 
 MOST_ROWS = 5_000
@@ -17,9 +17,9 @@ def with_settled_kind(dataset: Dataset, wants_numbers: bool | None) -> Dataset:
     target = dataset.target
     if not isinstance(target, Classes) or target.numbers is None:
         return dataset
-    if wants_numbers is None and LEAST_VALUES <= target.n_classes <= 20:
+    counts = np.bincount(target.values, minlength=target.n_classes)
+    if wants_numbers is None and may_be_quantity(target.numbers, counts):
         sample = dataset.sample(MOST_ROWS, generator(0, "kind of target"))
-        counts = np.bincount(target.values)
         wants_numbers = is_quantity(target.numbers, counts, sample.target.values, _numeric_columns(sample))
     if not wants_numbers:
         return dataset

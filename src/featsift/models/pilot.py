@@ -15,6 +15,8 @@ from featsift.runtime.randomness import generator
 
 BOOSTED_ROWS = (200, 200_000)
 MOST_NEWTON_STEPS = 3
+# A model of pure noise would lend its columns a signal. Chance seldom gives as much as this.
+LEAST_SKILL_TIMES_ROWS = 10
 
 
 def with_pilot_fit(dataset: Dataset, seed: int, runner: Runner, columns: np.ndarray | None = None) -> Dataset:
@@ -34,6 +36,8 @@ def with_pilot_fit(dataset: Dataset, seed: int, runner: Runner, columns: np.ndar
 
 def _lasso_scores(dataset: Dataset, seed: int, runner: Runner) -> np.ndarray:
     path = quick_path(bounded_sample(dataset, seed), seed, Runner(runner.n_threads), per_decade=5)
+    if path.skill(path.best()) * path.design.n_rows < LEAST_SKILL_TIMES_ROWS:
+        return np.zeros(dataset.n_rows)
     model = path.model(path.best())
     scores = model.scores(Design.of_terms(model.terms, dataset.values))[0]
     # One wild value in a column must not give its row a wild score.
@@ -58,8 +62,7 @@ def _with_trees(dataset: Dataset, scores: np.ndarray, seed: int) -> np.ndarray:
         folds = Folds.create(splits, weights)
         outputs = steps[None].astype(np.float32)
         predicted = boost(codes, outputs, folds, allowed, 3, seed).held_out
-        # Chance alone seldom explains as much as 10 rows' worth.
-        if folds.loss(outputs - predicted) > (1 - 10 / rows.count) * folds.loss(outputs):
+        if folds.loss(outputs - predicted) > (1 - LEAST_SKILL_TIMES_ROWS / rows.count) * folds.loss(outputs):
             break
         scores = scores + predicted[0]
     return scores

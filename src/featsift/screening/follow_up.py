@@ -8,6 +8,8 @@ from featsift.dataset import Dataset
 from featsift.results import Notice
 from featsift.runtime.randomness import generator
 
+# A quick first look, for tables of very many columns.
+_ANY_CLUE = re.compile("time|day|week|month|year|surv|follow|duration|tenure|随访|生存|时长|天数|月数")
 _SURE_NAME = r"follow ?up|fu ?time|surv.*(time|days|months|years)|time ?to|随访|生存(时间|期|天|月)"
 _SURE_NAME += r"|\b(os|pfs|dfs|rfs) ?(time|days|months|years)|^(time|survival)$"
 _LIKELY_NAME = r"^[a-z]{0,3}time$|\b(time|duration|tenure|days?|weeks?|months?)$|时长|天数|月数"
@@ -39,6 +41,8 @@ def follow_up_notices(dataset: Dataset, seed: int) -> list[Notice]:
 
 
 def _is_named_as_follow_up(name: str, is_event: bool) -> bool:
+    if not _ANY_CLUE.search(name.casefold()):
+        return False
     words = re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
     if re.search(_SURE_NAME, words):
         return True

@@ -7,10 +7,19 @@ histogram says which to believe until the columns show otherwise.
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
+from featsift.dataset.targets.cells import MAX_INFERRED_CLASSES
+
 # Three values gain little from an order, and a third of all sets of three classes seem to have one.
 LEAST_VALUES = 4
 LEAST_ROWS_PER_VALUE = 5
 MOST_TELLING_COLUMNS = 30
+
+
+def may_be_quantity(numbers: np.ndarray, counts: np.ndarray) -> bool:
+    """By the histogram alone. Encoders number classes from 0, and no count is spread evenly."""
+    if not LEAST_VALUES <= len(numbers) <= MAX_INFERRED_CLASSES:
+        return False
+    return not (numbers[0] == 0 and _is_flat(counts))
 
 
 def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, columns: np.ndarray) -> bool:
@@ -18,12 +27,7 @@ def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, colu
 
     `codes` holds the position in `numbers` of some rows, and `columns` is columns by those rows.
     """
-    is_flat = chdtrc(len(counts) - 1, np.square(counts - counts.mean()).sum() / counts.mean()) > 0.001
-    is_flat |= counts.min() >= counts.max() / 1.5
-    # Encoders number classes from 0, and no count is spread evenly.
-    if len(numbers) < LEAST_VALUES or (is_flat and numbers[0] == 0):
-        return False
-    looks_like_quantity = not is_flat and _is_one_hill(numbers, counts)
+    looks_like_quantity = not _is_flat(counts) and _is_one_hill(numbers, counts)
     is_heaped_at_ends = counts[0] > counts[1] and counts[-1] > counts[-2]
     measured = _disorder(codes, columns, may_be_uneven=looks_like_quantity or is_heaped_at_ends)
     if measured is None:
@@ -35,6 +39,11 @@ def is_quantity(numbers: np.ndarray, counts: np.ndarray, codes: np.ndarray, colu
         return disorder - 2 * error < (0.6 if len(numbers) > 5 else 0.3)
     # Likewise, few classes can fall into two or three families that happen to be numbered in order.
     return disorder < (0.35 if len(numbers) > 6 else 0.2) and disorder + error < 0.5
+
+
+def _is_flat(counts: np.ndarray) -> bool:
+    chi_square = np.square(counts - counts.mean()).sum() / counts.mean()
+    return bool(counts.min() >= counts.max() / 1.5 or chdtrc(len(counts) - 1, chi_square) > 0.001)
 
 
 def _is_one_hill(numbers: np.ndarray, counts: np.ndarray) -> bool:

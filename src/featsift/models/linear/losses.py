@@ -243,8 +243,13 @@ class PoissonLoss(PointwiseLoss):
         capped = np.minimum(score, MAX_LOG_ODDS)
         prediction = np.exp(np.maximum(capped, -MAX_LOG_ODDS))
         residual = target - prediction
-        loss = target * (np.log(np.maximum(target, 1e-30)) - capped) - residual
-        return loss, residual, residual * (residual / prediction)
+        # In place, since on arrays each temporary costs as much as its arithmetic.
+        loss = np.log(np.maximum(target, 1e-30)) - capped
+        loss *= target
+        loss -= residual
+        chi_square = residual / prediction
+        chi_square *= residual
+        return loss, residual, chi_square
 
     @staticmethod
     @formula
