@@ -37,6 +37,7 @@ from featsift.selection.several.rows import encode_tests, rows_to_split
 from featsift.selection.several.selecting import select_for_all
 from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
+from featsift.tables.naming import matching_name
 
 
 @survives_fork
@@ -238,7 +239,8 @@ def _criterion(study: Study, estimator: Any, tolerance: float | None, all_column
 def _task(estimator: Any, name: str | None, y: Any, task: Task | None) -> Task | None:
     """An estimator says whether the target holds classes. Several targets may each have their own."""
     if isinstance(estimator, Mapping) and name is not None:
-        estimator = estimator.get(name)
+        by_name = {str(key): model for key, model in estimator.items()}
+        estimator = by_name.get(matching_name(name, list(by_name)) or name)
     if estimator is None:
         return task
     # scikit-learn is slow to import, so only a run with an estimator does.
