@@ -23,7 +23,6 @@ from featsift.importance.permutation.scorer_reading import read_scorers
 from featsift.importance.permutation.scorers import (
     Outcome,
     Scorers,
-    ask_scorer_of_subsamples,
     ready_score_accumulators,
 )
 from featsift.importance.permutation.shuffles import (
@@ -36,6 +35,7 @@ from featsift.importance.permutation.subsamples import (
     N_SUBSAMPLES,
     N_SUBSAMPLES_IF_SLOW,
     Subsamples,
+    ask_scorer_of_subsamples,
     measure_predictions,
     with_half_widths_over_rows,
 )

@@ -18,9 +18,7 @@ from featsift.importance.permutation.accumulators import (
     make_accumulator,
     no_class_scores,
 )
-from featsift.importance.permutation.model_input import as_model_input
 from featsift.importance.permutation.predictions import Predictions, Request, class_numbers
-from featsift.importance.permutation.subsamples import Subsamples
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,20 +144,6 @@ def ask_scorer(scorers: Scorers, outcome: Outcome, X: Any, requests: Sequence[Re
     """Scores in the place of predictions, for scorers that must be given the model. A request holds a key."""
     scores = scorers.score_table(outcome, X)
     return {Request(key, "values"): np.array([score], float) for key, score in scores.items()}
-
-
-def ask_scorer_of_subsamples(
-    scorers: Scorers, outcome: Outcome, subsamples: Subsamples, X: Any, requests: Sequence[Request]
-) -> Predictions:
-    """As `ask_scorer`, with a score for each subsample."""
-    table = as_model_input(X)
-
-    def score_rows(rows: np.ndarray) -> np.ndarray:
-        scores = scorers.score_table(outcome.take(rows), table.take(rows))
-        return np.array([scores[request.method] for request in requests])
-
-    scores = subsamples.scores(score_rows, len(requests))
-    return {request: scores[[number]] for number, request in enumerate(requests)}
 
 
 def ready_score_accumulators(baseline: Predictions) -> dict[str, Accumulator]:
