@@ -10,6 +10,7 @@ from featsift.version import __version__ as __version__
 # Each name loads on first use, so that `featsift --help` imports no numerical library.
 _MODULE_OF = {
     "Counts": "dataset.targets.counts",
+    "Explanation": "results",
     "FeatureSelector": "estimators.selector",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
@@ -17,6 +18,7 @@ _MODULE_OF = {
     "Ranking": "results",
     "Selection": "results",
     "Survival": "dataset.targets.survival",
+    "explain": "explanation.api",
     "gini_importance": "importance.gini.api",
     "lasso_importance": "importance.lasso.api",
     "lasso_path": "importance.lasso.api",
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from featsift.estimators.forest import ForestClassifier as ForestClassifier
     from featsift.estimators.forest import ForestRegressor as ForestRegressor
     from featsift.estimators.selector import FeatureSelector as FeatureSelector
+    from featsift.explanation.api import explain as explain
     from featsift.importance.gini.api import gini_importance as gini_importance
     from featsift.importance.lasso.api import lasso_importance as lasso_importance
     from featsift.importance.lasso.api import lasso_path as lasso_path
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
     from featsift.importance.permutation.api import permutation_importance as permutation_importance
     from featsift.importance.ranking import rank as rank
     from featsift.importance.shap.api import shap_values as shap_values
+    from featsift.results import Explanation as Explanation
     from featsift.results import Importance as Importance
     from featsift.results import Ranking as Ranking
     from featsift.results import Selection as Selection
@@ -58,6 +62,8 @@ register_drawers(
     page="featsift.report.page:page",
     notebook_cell="featsift.report.page:notebook_cell",
     plot="featsift.report.plots:plot",
+    explanation_plot="featsift.report.explanation_plots:plot_explanation",
+    reasons_text="featsift.report.explanations:reasons_text",
 )
 
 

@@ -77,7 +77,7 @@ def analysis_measures(result: Analysis) -> list[Measure]:
                 heading=method.heading if method else key,
                 meaning=method.meaning if method else "",
                 unit=result.units.get(key, ""),
-                format=_format_for(values),
+                format=format_for(values),
             )
         )
     return measures
@@ -90,11 +90,11 @@ def importance_measure(result: Importance) -> Measure:
         heading="Value",
         meaning=f"with a 95% interval over {result.interval}",
         unit=result.unit,
-        format=_format_for(result.values.tolist()),
+        format=format_for(result.values.tolist()),
     )
 
 
-def _format_for(values: list[float]) -> NumberFormat:
+def format_for(values: list[float]) -> NumberFormat:
     # One score above 1 should not round away the small ones beneath it.
     digits = 4 if 1 <= max(values, default=0) < 100 else 3
     return number_format(values, digits=digits)

@@ -1,13 +1,19 @@
 """What a result says, in the one form that the terminal, the page and the plots all draw."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from featsift.report import sentences
 from featsift.report.advice import Advice, advice
+from featsift.report.explanation_overview import (
+    explanation_evidence,
+    explanation_headline,
+    explanation_measures,
+)
+from featsift.report.explanations import shape_text
 from featsift.report.measures import ONLY_SCORE, Measure, analysis_measures, importance_measure
 from featsift.report.targets import TargetView, proof_sentences, served_by
 from featsift.report.text import counted, listed, number, sentence
@@ -17,6 +23,7 @@ from featsift.results import (
     Cluster,
     ColumnResult,
     EffectOverTime,
+    Explanation,
     Importance,
     LassoCurve,
     Notice,
@@ -27,7 +34,7 @@ from featsift.results import (
 if TYPE_CHECKING:
     from featsift.importance.lasso.results import LassoPath
 
-Result: TypeAlias = "Analysis | Importance | LassoPath"
+Result: TypeAlias = "Analysis | Explanation | Importance | LassoPath"
 
 
 @dataclass(kw_only=True)
@@ -47,6 +54,7 @@ class Overview:
     clusters: list[Cluster] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names by reason
     labels: dict[str, str] = field(default_factory=dict)  # what the file says of its columns, by name
+    shapes: dict[str, str] = field(default_factory=dict)  # of each effect on the user's model, by name
     lasso: LassoCurve | None = None
     lasso_scale: str = "Standardised coefficient"
     effects_over_time: list[EffectOverTime] = field(default_factory=list)
@@ -112,6 +120,8 @@ class Overview:
 def overview(result: Result) -> Overview:
     if isinstance(result, Analysis):
         view = _analysis_overview(result)
+    elif isinstance(result, Explanation):
+        return _explanation_overview(result)
     elif isinstance(result, Importance):
         view = _importance_overview(result)
     else:
@@ -122,7 +132,7 @@ def overview(result: Result) -> Overview:
     return view
 
 
-def _target_view(result: Result, name: str) -> TargetView:
+def _target_view(result: "Analysis | Importance | LassoPath", name: str) -> TargetView:
     own = result.by_target[name]
     view = overview(own)
     return TargetView(
@@ -169,6 +179,21 @@ def _analysis_overview(result: Analysis) -> Overview:
         if result.model:
             view.evidence = [sentences.model_evidence(result.model)]
     return view
+
+
+def _explanation_overview(result: Explanation) -> Overview:
+    return Overview(
+        headline=explanation_headline(result),
+        evidence=[explanation_evidence(result)],
+        task=result.task,
+        task_details=sentences.task_details(result),
+        # The shape says more than the direction does.
+        columns=[replace(column, direction=0) for column in result.columns],
+        measures=explanation_measures(result),
+        shapes={name: shape_text(effect) for name, effect in result.effects.items()},
+        clusters=result.clusters,
+        warnings=result.warnings,
+    )
 
 
 def _importance_overview(result: Importance) -> Overview:

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from featsift.report import curves, page_charts, text, vocabulary
+from featsift.report import curves, explanations, page_charts, text, vocabulary
 from featsift.report.advice import has_signal
 from featsift.report.overview import Overview, Result, overview
 from featsift.report.page_periods import period_pictures
@@ -17,6 +17,7 @@ from featsift.report.page_sizes import size_rows
 from featsift.report.page_table import every_column
 from featsift.results import Analysis, ColumnResult, Selection
 from featsift.results.disclosure import without_cells
+from featsift.results.explanation import Explanation, Reasons
 from featsift.version import __version__
 
 
@@ -33,23 +34,26 @@ class Contents:
         return Markup('id="{}"').format(anchor)
 
 
-def page(result: Result, path: str | PathLike[str] | None = None) -> str:
+def page(result: Result, path: str | PathLike[str] | None = None, reasons: Reasons | None = None) -> str:
     """The page's HTML, which is also written to `path` if that is given."""
     view = overview(result)
     analysis = result if isinstance(result, Analysis) else None
     selection = result if isinstance(result, Selection) else None
+    explanation = result if isinstance(result, Explanation) else None
     to_compare = selection if selection and has_signal(selection) else None
     html = _render(
         "page.html",
         view=view,
         analysis=analysis,
         selection=selection,
+        explanation=explanation,
+        reasons=reasons,
         contents=Contents(),
         curve=curves.score_curve(to_compare) if to_compare else None,
         sizes=size_rows(to_compare) if to_compare else [],
         periods=period_pictures(view.effects_over_time),
         profiled=_profiled(analysis, view) if analysis else [],
-        table=every_column(view, has_kinds=analysis is not None),
+        table=every_column(view, has_kinds=bool(analysis or explanation)),
         verdict_of={column.name: column.verdict for column in view.columns},
         version=analysis.package_version if analysis else __version__,
     )
@@ -104,6 +108,11 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        charts=page_charts, curves=curves, text=text, words=vocabulary, without_cells=without_cells
+        charts=page_charts,
+        curves=curves,
+        explanations=explanations,
+        text=text,
+        words=vocabulary,
+        without_cells=without_cells,
     )
     return templates

@@ -65,6 +65,9 @@ def every_column(view: Overview, has_kinds: bool) -> ColumnTable:
     ]
     for measure in view.measures:
         fields.append(field(measure.heading, "number", partial(_score, measure)))
+        if measure.key == "permutation":
+            fields.append(field("95% interval", "word", partial(_interval, measure)))
+    fields.append(field("Shape", "word", lambda column: printable(view.shapes.get(column.name, ""))))
     if has_kinds:
         fields.append(field("Kind", "word", lambda column: column.kind))
         fields.append(field("Missing", "number", lambda column: percent(column.missing_share)))
@@ -90,6 +93,10 @@ def _filters(view: Overview, n_left_out: int) -> dict[str, str]:
 def _score(measure: Measure, column: ColumnResult) -> str:
     level = measure.signed_level(column)
     return measure.text(column) if level is None else printable(f"{measure.text(column)} for {level}")
+
+
+def _interval(measure: Measure, column: ColumnResult) -> str:
+    return " to ".join(measure.bounds(column))
 
 
 def _reason(column: ColumnResult) -> str:

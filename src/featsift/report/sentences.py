@@ -2,7 +2,7 @@
 
 from featsift.report.text import counted, listed, number_format, score_format
 from featsift.report.vocabulary import metric_name
-from featsift.results import Analysis, Importance, ModelScore, Proof, Selection
+from featsift.results import Analysis, Explanation, Importance, ModelScore, Proof, Selection
 
 
 def ranking_headline(result: Analysis) -> str:
@@ -79,7 +79,7 @@ def outcome(result: Analysis) -> str:
     return result.target
 
 
-def task_details(result: Analysis | Importance) -> str:
+def task_details(result: Analysis | Explanation | Importance) -> str:
     """What follows the task's name, as in "Classification into 3 classes on 150 rows"."""
     details = ""
     if isinstance(result, Analysis) and len(result.classes) > 2:

@@ -34,7 +34,12 @@ class _Field:
 
 def column_table(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[Line]:
     names = [screen.safe(column.name) for column in columns]
-    fields = _verdict_fields(view, columns, screen) if view.verdicts else _score_fields(view, columns)
+    if view.verdicts:
+        fields = _verdict_fields(view, columns, screen)
+    elif view.shapes:
+        fields = _explanation_fields(view, columns, screen)
+    else:
+        fields = _score_fields(view, columns)
     if any(column.serves for column in columns):
         served = [screen.safe(_served(column, len(view.targets))) for column in columns]
         fields.insert(1, _Field("Serves", served, align_right=False))
@@ -125,6 +130,19 @@ def _score_fields(view: Overview, columns: list[ColumnResult]) -> list[_Field]:
         intervals = [" to ".join(view.main_measure.bounds(column)) for column in columns]
         fields.append(_Field("95% interval", intervals))
     return fields
+
+
+def _explanation_fields(view: Overview, columns: list[ColumnResult], screen: Screen) -> list[_Field]:
+    is_alone = len(view.measures) == 1
+    fields = [_score_field(measure, columns, with_bar=is_alone) for measure in view.measures]
+    if not is_alone:
+        measure = view.main_measure
+        scores = [column.scores[measure.key] for column in columns]
+        half_widths = [measure.format((score.high - score.low) / 2) for score in scores]
+        fields.insert(1, _Field("+/-", half_widths))
+    shapes = [screen.safe(view.shapes.get(column.name, "")) for column in columns]
+    shapes = [shape if cell_len(shape) <= 26 else f"{chop_cells(shape, 23)[0]}..." for shape in shapes]
+    return [*fields, _Field("Shape", shapes, align_right=False)]
 
 
 def _direction(column: ColumnResult, screen: Screen) -> str:

@@ -1,6 +1,7 @@
 """What featsift returns, and its JSON form."""
 
 from featsift.results.analysis import FORMAT_VERSION, Analysis, Ranking, Selection, load_result
+from featsift.results.explanation import Explanation
 from featsift.results.importance import Importance
 from featsift.results.periods import EffectOverTime, PeriodScore
 from featsift.results.records import (
@@ -25,6 +26,7 @@ __all__ = [
     "CurvePoint",
     "EffectOverTime",
     "Exclusion",
+    "Explanation",
     "Importance",
     "LassoCurve",
     "ModelScore",

@@ -68,7 +68,7 @@ def shap_values(
     >>> np.allclose(result.values.sum(axis=1) + result.base_values, model.predict(X))
     True
     """
-    _require_fitted(model)
+    require_fitted(model)
     runner = Runner.create(n_jobs, progress=progress)
     try:
         return _shap_values(model, as_model_input(X), background, runner)
@@ -79,7 +79,7 @@ def shap_values(
         ) from error
 
 
-def _require_fitted(model: Any) -> None:
+def require_fitted(model: Any) -> None:
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise InputError(f"The model is a {type(model).__name__}; give a fitted model, and then X.")
     if hasattr(model, "__sklearn_tags__"):
