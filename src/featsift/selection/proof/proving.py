@@ -56,7 +56,7 @@ class FoldTask(NamedTuple):
         return int(generator(seed, "proof fold", self.number).integers(2**31))
 
 
-class FoldRows(NamedTuple):
+class FoldTables(NamedTuple):
     train: Dataset
     test: Dataset
     held_out: np.ndarray  # where the rows of `test` are in the whole dataset
@@ -148,13 +148,13 @@ def _run_fold(task: FoldTask, dataset: Dataset, plan: Plan, seed: int) -> FoldRe
     return fold_result(rows, plan, kept, seed, task.runner)
 
 
-def fold_rows(dataset: Dataset, split: Split, plan: Plan, seed: int, runner: Runner) -> FoldRows:
+def fold_rows(dataset: Dataset, split: Split, plan: Plan, seed: int, runner: Runner) -> FoldTables:
     train, _ = _sample_of(dataset, split[0], 2 * round_rows(dataset), seed)
     test, held_out = _sample_of(dataset, split[1], _most_held_out_rows(dataset), seed)
-    return FoldRows(with_pilot_fit(train, seed, runner, ~plan.suspect), test, held_out)
+    return FoldTables(with_pilot_fit(train, seed, runner, ~plan.suspect), test, held_out)
 
 
-def fold_result(rows: FoldRows, plan: Plan, kept: np.ndarray, seed: int, runner: Runner) -> FoldResult:
+def fold_result(rows: FoldTables, plan: Plan, kept: np.ndarray, seed: int, runner: Runner) -> FoldResult:
     predictions = _predict(rows.train, rows.test, plan, kept, seed, runner)
     return FoldResult(kept, rows.held_out, rows.test.row_weights, predictions)
 
