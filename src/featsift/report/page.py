@@ -13,7 +13,7 @@ from featsift.report.advice import has_signal
 from featsift.report.overview import Overview, Result, overview
 from featsift.report.page_periods import period_pictures
 from featsift.report.page_profiles import Profiles, target_profiles
-from featsift.report.page_sizes import size_rows
+from featsift.report.page_sizes import size_rows, smaller_set_looks_as_good
 from featsift.report.page_table import every_column
 from featsift.results import Analysis, ColumnResult, Selection
 from featsift.results.disclosure import without_cells
@@ -67,7 +67,7 @@ def _profiled(analysis: Analysis, view: Overview) -> list[tuple[Analysis, Profil
     if not analysis.by_target:
         return [(analysis, target_profiles(analysis, view))]
     first = list(analysis.by_target.values())[:12]
-    return [(own, target_profiles(own, Overview(headline="", columns=_by_rank(own)), 4)) for own in first]
+    return [(own, target_profiles(own, Overview(headline="", columns=_by_rank(own)), 6)) for own in first]
 
 
 def _by_rank(own: Analysis) -> list[ColumnResult]:
@@ -114,5 +114,6 @@ def _templates() -> jinja2.Environment:
         text=text,
         words=vocabulary,
         without_cells=without_cells,
+        smaller_set_looks_as_good=smaller_set_looks_as_good,
     )
     return templates

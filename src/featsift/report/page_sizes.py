@@ -1,5 +1,6 @@
 """The page's table of the best set of each size."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from featsift.report.advice import share_of_gain
@@ -15,6 +16,14 @@ class SizeRow(NamedTuple):
     loss: str  # against all columns
     share_lost: str  # of the gain over guessing, where that is known
     is_kept: bool
+
+
+def smaller_set_looks_as_good(result: Selection, rows: list[SizeRow]) -> bool:
+    """Whether the reader will wonder why the search did not stop sooner."""
+    if result.settings.get("n_columns") or not any(row.is_kept for row in rows):
+        return False
+    smaller = takewhile(lambda row: not row.is_kept, rows)
+    return any(row.loss == "none" for row in smaller)
 
 
 def size_rows(result: Selection) -> list[SizeRow]:

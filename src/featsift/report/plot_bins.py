@@ -39,11 +39,12 @@ def draw_profile(result: Analysis, view: Overview, name: str | None, ax: Axes | 
         ax.barh(rows, means[:, 0] - overall, left=overall, color=BLUE)
         ax.axvline(overall, color=INK, linewidth=0.6)
         ax.use_sticky_edges = False
-        scale = f"{capitalised(result.profile_measure)}, from that of all rows"
+        scale = f"{capitalised(result.profile_measure)}; the line is that of all rows"
     if result.classes:
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     label_rows(ax, [wrapped(label) for label in profile.labels])
-    title = wrapped(f"{result.target} by {column.name}", width=60)
+    subject = result.target if result.profile_measure == "mean" else capitalised(result.profile_measure)
+    title = wrapped(f"{subject} by {column.name}", width=60)
     ax.set_title(title, **literal_text([title]))
     ax.set_xlabel(wrapped(scale, width=70), **literal_text([scale]))
     plain_numbers(ax)

@@ -1,9 +1,8 @@
 """What the Matplotlib charts share."""
 
-from contextlib import suppress
-
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from featsift.report.fonts import literal_text
 from featsift.report.lines import Screen
@@ -28,13 +27,13 @@ def label_rows(ax: Axes, labels: list[str]) -> None:
 
 
 def plain_numbers(ax: Axes) -> None:
-    """Amounts of money are written out, and not as multiples of 1e8."""
-    for axis in "x", "y":
-        # An axis of names, shares or logarithms has no such setting.
-        with suppress(AttributeError):
-            ax.ticklabel_format(axis=axis, scilimits=(-5, 12), useOffset=False)  # type: ignore[arg-type]
-    if ax.get_xscale() == "linear" and max(map(abs, ax.get_xlim())) >= 1e5:
-        ax.locator_params(axis="x", nbins=4)
+    """Amounts of money are written out with separators, and not as multiples of 1e8."""
+    for axis in ax.xaxis, ax.yaxis:
+        low, high = sorted(axis.get_view_interval())
+        is_large = 1e4 <= max(-low, high) < 1e12 and high - low >= 10
+        if is_large and type(axis.get_major_formatter()) is ScalarFormatter:
+            axis.set_major_formatter("{x:,.0f}")
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def add_legend(ax: Axes, names: dict[Artist, str]) -> None:

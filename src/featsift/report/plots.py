@@ -107,7 +107,11 @@ def _draw_bars(view: Overview, measure: Measure, ax: Axes | None, most: int = 30
 
     ax.set_yticks(middles, labels, **literal_text(labels))
     ax.set_ylim(edges[-1] + 0.1, -0.1)
-    unit = wrapped(measure.unit, width=70)
+    is_unsigned = any(
+        measure.text(column).startswith("-") and score.value > 0
+        for column, score in zip(columns, scores, strict=True)
+    )
+    unit = wrapped(f"Size, whatever the sign: {measure.unit}" if is_unsigned else measure.unit, width=70)
     ax.set_xlabel(unit, **literal_text([unit]))
     title = measure.title
     if len(columns) < len(view.columns):
@@ -150,7 +154,7 @@ def _draw_gini_bias(view: Overview, ax: Axes | None) -> Axes:
     ax.barh(rows - 0.18, [each.plain for each in shares], height=0.36, color=GREY, label="plain")
     ax.barh(rows + 0.18, [each.corrected for each in shares], height=0.36, color=BLUE, label="corrected")
     label_rows(ax, [wrapped(each.label) for each in shares])
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     ax.set(title="Where plain Gini overstates", xlabel="Share of all Gini importance")
     ax.legend(frameon=False)
     return ax
@@ -166,6 +170,8 @@ def _draw_lines(chart: curves.LineChart, ax: Axes | None) -> Axes:
         )
         if series.name:
             names[line] = series.name
+    if not chart.series:
+        ax.text(0.5, 0.5, "The Lasso gives no column any effect.", ha="center", transform=ax.transAxes)
     if chart.low:
         ax.fill_between(chart.x, chart.low, chart.high, color=BLUE, alpha=0.14, linewidth=0)
     if chart.chosen > 0:

@@ -77,8 +77,8 @@ def _advice(view: Overview, advice: Advice, most_kept: int | None) -> list[Entry
 
 def _rest(view: Overview, shown: list[ColumnResult], how_to_see_all: str) -> str:
     """How many columns are not shown, and their verdicts."""
-    hidden = Counter(view.verdicts) - Counter(column.verdict for column in shown)
-    counts = ", ".join(f"{count:,} {VERDICTS[verdict].label}" for verdict, count in hidden.items() if verdict)
+    hidden = Counter(view.verdicts) - Counter(str(column.verdict) for column in shown)
+    counts = ", ".join(f"{count:,} {VERDICTS[verdict].label}" for verdict, count in hidden.items())
     total = counted(len(view.columns) - len(shown), "more column")
     return f"... and {total}{': ' if counts else ''}{counts} ({how_to_see_all})"
 
