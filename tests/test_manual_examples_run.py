@@ -1,26 +1,49 @@
 import re
-from pathlib import Path
 
 import pytest
+from tools.examples import ROOT, example_pages, rerun
+from tools.reference import reference_pages
 
 import featsift
 
-ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
-@EACH_PAGE
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    names = {}
-    for block in re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):
-        exec(compile(block, page.name, "exec"), names)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-@EACH_PAGE
+def marked(page):
+    """Each command starts a process."""
+    runs_commands = "```console" in page.read_text("utf-8")
+    return pytest.param(page, marks=[pytest.mark.slow] if runs_commands else [], id=name_of(page))
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in example_pages()])
+def test_examples_run_and_bear_out_the_prose(page):
+    assert "```text\n```" not in rerun(page)
+
+
+def test_output_is_rewritten_and_a_false_claim_fails(tmp_path):
+    page = tmp_path / "page.md"
+    example = '<!-- paragraphs: 1 3 -->\n```python\nprint("a\\n\\nb\\n\\nc")\n```\n\n```text\n{}\n```\n'
+    page.write_text(example.format("stale") + '<!-- check: "b" in printed -->', "utf-8")
+    assert rerun(page).startswith(example.format("a\n...\nc"))
+    page.write_text(example.format("stale") + '<!-- check: "d" in printed -->', "utf-8")
+    with pytest.raises(AssertionError, match="claims"):
+        rerun(page)
+
+
+def test_the_reference_is_current_and_has_every_name():
+    pages = reference_pages()
+    for page, text in pages.items():
+        assert page.read_text("utf-8").split() == text.split(), (
+            f"Run python docs/regenerate.py {name_of(page)}"
+        )
+    assert [name for name in featsift.__all__ if f"{name}`" not in "".join(pages.values())] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -30,9 +53,3 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
-
-
-def test_the_readme_lists_every_page_and_the_reference_every_name():
-    readme, reference = (ROOT.joinpath(name).read_text("utf-8") for name in ("README.md", "docs/api.md"))
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
-    assert [name for name in featsift.__all__ if name not in reference] == []

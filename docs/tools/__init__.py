@@ -1,0 +1,1 @@
+"""What `regenerate.py` and the tests of the manual share."""
