@@ -112,6 +112,10 @@ def test_the_loss_is_a_share_of_the_gain_over_guessing(make, conclusion, kept, l
     assert said in " ".join(shown(result).split())
 
 
+def test_keeping_every_column_loses_nothing(make):
+    assert "Nothing, as every column is kept" in shown(make("selection", 2))
+
+
 def test_the_advice_does_not_rest_on_a_leak(make):
     result = make("selection", 6)
     result.columns[0] = replace(result.columns[0], verdict="suspect")

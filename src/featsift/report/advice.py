@@ -26,6 +26,8 @@ def advice(result: Selection, suspects: list[str]) -> Advice:
     if not has_others:
         cost = f"Without the possible leaks, nothing here was found to predict {result.target}."
         return Advice(cost, f"{_question(suspects)} If not, look for other columns.")
+    if not suspects and set(result.kept) >= set(result.names) and has_signal(result):
+        return Advice("Nothing, as every column is kept.", "Train your model on all these columns.")
     cost = _cost(proof, target)
     if suspects and proof:
         cost = f"{cost} This leaves the possible leaks aside."
