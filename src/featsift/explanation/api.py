@@ -18,6 +18,7 @@ from featsift.importance.estimate import Estimate
 from featsift.importance.joint_scores import with_clusters
 from featsift.importance.permutation.api import permutation_importance
 from featsift.importance.permutation.result import PermutationImportance
+from featsift.keywords import corrects_keywords
 from featsift.results import Cluster, ColumnResult, Notice
 from featsift.results.disclosure import LEAST_ROWS
 from featsift.results.explanation import Effect, Explanation
@@ -34,6 +35,7 @@ MOST_EFFECTS = 200
 
 
 @survives_fork
+@corrects_keywords
 @shared_parameters()
 def explain(
     model: Any,

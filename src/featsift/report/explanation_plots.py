@@ -27,6 +27,8 @@ def plot_explanation(
 ) -> Axes:
     if isinstance(ax, str):
         raise InputError(f"The first argument of plot is the axes; write kind={ax!r} or column={ax!r}.")
+    if kind == "profile" and column is not None:
+        kind = None
     if [kind or method, column, row].count(None) < 2:
         raise InputError("One plot is drawn at a time; give only one of kind, column and row.")
     if row is not None:

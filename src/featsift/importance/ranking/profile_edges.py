@@ -1,8 +1,9 @@
 """Ranges of a number or a date, cut at round values that are no single row's own."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 
@@ -100,7 +101,11 @@ def _may_be_shown(edge: float, distinct: np.ndarray, counts: np.ndarray) -> bool
 
 def _labels(distinct: np.ndarray, edges: list[float], is_date: bool) -> list[str]:
     """The first and the last range are open, so that the smallest and the largest value stay unsaid."""
-    write = _write_date if is_date else _write_number
+    # Years read badly with a separator, so it is used only where some edge has five digits.
+    is_separated = any(abs(edge) >= 10_000 for edge in edges)
+    write: Callable[[float], str] = (
+        _write_date if is_date else partial(_write_number, is_separated=is_separated)
+    )
     parts = np.split(distinct, np.searchsorted(distinct, edges))
     lone_values = [float(part[0]) for part in parts if len(part) == 1]
     shown_values = iter(lone_values if is_date else _shortened(lone_values))
@@ -128,9 +133,8 @@ def _shortened(values: list[float]) -> list[float]:
     return values
 
 
-def _write_number(value: float) -> str:
-    # Years read badly with a separator.
-    text = f"{value:,}" if abs(value) >= 10_000 else f"{value + 0.0}"
+def _write_number(value: float, is_separated: bool) -> str:
+    text = f"{value + 0.0:,}" if is_separated or abs(value) >= 10_000 else f"{value + 0.0}"
     return text.removesuffix(".0")
 
 
