@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import PoissonRegressor, Ridge
 
 import featsift as fs
+from featsift.dataset import prepare
 from featsift.dataset.metrics.survival import concordance
 
 
@@ -169,3 +170,12 @@ def test_follow_up_time_beside_a_yes_no_target_gets_a_pointer():
 
     assert "--target days --event died" in pointers(KINDS["survival"][0])[0]
     assert not pointers(KINDS["survival"][0].rename({"days": "days_since_last_visit"}))
+
+
+def test_overdispersion_flattens_the_weights_of_the_relevance_test():
+    rng = np.random.default_rng(0)
+    years = rng.uniform(0.1, 10, 20_000)
+    for frailty, variance in (1, 0), (rng.gamma(2, 0.5, len(years)), 0.5):
+        target = prepare(years[:, None], fs.Counts(rng.poisson(years * frailty), years)).target
+        weights = target.weighted_by_precision().own_weights
+        np.testing.assert_allclose(weights, years / (1 + variance * years), rtol=0.1)

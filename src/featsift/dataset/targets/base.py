@@ -150,6 +150,10 @@ class Target(ABC):
         """Undoes `on_suitable_scale`."""
         return self
 
+    def weighted_by_precision(self) -> Self:
+        """With the `own_weights` that suit a test of columns, in which no row may be noisier than it seems."""
+        return self
+
     def given_pilot_fit(self, scores: np.ndarray, weights: np.ndarray) -> Self:
         """With `values` that draw on each row's score from a first model."""
         return self

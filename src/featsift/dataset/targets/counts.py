@@ -88,6 +88,20 @@ class Rates(Numbers):
     def on_suitable_scale(self) -> Self:
         return self
 
+    def weighted_by_precision(self) -> Self:
+        """Overdispersed rates differ however long they were watched, so a long exposure is worth less.
+
+        The variance between rows is estimated by moments, as DerSimonian and Laird do between studies.
+        """
+        exposure = self.own_weights
+        if exposure is None or not self.values.any():
+            return self
+        mean = np.average(self.values, weights=exposure)
+        expected_counts = mean * exposure
+        chi_square = expected_counts @ np.square(self.values / mean - 1)
+        overdispersion = max(chi_square - len(exposure), 0) / expected_counts.sum()
+        return replace(self, own_weights=exposure / (1 + overdispersion * expected_counts))
+
     def for_leak_checks(self) -> list[PlainTarget]:
         return [PlainTarget(Numbers(self.name, self.values, own_weights=self.own_weights))]
 

@@ -55,6 +55,7 @@ class RoundTable:
     def create(
         cls, dataset: Dataset, is_forced: np.ndarray, rng: np.random.Generator, runner: Runner
     ) -> "RoundTable":
+        dataset = dataset.with_target(dataset.target.weighted_by_precision())
         forced = strata = within_terms = None
         if is_forced.any():
             forced = ForcedColumns.create(dataset, is_forced)
