@@ -1,26 +1,40 @@
-"""The one way to declare a Numba kernel, with a disk cache that notices changes in other files."""
+"""The one way to declare a Numba kernel."""
 
-import hashlib
-import os
-import re
-import threading
+import gc
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
+from numba import types
 from numba.core import event
-from numba.core.caching import FunctionCache
-from platformdirs import user_cache_path
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from featsift.runtime.compiler import InnerCompiler, OuterCompiler
+from featsift.runtime.kernel_cache import KernelCache, cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_declaring = threading.Lock()
-
 # Every fast-math licence except "no NaN" and "no infinity", which break isnan.
 REORDER_SUMS = {"reassoc", "contract", "arcp", "nsz"}
+
+# Numba takes the last three, where they are not given, from whichever caller happens to compile first.
+_DEFAULTS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": False,
+    "forceinline": False,
+    "_nrt": True,
+}
+_INLINED = {"_nrt": False, "forceinline": True}
+
+# What `inner_kernel` does, as options for Numba's `overload` and `register_jitable`.
+INNER_OPTIONS = _DEFAULTS | _INLINED | {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
 
 
 @overload
@@ -31,94 +45,94 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile without the GIL and without checks for division by zero. Options are `numba.njit`'s."""
     if function is None:
         return lambda function: kernel(function, **options)
-    folder = _cache_folder(Path(function.__code__.co_filename))
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
-    compiled = numba.njit(**options)(function)
-    if not folder:
-        return compiled
-    with _declaring:
-        # Numba reads this setting once, as a cache is made; other libraries must not see our value.
-        before = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = folder
-        try:
-            # `cache=True` does the same with Numba's own class. It raises where it can write nowhere.
-            with suppress(RuntimeError):
-                compiled._cache = _ExpendableCache(function)
-        finally:
-            numba.config.CACHE_DIR = before
-    return compiled
-
-
-class _ExpendableCache(FunctionCache):
-    """A cache only saves time: what cannot be read is compiled again, and a failed write is skipped."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # Unpickling damaged bytes can raise anything.
-            self._discard()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        # Saving reads the index too, which may be damaged in a folder where it cannot be removed.
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
-
-    def _discard(self) -> None:
-        """The data files go first: a new index uses their names again, perhaps for other signatures."""
-        with suppress(OSError):
-            for suffix in ".nbc", ".nbi":
-                for file in Path(self.cache_path).glob(f"{self._impl.filename_base}*{suffix}"):
-                    file.unlink(missing_ok=True)
+    if numba.config.DISABLE_JIT:
+        return function
+    return _OuterKernel(function, _DEFAULTS | options)
 
 
 def inner_kernel(function: Any = None, /, **options: Any) -> Any:
-    """A kernel for other kernels only, which allocates nothing: no reference counts, no call overhead."""
-    return kernel(function, **({"_nrt": False, "no_cpython_wrapper": True, "forceinline": True} | options))
+    """A kernel that is meant for other kernels and allocates nothing: no reference counts, no call."""
+    return kernel(function, **(_INLINED | options))
+
+
+class _Kernel(CPUDispatcher):
+    compiler: type[OuterCompiler]
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options, pipeline_class=self.compiler)
+        folder = cache_folder(Path(function.__code__.co_filename))
+        # The source does not say what a closure holds.
+        if folder and not function.__closure__:
+            self._cache = KernelCache(function, self.compiler, folder)
+
+
+class _InnerKernel(_Kernel):
+    compiler = InnerCompiler
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Numba would compile `f(2)` and `f(4)` apart."""
+        return super().get_call_template([types.unliteral(kind) for kind in arguments], keywords)
+
+
+class _OuterKernel(_Kernel):
+    """What Python calls. Other kernels see `inner` in its place."""
+
+    compiler = OuterCompiler
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, options)
+        self.inner = _InnerKernel(function, options | {"no_cpython_wrapper": True})
+        self.typingctx._remove_global(self)
+        self.typingctx.insert_global(self, self._numba_type_)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.inner)
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            # Compiling makes millions of small objects, and looking them over takes a tenth of the time.
+            thresholds = gc.get_threshold()
+            gc.set_threshold(50_000, 50, 100)
+            try:
+                return super().compile(signature)
+            finally:
+                gc.set_threshold(*thresholds)
+
+    def __reduce__(self) -> str:
+        """By name, as a plain function is pickled."""
+        return self.__qualname__
 
 
 @contextmanager
-def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
-    """Call back once if a kernel has to be compiled, rather than loaded, inside the block."""
+def on_first_compile(
+    callback: Callable[[], None], *, after_seconds: float = 0, only_ours: bool = False
+) -> Iterator[None]:
+    """Call back once if kernels are compiled, rather than loaded, for `after_seconds` inside the block."""
 
     class Listener(event.Listener):
         has_called = False
+        depth = 0  # a kernel's compiling holds that of the kernels that it calls
+        seconds = 0.0
+        last_event = 0.0
 
-        def on_start(self, _: object) -> None:
-            if not self.has_called:
+        def on_start(self, started: Any) -> None:
+            self.count(started, 1)
+
+        def on_end(self, ended: Any) -> None:
+            self.count(ended, -1)
+
+        def count(self, compiling: Any, step: int) -> None:
+            if only_ours and not isinstance(compiling.data["dispatcher"], _Kernel):
+                return
+            now = time.perf_counter()
+            if self.depth > 0:
+                self.seconds += now - self.last_event
+            self.last_event = now
+            self.depth = max(self.depth + step, 0)
+            if not self.has_called and step > 0 and self.seconds >= after_seconds:
                 self.has_called = True
                 callback()
 
-        def on_end(self, _: object) -> None:
-            pass
-
     with event.install_listener("numba:compile", Listener()):
         yield
-
-
-@cache
-def _cache_folder(source: Path) -> str:
-    """A folder named after `source` and all of our files that it imports; empty if none is writable."""
-    digest = hashlib.sha256(f"bounds checks: {numba.config.BOUNDSCHECK}".encode())
-    files = [source]
-    for file in files:
-        text, imported = _read_source(file)
-        digest.update(text)
-        files += [other for other in imported if other not in files]
-    folder = Path(numba.config.CACHE_DIR or user_cache_path("featsift")) / digest.hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return ""
-    return str(folder) if os.access(folder, os.W_OK) else ""
-
-
-@cache
-def _read_source(file: Path) -> tuple[bytes, list[Path]]:
-    """A file's bytes, and the files of the featsift modules that it imports."""
-    text = file.read_bytes()
-    imported = []
-    for name in dict.fromkeys(re.findall(rb"^from featsift\.([\w.]+) import", text, re.MULTILINE)):
-        module = Path(__file__).parents[1].joinpath(*name.decode().split("."))
-        imported.append(module / "__init__.py" if module.is_dir() else module.with_suffix(".py"))
-    return text, imported

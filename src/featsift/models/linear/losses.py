@@ -15,7 +15,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from featsift.dataset.metrics.survival import cumulative_hazards, signed_ranks
-from featsift.runtime.jit import REORDER_SUMS, kernel
+from featsift.runtime.jit import INNER_OPTIONS, REORDER_SUMS, kernel
 
 # Larger odds could overflow when they are summed in single precision.
 MAX_LOG_ODDS = 40.0
@@ -23,7 +23,7 @@ MAX_LOG_ODDS = 40.0
 RAREST_SHARE = 1e-12
 
 # Such a function stays plain Python for arrays, and is compiled into any kernel that calls it on numbers.
-formula = register_jitable(_nrt=False, forceinline=True, error_model="numpy", fastmath=REORDER_SUMS)
+formula = register_jitable(**INNER_OPTIONS | {"fastmath": REORDER_SUMS})
 
 
 class Evaluation(NamedTuple):

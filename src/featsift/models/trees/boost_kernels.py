@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsift.runtime.jit import REORDER_SUMS, kernel
+from featsift.runtime.jit import REORDER_SUMS, inner_kernel, kernel
 from featsift.runtime.randomness import draw_below
 
 LOW_BITS = (1 << 32) - 1
@@ -50,11 +50,12 @@ def add_trees(
     levels and measures the `gains`, so that neither favours a feature for having many values.
     """
     n_rows, n_features = codes.shape[1], len(features)
-    starts = np.zeros(n_features + 1, np.int64)
+    starts = np.empty(n_features + 1, np.int64)
+    starts[0] = 0
     for position in range(n_features):
         starts[position + 1] = starts[position] + n_codes[features[position]]
     # Each feature's codes get a range of their own in one table of bins.
-    bin_of_entry = np.zeros(starts[-1], np.uint8)
+    bin_of_entry = np.empty(starts[-1], np.uint8)
     # The draws do not depend on the features, so two sets of them get the same bags and compare closely.
     offset = draw_below(state, 1024) / 1024
     are_gaps_low = draw_below(state, 2) == 1
@@ -109,7 +110,7 @@ def _entries(codes: np.ndarray, features: np.ndarray, starts: np.ndarray, rows: 
     return entries
 
 
-@kernel
+@inner_kernel(fastmath=REORDER_SUMS)
 def _bin_quantity(bins: np.ndarray, n_bins: int, offset: float, are_gaps_low: bool) -> None:
     """Merge neighbouring codes, from a random offset so that over many trees every threshold is on offer.
 
@@ -123,7 +124,7 @@ def _bin_quantity(bins: np.ndarray, n_bins: int, offset: float, are_gaps_low: bo
         bins[code + 1] = first_bin + int(code * step + offset)
 
 
-@kernel
+@kernel(fastmath=REORDER_SUMS)
 def _bin_levels(
     levels: np.ndarray,
     rows: np.ndarray,
@@ -147,7 +148,10 @@ def _bin_levels(
                 n_below += means[other] < means[level]
             bins[level] = n_below
     else:
-        low, high = means.min(), means.max()
+        low = high = means[0]
+        for mean in means:
+            low = mean if mean < low else low
+            high = mean if mean > high else high
         for level in range(len(bins)):
             bins[level] = int((means[level] - low) / (high - low + 1e-30) * (n_bins - 1))
 
@@ -181,7 +185,8 @@ def _choose_splits(
     entries, bin_of_entry = table.entries, table.bin_of_entry
     packed, row_weight = _pack(bag, gradients, weights)
     cells = histograms.reshape(-1)
-    is_counted = np.ones(n_nodes, np.uint8)
+    is_counted = np.empty(n_nodes, np.uint8)
+    is_counted[0] = True
     slots = np.empty(len(bag), np.uint32)
     node_of_row[:] = 0
     first = 0
@@ -330,7 +335,8 @@ def _subtract_leaves(
     residuals: np.ndarray,
 ) -> None:
     """Take a share of each leaf's mean training residual from all of its rows."""
-    sizes = np.zeros(n_nodes, np.float32)
+    sizes = np.empty(n_nodes, np.float32)
+    sizes[:] = 0
     steps = np.empty(n_nodes, np.float32)
     for row in training:
         sizes[leaf_of_row[row]] += weights[row]
@@ -361,7 +367,10 @@ def marginal_gains(
     training = _weighted_rows(weights)
     n_bins = 4 if len(training) < 400 else 8
     gains = np.zeros(len(features))
-    sums = np.empty((max(n_bins + 1, n_codes.max()), 3), np.float32)
+    most_bins = n_bins + 1
+    for feature in features:
+        most_bins = max(most_bins, n_codes[feature])
+    sums = np.empty((most_bins, 3), np.float32)
     for position, feature in enumerate(features):
         n_used = n_codes[feature]
         step = 1 << 16

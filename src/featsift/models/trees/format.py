@@ -11,7 +11,7 @@ from numba import int64, types
 from numba.extending import overload
 
 from featsift.dataset.binning.codes import Codes, SparseCodes
-from featsift.runtime.jit import inner_kernel, kernel
+from featsift.runtime.jit import INNER_OPTIONS, inner_kernel
 
 # The four fields of a node.
 FEATURE = 0  # LEAF in a leaf
@@ -43,7 +43,7 @@ def code_at(codes: Codes, feature: int, row: int) -> int:
     raise NotImplementedError("only for use inside kernels")
 
 
-@overload(code_at, inline="always", strict=False)
+@overload(code_at, strict=False, jit_options=INNER_OPTIONS)
 def _code_at(codes: Any, feature: Any, row: Any) -> Any:
     if isinstance(codes, types.Array):
         return lambda codes, feature, row: codes[np.uint64(feature), np.uint64(row)]
@@ -64,7 +64,7 @@ def _sparse_code_at(codes: SparseCodes, feature: int, row: int) -> int:
     return codes.codes[low] if count and codes.rows[low] == row else codes.zero_codes[feature]
 
 
-@kernel(inline="always")
+@inner_kernel
 def child_of(
     nodes: np.ndarray, subsets: np.ndarray, missing_code: int, node: int, codes: Codes, row: int
 ) -> int:

@@ -12,7 +12,7 @@ from featsift.models.trees.format import code_at
 from featsift.models.trees.grower.lanes import prefetch
 from featsift.models.trees.grower.node import NodeTotals
 from featsift.models.trees.grower.workspace import N_CODES, NodeRows, SplitBuffers
-from featsift.runtime.jit import inner_kernel
+from featsift.runtime.jit import INNER_OPTIONS, inner_kernel
 
 
 def _by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,7 +21,7 @@ def _by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callab
     def either(*arguments: Any) -> None:
         raise NotImplementedError("only for use inside kernels")
 
-    @overload(either, strict=False, jit_options={"_nrt": False, "forceinline": True, "error_model": "numpy"})
+    @overload(either, strict=False, jit_options=INNER_OPTIONS)
     def choose(*arguments: Any) -> Any:
         chosen = dense if isinstance(arguments[0], types.Array) else sparse
         return lambda *arguments: chosen(*arguments)

@@ -49,7 +49,7 @@ def favour_telling_words(training: Training, work: Workspace, n_bagged: int, sta
             work.pools.features[words.places[place]] = words.features[chosen]
 
 
-@inner_kernel
+@inner_kernel(fastmath=REORDER_SUMS)
 def _weigh_rows(
     training: Training, times_drawn: np.ndarray, one_class: float, weights: np.ndarray, residuals: np.ndarray
 ) -> float:
