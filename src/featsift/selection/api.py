@@ -23,6 +23,7 @@ from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
+from featsift.runtime.side_by_side import compiles_side_by_side
 from featsift.selection.choosing import check_exact_size, choose
 from featsift.selection.judges.criterion import Criterion
 from featsift.selection.judges.default import DefaultJudge
@@ -41,6 +42,7 @@ from featsift.tables.naming import matching_name
 
 
 @survives_fork
+@compiles_side_by_side
 @corrects_keywords
 @shared_parameters()
 def select(

@@ -15,11 +15,13 @@ from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState
+from featsift.runtime.side_by_side import compiles_side_by_side
 from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
 
 
 @survives_fork
+@compiles_side_by_side
 @corrects_keywords
 @shared_parameters()
 def rank(
