@@ -21,7 +21,9 @@ from featsift.tables.reading import TableFile, find_target
 from featsift.tables.writing import write_table
 from featsift.tables.writing.columns import check_rows_fit, results_form
 
-_COMPILING = "Compiling for this machine. This happens once; later runs skip it."
+_COMPILING = "Compiling for this machine. This happens once for each kind of work; later runs skip it."
+# A shorter wait needs no explaining.
+_SECONDS_OF_QUIET_COMPILING = 2
 
 
 @dataclass
@@ -129,7 +131,7 @@ class Job:
         """Call the library, and add to its result what only the command line knows."""
         from featsift.runtime.jit import on_first_compile
 
-        with on_first_compile(lambda: console.say(_COMPILING)):
+        with on_first_compile(lambda: console.say(_COMPILING), after_seconds=_SECONDS_OF_QUIET_COMPILING):
             result = function(
                 arguments.table, arguments.target, progress=console.progress, **arguments.options
             )

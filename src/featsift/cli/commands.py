@@ -214,3 +214,15 @@ def report(
     from featsift.cli.stored import draw_result
 
     draw_result(result, out, top, quiet)
+
+
+@_command("compile")
+def compile(quiet: Quiet = False) -> None:
+    """Compile now, so that no later run has to.
+
+    For a container image or a shared install. The code goes to the user's cache folder, or to the folder that
+    NUMBA_CACHE_DIR names.
+    """
+    from featsift.cli.compiling import compile_kernels
+
+    compile_kernels(quiet)
