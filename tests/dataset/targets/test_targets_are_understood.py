@@ -98,7 +98,7 @@ def test_a_scale_keeps_its_direction_in_training_and_in_the_test_table():
 
 def test_labels_of_no_known_order_are_refused_unless_they_bring_one():
     labels = np.array(["tin", "silver", "gold"])[np.digitize(LIKING, [-0.5, 0.5])]
-    with pytest.raises(fs.InputError, match="order is not known.*ordered pandas category"):
+    with pytest.raises(fs.InputError, match=r"order is not known.*ordered pandas category"):
         fs.rank(X, labels, task="regression")
     ordered = pd.Categorical(labels, ["tin", "silver", "gold"], ordered=True)
     assert fs.lasso_importance(X, ordered, task="regression").sign[0] == 1
@@ -138,5 +138,5 @@ def test_a_deviance_survives_negative_predictions(estimator):
     y = np.exp(X[:200, 0] + 0.2 * LIKING[::3])
     found = fs.select(X[:200], y, scoring="neg_mean_gamma_deviance", estimator=estimator, proof=False)
     assert "x0" in found.kept
-    with pytest.raises(fs.InputError, match="above 0.*poisson"):
+    with pytest.raises(fs.InputError, match=r"above 0.*poisson"):
         fs.select(X, SPEND, scoring="neg_mean_gamma_deviance", estimator=estimator)

@@ -151,7 +151,7 @@ class Target(ABC):
         return self
 
     def weighted_by_precision(self) -> Self:
-        """With the `own_weights` that suit a test of columns, in which no row may be noisier than it seems."""
+        """With the `own_weights` that suit a test of columns: the inverse of each row's variance."""
         return self
 
     def given_pilot_fit(self, scores: np.ndarray, weights: np.ndarray) -> Self:
