@@ -173,3 +173,20 @@ def test_a_random_call_with_counts_or_survival(seed):
         assert json.loads(result.to_json()) == result.to_dict()
     else:
         assert not np.isnan(result.values).any()
+
+
+@pytest.mark.parametrize("seed", range(N_CASES // 5))
+def test_explain(seed):
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=pick(rng, [6, 40, 150]))
+    columns = {name: values for name, values in awkward_columns(rng, signal).items() if rng.random() < 0.5}
+    X = pick(rng, [pd.DataFrame, pl.DataFrame, pa.table])({**columns, "signal": signal})
+    y = pick(rng, [signal, signal > 0, np.digitize(signal, [-0.5, 0.5])])
+    model = (fs.ForestRegressor if y is signal else fs.ForestClassifier)(5, random_state=0)
+    related = {role: rng.integers(12, size=len(y)) for role in ("time", "groups") if rng.random() < 0.4}
+    try:
+        result = fs.explain(model.fit(X, y), X, pick(rng, [y, y, None]), **related)
+    except fs.InputError:
+        return
+    assert len(result.to_frame()) == len(result.reasons(0).names) == X.shape[1]
+    assert result.model in str(result) and result.model in result.to_html(row=0)

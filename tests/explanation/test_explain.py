@@ -55,7 +55,7 @@ def test_scores_are_those_of_the_two_methods(shaped):
     model, X, y, explanation = shaped
     table = explanation.to_frame().set_index("name").loc[X.columns]
     assert table["shap"].to_numpy() == pytest.approx(np.abs(fs.shap_values(model, X).values).mean(axis=0))
-    importance = fs.permutation_importance(model, X, y, random_state=0)
+    importance = fs.permutation_importance(model, X, y, n_repeats=10, random_state=0)
     assert table["permutation"].to_numpy() == pytest.approx(importance.values)
     assert table["permutation_low"].to_numpy() == pytest.approx(importance.low)
     assert explanation.score == pytest.approx(model.score(X, y))
@@ -109,7 +109,9 @@ def test_related_columns_are_scored_together_and_leaks_are_named():
     model.coef_ = np.array([0.5, 1, 0.5])
     explanation = fs.explain(model, X, "y")
     [cluster] = explanation.clusters
-    together = fs.permutation_importance(model, X, "y", feature_groups=[["cause", "echo"]], random_state=0)
+    together = fs.permutation_importance(
+        model, X, "y", feature_groups=[["cause", "echo"]], n_repeats=10, random_state=0
+    )
     assert sorted(cluster.members) == ["cause", "echo"]
     assert cluster.scores["permutation"].value == pytest.approx(together.values[0])
 
@@ -186,6 +188,7 @@ def test_bad_input_is_refused(shaped):
         (lambda: fs.explain(model, numbers, y), "cannot predict"),
         (lambda: fs.explain(model, X, y[:-1]), "each row"),
         (lambda: fs.explain(model, X, y.where(y > 0)), "missing"),
+        (lambda: fs.explain(model, X[:1]), "shap_values"),
         (lambda: fs.explain(model, X, time="up"), "give y"),
         (lambda: fs.explain(model, X, y, scoring=["r2"]), "one scorer"),
         (lambda: fs.explain(LinearRegression().fit(numbers, numbers), numbers), "several targets"),

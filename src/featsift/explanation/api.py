@@ -185,6 +185,8 @@ def _shuffle(
         model.table.X,
         inputs.y,
         scoring=scoring,
+        # With few rows, chance in the shuffles is much of the interval, and more of them cost little.
+        n_repeats=10 if model.table.n_rows <= MOST_ROWS else 5,
         feature_groups=None if related is None else [members.tolist() for members in related],
         columns=None if related is None else [model.table.names[members[0]] for members in related],
         groups=inputs.groups,

@@ -28,7 +28,7 @@ def column_effect(dataset: Dataset, column: int, contributions: np.ndarray, towa
     if not contributions.any():
         shape = "none"
     elif len(labels) == 1:
-        shape = "too few rows to tell"
+        shape = "no common values"
     elif np.var(means[bins]) <= 0.1 * np.var(contributions):
         # The column's own value says next to nothing about its contribution.
         shape = "no steady direction"

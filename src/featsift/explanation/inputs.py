@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset import Dataset, prepare
+from featsift.dataset.preparing import MIN_ROWS
 from featsift.dataset.roles import is_given, row_values
 from featsift.errors import InputError, quoted
 from featsift.explanation.model import ExplainedModel
@@ -49,6 +50,11 @@ class ExplainInputs:
             )
         explained = ExplainedModel.create(model, table, n_jobs)
 
+        if table.n_rows < MIN_ROWS:
+            raise InputError(
+                f"A summary needs at least {MIN_ROWS} rows; give more and ask for .reasons(row), "
+                "or use featsift.shap_values."
+            )
         if y is None and related["time"] is not None:
             raise InputError("Whether an effect lasts is judged by the target; give y, or leave out time.")
         dataset = prepare(

@@ -26,6 +26,7 @@ def explanation_evidence(result: Explanation) -> str:
 
 
 def explanation_measures(result: Explanation) -> list[Measure]:
+    output = "that of the prediction" if result.output == "prediction" else result.output
     # The title, heading, meaning and unit of each score.
     words = {
         "permutation": (
@@ -38,13 +39,13 @@ def explanation_measures(result: Explanation) -> list[Measure]:
             "Mean absolute SHAP",
             "SHAP",
             "how far the column moves the model's output, on average",
-            result.output,
+            output,
         ),
         "effect": (
             "Mean absolute effect",
             "Effect",
             "how far the output moves when the column is set to typical values",
-            result.output,
+            output,
         ),
     }
     measures = []
