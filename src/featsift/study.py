@@ -34,7 +34,6 @@ class SharedOptions:
 
     task: str | None = None
     drop: Any = None
-    include: Any = None
     keep_codes: bool = False
     sample_weight: Any = None
     groups: Any = None

@@ -163,26 +163,8 @@ def select(
     ]
 
     # Rank the columns, and set aside possible leaks and exact twins.
-    rankings = []
-    for study, criterion, own_estimator in zip(studies.each, criteria, estimators, strict=True):
-        study.dataset.binned(study.runner)
-        ranking = rank_for_selection(study, lasso_only=not STRATEGIES[strategy].needs_forest)
-        ranking.settings = {
-            "strategy": strategy,
-            "fdr": float(fdr),
-            "tolerance": criterion.tolerance,
-            "keep": forced_names,
-            "max_columns": None if max_columns is None else int(max_columns),
-            "n_columns": None if n_columns is None else int(n_columns),
-            "estimator": None if own_estimator is None else " ".join(repr(own_estimator).split()),
-            "scoring": metric_name(criterion.scoring),
-            "proof": bool(proof),
-            "weighted": study.dataset.has_given_weights,
-            "grouped": "group" in study.dataset.role_names,
-            "timed": "time" in study.dataset.role_names,
-            "declined": list(study.dataset.declined_roles),
-        }
-        rankings.append(ranking)
+    lasso_only = not STRATEGIES[strategy].needs_forest
+    rankings = [rank_for_selection(study, lasso_only) for study in studies.each]
     leaks = [name for study in studies.each for leak in study.leaks for name in leak.columns]
     suspect = whole_feature_groups(first, leaks) & ~forced
     plan = Plan(
@@ -197,10 +179,15 @@ def select(
         twin_of=shared_twins(studies.each, forced, suspect),
     )
 
+    plans = [replace(plan, criterion=criterion) for criterion in criteria]
+    asked = {"strategy": strategy, "keep": forced_names, "proof": bool(proof)}
+    for number, study in enumerate(studies.each):
+        rankings[number].settings = asked | _settings(study.dataset, plans[number], estimators[number])
+
+    # Find the relevant columns, search for the smallest set that is enough, and prove it on unseen rows.
     is_tested = STRATEGIES[strategy].tests_against_chance
     if len(studies.each) == 1:
         return _select_for_one(first, rankings[0], plan, tests[0] if tests else None, splits, is_tested)
-    plans = [replace(plan, criterion=criterion) for criterion in criteria]
     return select_for_all(studies, rankings, plans, tests, splits, is_tested)
 
 
@@ -213,6 +200,7 @@ def _select_for_one(
     is_tested: bool,
 ) -> Selection:
     dataset, seed, runner = study.dataset, study.seed, study.runner
+    # Some kinds of target, such as survival, are refined by a first model, which must not lean on a leak.
     if plan.suspect.any():
         dataset = with_pilot_fit(dataset, seed, runner, ~plan.suspect)
     choice = choose(dataset, plan, seed, runner, with_path=True)
@@ -226,6 +214,22 @@ def _select_for_one(
         if splits.are_random:
             proven = with_other_groups(proven, dataset, plan, choice.kept, seed, runner)
     return build_selection(study, ranking, plan, choice, proven, is_tested)
+
+
+def _settings(dataset: Dataset, plan: Plan, estimator: Any) -> dict[str, Any]:
+    """What a result records of how it was asked for."""
+    return {
+        "fdr": plan.fdr,
+        "tolerance": plan.criterion.tolerance,
+        "max_columns": plan.max_columns,
+        "n_columns": plan.n_columns,
+        "estimator": None if estimator is None else " ".join(repr(estimator).split()),
+        "scoring": metric_name(plan.criterion.scoring),
+        "weighted": dataset.has_given_weights,
+        "grouped": "group" in dataset.role_names,
+        "timed": "time" in dataset.role_names,
+        "declined": list(dataset.declined_roles),
+    }
 
 
 def _criterion(study: Study, estimator: Any, tolerance: float | None, all_columns: list[Column]) -> Criterion:

@@ -44,8 +44,8 @@ class InputForm:
             return _MatrixInputs.create(train, fills)
         if self.all_columns is None:
             return _NamedInputs.create(train, self.library, train.columns, fills)
-        # A date's further parts would shift the positions.
-        columns = [replace(column, parts=column.parts[:1]) for column in self.all_columns]
+        # The further features of a date or a text would shift the positions.
+        columns = [replace(column, parts=column.parts[:1], words=()) for column in self.all_columns]
         return _NamedInputs.create(train, self.library, columns, fills)
 
 
@@ -55,6 +55,12 @@ def named_forms(all_columns: Sequence[Column]) -> Iterator[InputForm]:
     for keeps_gaps in True, False:
         yield InputForm(library, keeps_gaps)
         yield InputForm(library, keeps_gaps, all_columns)
+
+
+def _feature_labels(column: Column) -> list[str]:
+    """Words go by number, since some estimators refuse names with punctuation."""
+    words = [f"word{number}" for number in range(len(column.words))]
+    return [*column.parts, *words] or [""]
 
 
 def _typical_values(train: Dataset) -> np.ndarray:
@@ -114,7 +120,10 @@ class _MatrixInputs:
 
 @dataclass(frozen=True, eq=False)
 class _NamedInputs:
-    """The user's names and categories. A date is its seconds since 1970, followed by its other parts."""
+    """The user's names and categories. A date is its seconds since 1970, followed by its other parts.
+
+    A column of sentences is followed by a 0 or 1 for each of its words.
+    """
 
     features: np.ndarray
     names: list[str]
@@ -130,15 +139,15 @@ class _NamedInputs:
         for column, feature in zip(train.columns, train.first_feature, strict=True):
             # Where the target is its changes over time, so is a quantity: that is its second feature.
             first = feature + 1 if column.filtered and not column.levels else feature
-            for offset, part in enumerate(column.parts or [""]):
+            for offset, part in enumerate(_feature_labels(column)):
                 feature_of[column.name, part] = first + offset
         features, names, levels = [], [], []
         for column in columns:
             is_boolean = {level.lower() for level in column.levels} == {"false", "true"}
-            for offset, part in enumerate(column.parts or [""]):
+            for offset, part in enumerate(_feature_labels(column)):
                 features.append(feature_of.get((column.name, part), -1))
                 names.append(f"{column.name}_{part}" if offset > 0 else column.name)
-                levels.append(() if is_boolean else column.levels)
+                levels.append(() if is_boolean or offset > 0 else column.levels)
         return cls(np.array(features), names, levels, library, fills)
 
     def of(self, matrix: np.ndarray) -> Any:
