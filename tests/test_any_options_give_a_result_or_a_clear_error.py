@@ -65,6 +65,8 @@ def awkward_target(rng, signal):
             rng.normal(size=n_rows),
             noisy * 1e-320,
             noisy * 1e300,
+            np.exp(3 * noisy) * (noisy > 0),
+            np.array(["low", "mid", "high"])[np.digitize(noisy, [-1, 1])],
             np.where(rng.random(n_rows) < 0.3, np.nan, noisy),
             1.0 * (np.arange(n_rows) == 2),
         ],
@@ -105,6 +107,7 @@ def random_case(seed):
             "strategy": ["boruta", "stability", "lasso", "rfe"],
             "keep": [[0], names],
             "max_columns": [1, 2],
+            "n_columns": [1, 2],
             "estimator": [Ridge(), LogisticRegression()],
             "test": [X],
             "proof": [False],
@@ -151,7 +154,7 @@ def test_a_random_call(seed, tmp_path):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(N_CASES // 2))
 def test_a_random_call_with_counts_or_survival(seed):
-    function, X, options = random_case(seed)
+    function, X, _, options = random_case(seed)
     rng = np.random.default_rng(seed)
     signal = np.nan_to_num(np.asarray(X["y"]).argsort().argsort() / len(X["y"]))
     sizes = pick(

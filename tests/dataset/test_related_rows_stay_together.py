@@ -72,3 +72,9 @@ def test_a_shuffle_in_time_scrambles_a_cycle_but_keeps_neighbours_together():
     assert sorted(donors) == list(range(2400))
     assert np.mean(np.diff(donors) == 1) > 0.9
     assert np.bincount((donors - np.arange(2400)) % 24).max() < 600
+
+
+def test_a_standard_error_scales_with_sums_of_any_size():
+    buckets = Rows(40).buckets(8)
+    sums = np.random.default_rng(0).normal(size=(8, 2))
+    np.testing.assert_allclose(buckets.standard_error(sums * 1e300), buckets.standard_error(sums) * 1e300)

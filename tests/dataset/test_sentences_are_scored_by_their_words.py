@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
 
 import featsift as fs
 from featsift.dataset import prepare
@@ -121,3 +122,31 @@ def test_what_reading_a_frame_decided_is_in_the_result_without_its_cells():
     said = {notice.code: notice.columns for notice in result.warnings}
     assert said["bounded_values"] == ["dose"] and said["stray_text"] == ["age"]
     assert said["words_and_numbers"] == ["floor"] and "Secret" not in result.to_json()
+
+
+def test_an_estimator_is_given_the_words_and_a_mixed_columns_number():
+    rng = np.random.default_rng(0)
+    cancels, floors = rng.random(200) < 0.5, rng.integers(1, 30, 200)
+    filler = [
+        "we",
+        "spoke",
+        "to",
+        "them",
+        "about",
+        "the",
+        "bill",
+        "and",
+        "a",
+        "new",
+        "plan",
+        "on",
+        "the",
+        "phone",
+        "today",
+    ]
+    notes = [" ".join([*rng.choice(filler, 8), "cancel" if cancel else "renew"]) for cancel in cancels]
+    floor = np.where(rng.random(200) < 0.6, rng.choice(["low", "high"], 200), floors.astype(str))
+    X = {"notes": notes, "floor": floor, "noise": rng.normal(size=200)}
+    selection = fs.select(X, 3 * cancels + rng.normal(size=200), estimator=Ridge(), cv=2)
+    assert "notes" in selection.kept
+    assert selection.proof.kept > 0.5

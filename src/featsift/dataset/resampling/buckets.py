@@ -39,11 +39,14 @@ class Buckets:
         shares = np.bincount(self.of_row, weights, self.count)
         deviations = sums - np.multiply.outer(shares / shares.sum(), sums.sum(0))
         deviations = deviations.reshape(*self.shape, *sums.shape[1:])
+        # A power of two keeps the squares in range, and rounds nothing.
+        scale = np.ldexp(1.0, np.frexp(np.abs(sums).max(initial=0))[1] - 1)
+        deviations = deviations / scale
         variance = np.zeros(sums.shape[1:])
         for axis, size in enumerate(self.shape):
             margins = deviations.sum(1 - axis) if len(self.shape) == 2 else deviations
             variance += np.square(margins).sum(0) * size / max(1, size - 1)
-        return np.sqrt(variance)
+        return scale * np.sqrt(variance)
 
     def half_width(self, sums: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Of the 95% interval around `sums.sum(0)`."""

@@ -288,7 +288,8 @@ def _best_split(histograms: np.ndarray, node: int, row_weight: float) -> tuple[i
         score = left_gradient**2 / (left_weight + prior) + right_gradient**2 / (right_weight + prior)
         if min(left_weight, right_weight) < least:
             score = np.float32(0)
-        best = max(best, (np.int64(np.float32(score).view(np.int32)) << 32) + (LOW_BITS - cell))
+        ranked = (np.int64(np.float32(score).view(np.int32)) << 32) + (LOW_BITS - cell)
+        best = max(best, ranked)  # type: ignore[assignment]
     if best >> 32 == 0:
         return 0, n_bins - 1, False
     cell = LOW_BITS - (best & LOW_BITS)
