@@ -1,6 +1,6 @@
 """Shuffling one table for one fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from featsift.importance.permutation.engines.choice import EngineChoice, choose_
 from featsift.importance.permutation.engines.general import GeneralEngine
 from featsift.importance.permutation.measuring import ShuffleScores, measure
 from featsift.importance.permutation.model_input import ModelInput, as_model_input
+from featsift.importance.permutation.predictions import Predictions, Request
 from featsift.importance.permutation.scorer_reading import read_scorers
 from featsift.importance.permutation.scorers import (
     Outcome,
@@ -35,7 +36,6 @@ from featsift.importance.permutation.subsamples import (
     N_SUBSAMPLES,
     N_SUBSAMPLES_IF_SLOW,
     Subsamples,
-    ask_scorer_of_subsamples,
     measure_predictions,
     with_half_widths_over_rows,
 )
@@ -181,7 +181,7 @@ def _measure_scorer(
 ) -> dict[str, ShuffleScores]:
     """As `measure_predictions`, for a scorer that must be given the model."""
     engine = GeneralEngine(
-        partial(ask_scorer_of_subsamples, scorers, data.outcome, subsamples),
+        partial(_ask_scorer_of_subsamples, scorers, data.outcome, subsamples),
         data.table,
         feature_group_of_column=options.wanted_of_column,
         n_feature_groups=len(options.wanted),
@@ -190,6 +190,20 @@ def _measure_scorer(
         may_stack=False,
     )
     return measure(engine, accumulators, shuffles._replace(n_repeats=1), options.runner, feature_groups)
+
+
+def _ask_scorer_of_subsamples(
+    scorers: Scorers, outcome: Outcome, subsamples: Subsamples, X: Any, requests: Sequence[Request]
+) -> Predictions:
+    """As `ask_scorer`, with a score for each subsample."""
+    table = as_model_input(X)
+
+    def score_rows(rows: np.ndarray) -> np.ndarray:
+        scores = scorers.score_table(outcome.take(rows), table.take(rows))
+        return np.array([scores[request.method] for request in requests])
+
+    scores = subsamples.scores(score_rows, len(requests))
+    return {request: scores[[number]] for number, request in enumerate(requests)}
 
 
 def _shuffles(data: ScoredTable, state: np.random.RandomState, options: PermutationOptions) -> Shuffles:

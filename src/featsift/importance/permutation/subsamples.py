@@ -5,11 +5,10 @@ stands out is shuffled once more, and its fall is measured in subsamples of the 
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -18,9 +17,6 @@ from featsift.dataset.resampling.buckets import t_quantile
 from featsift.importance.permutation.accumulators import Accumulator, AllRowsAccumulator
 from featsift.importance.permutation.engines.base import Engine
 from featsift.importance.permutation.measuring import ShuffleScores, measure
-from featsift.importance.permutation.model_input import as_model_input
-from featsift.importance.permutation.predictions import Predictions, Request
-from featsift.importance.permutation.scorers import Outcome, Scorers
 from featsift.importance.permutation.shuffles import Shuffles, without_too_few_groups
 from featsift.importance.permutation.summary import half_widths_over_repeats, standard_deviation
 from featsift.runtime.parallel import Runner
@@ -137,17 +133,3 @@ def measure_predictions(
 
 def _score_subsamples(accumulator: Accumulator, subsamples: Subsamples, predicted: np.ndarray) -> np.ndarray:
     return subsamples.scores(partial(accumulator.score_rows, predicted), len(predicted))
-
-
-def ask_scorer_of_subsamples(
-    scorers: Scorers, outcome: Outcome, subsamples: Subsamples, X: Any, requests: Sequence[Request]
-) -> Predictions:
-    """As `ask_scorer`, with a score for each subsample."""
-    table = as_model_input(X)
-
-    def score_rows(rows: np.ndarray) -> np.ndarray:
-        scores = scorers.score_table(outcome.take(rows), table.take(rows))
-        return np.array([scores[request.method] for request in requests])
-
-    scores = subsamples.scores(score_rows, len(requests))
-    return {request: scores[[number]] for number, request in enumerate(requests)}
