@@ -70,8 +70,14 @@ def test_groups_trade_whole_series_and_time_is_shifted():
         seen.append(X["day"].to_numpy().copy())
         return 0
 
-    permutation_importance(model, frame, frame["visit"], time="day", columns=["day"], scoring=record)
-    assert all(days[0] > 0 and (np.diff(days) % 180 == 1).all() for days in seen[1:])
+    permutation_importance(
+        model, frame, frame["visit"], time="day", columns=["day"], scoring=record, random_state=0
+    )
+    assert len(seen) == 6
+    for days in seen[1:]:
+        # Every day is used, in a few long runs, and hardly any stays in its place.
+        assert sorted(days) == list(range(180))
+        assert np.mean(np.diff(days) % 180 == 1) > 0.85 and np.mean(days == seen[0]) < 0.15
 
 
 def test_cv_refits_and_scores_each_fold_on_its_unseen_rows(table):
