@@ -2,12 +2,15 @@
 
 import errno
 import runpy
+import sys
+import threading
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
+from featsift.runtime import kernel_cache
 from featsift.runtime.jit import on_first_compile
 
 TOY = """
@@ -107,3 +110,21 @@ def test_only_long_enough_compiling_is_reported(declare):
     with on_first_compile(lambda: calls.append("loaded")):
         declare()["double"](1)
     assert calls == ["at once"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no flock")
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_claimed_kernel_is_waited_for_but_not_for_ever(declare, tmp_path, monkeypatch, is_finished):
+    declare()["double"](1)
+    (file,) = tmp_path.rglob("double-*.kernel")
+    aside = file.rename(tmp_path / "aside")
+    monkeypatch.setattr(kernel_cache, "PATIENCE_SECONDS", 20 if is_finished else 0.05)
+    double = declare()["double"]
+    caller = threading.Thread(target=double, args=[1])
+    with kernel_cache._locked(file.with_suffix(".lock")):
+        caller.start()
+        caller.join(0.3 if is_finished else 60)
+        assert caller.is_alive() == is_finished
+        aside.replace(file)
+    caller.join()
+    assert bool(double.stats.cache_hits) == is_finished

@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -90,7 +90,7 @@ class _OuterKernel(_Kernel):
         return types.Dispatcher(self.inner)
 
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock:
+        with global_compiler_lock, self._claimed(signature):
             # Compiling makes millions of small objects, and looking them over takes a tenth of the time.
             thresholds = gc.get_threshold()
             gc.set_threshold(50_000, 50, 100)
@@ -98,6 +98,12 @@ class _OuterKernel(_Kernel):
                 return super().compile(signature)
             finally:
                 gc.set_threshold(*thresholds)
+
+    def _claimed(self, signature: Any) -> AbstractContextManager[None]:
+        """Inner kernels make no claims, so no process waits while it holds one."""
+        if isinstance(self._cache, KernelCache):
+            return self._cache.claimed(signature, self.targetctx)
+        return nullcontext()
 
     def __reduce__(self) -> str:
         """By name, as a plain function is pickled."""

@@ -8,9 +8,10 @@ import hashlib
 import pickle
 import re
 import sys
+import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from numba.core.caching import NullCache
 from platformdirs import user_cache_path
 
 from featsift.runtime.compiler import OuterCompiler
+
+# For another process that is compiling the same kernel. It may have been suspended.
+PATIENCE_SECONDS = 20.0
 
 
 class KernelCache(NullCache):
@@ -55,10 +59,45 @@ class KernelCache(NullCache):
             finally:
                 unfinished.unlink(missing_ok=True)
 
+    @contextmanager
+    def claimed(self, signature: Any, context: Any) -> Iterator[None]:
+        """Wait while another process compiles this, since it is further on, then make others wait."""
+        file = self._file(signature, context)
+        with ExitStack() as stack:
+            with suppress(OSError):
+                if not file.exists():
+                    stack.enter_context(_locked(file.with_suffix(".lock")))
+            yield
+
     def _file(self, signature: Any, context: Any) -> Path:
         processor = context.codegen().magic_tuple()
         key = (self.function.__code__.co_firstlineno, self.compiler.__name__, signature, processor)
         return self.folder / f"{self.function.__name__}-{_digest(repr(key).encode())}.kernel"
+
+
+@contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """The system frees the lock if its holder dies. Without it, two processes only do the same work."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with file.open("ab") as lock:
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                # Closing would not free it if a child had been forked meanwhile.
+                fcntl.flock(lock, fcntl.LOCK_UN)
+                file.unlink()
 
 
 def cache_root() -> Path:
