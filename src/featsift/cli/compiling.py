@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -33,18 +34,21 @@ def compile_kernels(quiet: bool) -> None:
             raise InputError(f"Cannot write to {folder}. Set NUMBA_CACHE_DIR to a folder for compiled code.")
         rng = np.random.default_rng(0)
         X = rng.normal(size=(N_ROWS, 6))
-        X[X < 0] = 0
         y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=N_ROWS)
+        # A sparse table that is nearly full would be made dense.
+        rare = sparse.random_array((N_ROWS, 100), density=0.02, rng=rng)
+        mostly_zero = sparse.hstack([sparse.csr_array(X[:, :2]), rare], format="csr")
         steps = {
             "rank and select": _analyses,
             "forests and Lasso paths": _own_models,
             "importances of fitted models": _fitted_models,
         }
-        for kind, table in {"dense": X, "sparse": sparse.csr_array(X)}.items():
+        for kind, table in {"dense": X, "sparse": mostly_zero}.items():
             for name, step in steps.items():
                 console.say(f"Compiling {name}, for {kind} tables.")
                 step(table, y)
-        console.say("Compiling for other kinds of target.")
+        console.say("Compiling for other kinds of table and target.")
+        _other_tables(X, y, rng)
         _other_targets(X, y)
         console.say(f"The compiled code is in {folder}.")
 
@@ -78,6 +82,16 @@ def _fitted_models(X: np.ndarray, y: np.ndarray) -> None:
     for model, target in fitted:
         permutation_importance(model, X, target)
         shap_values(model, X)
+
+
+def _other_tables(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    wide = np.hstack([X, rng.normal(size=(N_ROWS, 2 * N_ROWS))])
+    for target in y, y > 1:
+        lasso_path(wide, target, 5, 2)
+    # A linear model's table is read as it lies in memory.
+    for dtype, order in product([np.float64, np.float32], "CF"):
+        table = np.array(X, dtype, order=order)  # type: ignore[call-overload]
+        permutation_importance(Ridge().fit(table, y), table, y)
 
 
 def _other_targets(X: np.ndarray, y: np.ndarray) -> None:

@@ -25,15 +25,13 @@ class _Flags(Flags):
 
 
 class _Library(JITCodeLibrary):
-    is_inlined = False
-
     def _optimize_functions(self, module: Any) -> None:
-        """The first passes over new code. What will be inlined is only tidied: its caller optimises it."""
+        """The first passes over new code. Merely tidying a kernel here would slow it by up to a sixth."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if function.is_declaration:
                 continue
-            if self.is_inlined or function.name.startswith(_WRAPPER_PREFIX):
+            if function.name.startswith(_WRAPPER_PREFIX):
                 passes, builder = _tidying_passes(), self._codegen._pass_builder()
             else:
                 passes, builder = self._codegen._function_pass_manager()
@@ -75,7 +73,6 @@ class OuterCompiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         state.library = self.library_class(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.is_inlined = state.flags.forceinline
         state.library.enable_object_caching()
         # Numba numbers its symbols from 1 in each process, so those of two processes could clash.
         state.func_id.unique_id = uuid.uuid4().int >> 80
