@@ -50,6 +50,8 @@ kinds = {
     "time": (X, y, {"time": np.arange(300)}),
     "counts": (X, fs.Counts(rng.poisson(np.exp(y / 2))), {}),
     "sparse": (sparse.random_array((300, 200), density=0.05, rng=rng), y, {}),
+    # Trees take a smaller one as dense.
+    "sparse, 6 million cells": (sparse.random_array((300, 20_000), density=0.02, rng=rng), y, {}),
 }
 fs.rank(X, y > 0, method="gini")  # imports
 for name, (table, target, options) in kinds.items():
@@ -57,9 +59,9 @@ for name, (table, target, options) in kinds.items():
     for _ in range(2):
         start = time.perf_counter()
         fs.rank(table, target, **options)
-        fs.select(table, target, **options)
+        fs.select(table, target, proof=table.shape[1] < 1000, **options)
         seconds.append(time.perf_counter() - start)
-    print(name, seconds[0] - seconds[1], sep=",")
+    print(name, seconds[0] - seconds[1], sep=":")
 """
 
 
@@ -97,7 +99,7 @@ def first_run():
 
         later = {"select after rank": seconds_of("select", cache="rank") - seconds_of("select", cache="rank")}
         for line in run("-c", LATER_KINDS, NUMBA_CACHE_DIR=f"{folder}/select").decode().splitlines():
-            name, seconds = line.split(",")
+            name, seconds = line.split(":")
             later[name] = float(seconds)
         for name, seconds in later.items():
             print_check(f"Later compiling: {name}", f"{max(seconds, 0):.1f} s", "2 s", seconds < 2)

@@ -14,8 +14,8 @@ def test_other_tables_then_compile_nothing(run):
     assert "The compiled code is in" in run("compile").stderr
     X = np.random.default_rng(1).normal(size=(150, 5)).astype(np.float32)
     with on_first_compile(lambda: pytest.fail("compiled"), only_ours=True):
-        for table in X, sparse.random_array((150, 300), density=0.02, rng=1):
-            fs.rank(table, X[:, 0], sample_weight=np.abs(X[:, 1]))
+        fs.rank(X, X[:, 0], sample_weight=np.abs(X[:, 1]))
+        for table in X, sparse.random_array((150, 40_000), density=0.02, rng=1):
             fs.ForestClassifier(3).fit(table, X[:, 0] > 0).predict(table)
 
 

@@ -16,6 +16,7 @@ from featsift.dataset.targets.survival import Survival
 from featsift.errors import InputError
 from featsift.importance.gini.api import gini_importance
 from featsift.importance.lasso.api import lasso_path
+from featsift.importance.mda.api import mda_importance
 from featsift.importance.permutation.api import permutation_importance
 from featsift.importance.ranking import rank
 from featsift.importance.shap.api import shap_values
@@ -35,21 +36,16 @@ def compile_kernels(quiet: bool) -> None:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(N_ROWS, 6))
         y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=N_ROWS)
-        # A sparse table that is nearly full would be made dense.
-        rare = sparse.random_array((N_ROWS, 100), density=0.02, rng=rng)
-        mostly_zero = sparse.hstack([sparse.csr_array(X[:, :2]), rare], format="csr")
         steps = {
             "rank and select": _analyses,
             "forests and Lasso paths": _own_models,
-            "importances of fitted models": _fitted_models,
+            "the importances of fitted models": _fitted_models,
+            "sparse tables": _sparse_tables,
+            "other kinds of target": _other_targets,
         }
-        for kind, table in {"dense": X, "sparse": mostly_zero}.items():
-            for name, step in steps.items():
-                console.say(f"Compiling {name}, for {kind} tables.")
-                step(table, y)
-        console.say("Compiling for other kinds of table and target.")
-        _other_tables(X, y, rng)
-        _other_targets(X, y)
+        for name, step in steps.items():
+            console.say(f"Compiling for {name}.")
+            step(X, y)
         console.say(f"The compiled code is in {folder}.")
 
 
@@ -63,9 +59,10 @@ def _own_models(X: np.ndarray, y: np.ndarray) -> None:
     # These two keep a forest and predict with it, as the estimators do.
     rank(X, y, method="shap")
     rank(X, y > 1, method="mda", scoring="accuracy")
-    for target in y, y > 1:
-        lasso_path(X, target, 5, 2)
-        lasso_path(X, target, 5, 2, l1_ratio=0.5)
+    # The shape chooses the solver and its precision.
+    noise = np.random.default_rng(1).normal(size=(N_ROWS, 2 * N_ROWS))
+    for n_noisy, target, l1_ratio in product([0, 7 * N_ROWS // 5, 2 * N_ROWS], [y, y > 1], [1.0, 0.5]):
+        lasso_path(np.hstack([X, noise[:, :n_noisy]]), target, 5, 2, l1_ratio=l1_ratio)
 
 
 def _fitted_models(X: np.ndarray, y: np.ndarray) -> None:
@@ -74,24 +71,29 @@ def _fitted_models(X: np.ndarray, y: np.ndarray) -> None:
     fitted = [
         (forest, y),
         (RandomForestClassifier(2, random_state=0).fit(X, y > 1), y > 1),
-        (Ridge().fit(X, y), y),
+        (HistGradientBoostingRegressor(max_iter=2).fit(X, y), y),
         (LogisticRegression().fit(X, y > 1), y > 1),
     ]
-    if not sparse.issparse(X):
-        fitted.append((HistGradientBoostingRegressor(max_iter=2).fit(X, y), y))
     for model, target in fitted:
         permutation_importance(model, X, target)
         shap_values(model, X)
-
-
-def _other_tables(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-    wide = np.hstack([X, rng.normal(size=(N_ROWS, 2 * N_ROWS))])
-    for target in y, y > 1:
-        lasso_path(wide, target, 5, 2)
     # A linear model's table is read as it lies in memory.
-    for dtype, order in product([np.float64, np.float32], "CF"):
-        table = np.array(X, dtype, order=order)  # type: ignore[call-overload]
+    singles = X.astype(np.float32)
+    for table in X, singles, np.asfortranarray(X), np.asfortranarray(singles), sparse.csr_array(X):
         permutation_importance(Ridge().fit(table, y), table, y)
+
+
+def _sparse_tables(X: np.ndarray, y: np.ndarray) -> None:
+    """Trees take a small sparse table as a dense one, so this one is large."""
+    n_copies = 15
+    y = np.tile(y, n_copies)
+    rare = sparse.random_array((len(y), len(y)), density=0.003, rng=1)
+    table = sparse.hstack([sparse.csr_array(np.tile(X[:, :2], (n_copies, 1))), rare], format="csr")
+    mda_importance(table, y, n_estimators=2)
+    mda_importance(table, y, n_estimators=2, scoring="neg_mean_absolute_error")
+    forest = RandomForestRegressor(2, max_depth=3, random_state=0).fit(table, y)
+    permutation_importance(forest, table, y, n_repeats=1)
+    lasso_path(table, y > 1, 5, 2)
 
 
 def _other_targets(X: np.ndarray, y: np.ndarray) -> None:
