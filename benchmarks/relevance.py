@@ -18,7 +18,8 @@ from selection_tables import OWN_SCENARIOS, inside_groups
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.selection.relevance import shadow
 from featsift.selection.relevance.evidence import Question
 

@@ -84,7 +84,7 @@ def costs(name, X):
     dataset = prepare(X, rng.normal(size=X.shape[0]))
     steps = {
         "clusters": lambda: find_clusters(dataset, RUNNER, 0),
-        "screen": lambda: screen(dataset, (), RUNNER, 0),
+        "screen": lambda: screen(dataset, (), 0),
         "leaks": lambda: find_leaks(dataset, RUNNER, 0),
         "donors for one column": lambda: conditional_donors(
             fit_conditioning(dataset, None, RUNNER, 0), 0, rng

@@ -122,7 +122,7 @@ class Study:
 
     def screened(self, include: Any) -> "Study":
         """Without identifiers and constants, but for those that `include` names."""
-        dataset = screen(self.dataset, include, self.runner, self.seed)
+        dataset = screen(self.dataset, include, self.seed)
         feature_groups = self.feature_groups
         if dataset.names != self.dataset.names:
             feature_groups = feature_groups.keep_columns(self.dataset.names, dataset.names)

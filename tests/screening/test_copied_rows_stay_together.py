@@ -3,7 +3,6 @@ import pytest
 from scipy import sparse
 
 from featsift.dataset import prepare
-from featsift.runtime.parallel import Runner
 from featsift.screening.duplicates import tie_duplicates
 from featsift.screening.screen import screen
 
@@ -41,7 +40,7 @@ def test_rows_alike_by_chance_stay_apart(n_columns, noise):
 
 def test_copies_that_differ_in_an_identifier_are_found():
     X = np.tile(np.random.default_rng(0).normal(size=(100, 4)), (3, 1))
-    dataset = screen(prepare(np.column_stack([np.arange(300), X[:, 1:]]), X[:, 0]), (), Runner(), 0)
+    dataset = screen(prepare(np.column_stack([np.arange(300), X[:, 1:]]), X[:, 0]), (), 0)
     assert (dataset.rows.groups == np.arange(300) % 100).all()
 
 

@@ -58,7 +58,7 @@ def test_every_step_gives_finite_answers(seed):
     weights = 1e-12 + rng.random(n) ** 8
     roles = {"groups": np.arange(n) % 3, "time": np.arange(n) // 2, "sample_weight": weights}
     dataset = prepare(X, y, **{role: values for role, values in roles.items() if rng.random() < 0.3})
-    dataset = screen(dataset, dataset.names, Runner(), 0)
+    dataset = screen(dataset, dataset.names, 0)
     columns = range(len(dataset.columns))
     assert all("nan" not in notice.message for notice in find_leaks(dataset, Runner(), 0))
     assert find_clusters(dataset, Runner(), 0)[0] == 0

@@ -5,14 +5,13 @@ from scipy import sparse
 
 from featsift.dataset import prepare
 from featsift.errors import InputError
-from featsift.runtime.parallel import Runner
 from featsift.screening.screen import screen
 
 
 def screened(columns, include=(), y=None, **options):
     table = pl.DataFrame(columns) if isinstance(columns, dict) else columns
     y = np.random.default_rng(1).normal(size=table.shape[0]) if y is None else y
-    return screen(prepare(table, y, **options), include, Runner(), 0)
+    return screen(prepare(table, y, **options), include, 0)
 
 
 def hints(dataset):
@@ -111,7 +110,7 @@ def test_sparse_constants_go():
     ],
 )
 def test_real_tables(real, file, target, identifiers, hinted):
-    dataset = screen(real(file, target), (), Runner(), 0)
+    dataset = screen(real(file, target), (), 0)
     assert dataset.carried == identifiers and hints(dataset) == hinted
 
 

@@ -154,7 +154,7 @@ def test_strong_columns_are_no_leak(load):
     ],
 )
 def test_real_tables(real, file, target, expected, words):
-    notices = find_leaks(screen(real(file, target), (), Runner(), 0), Runner(), 0)
+    notices = find_leaks(screen(real(file, target), (), 0), Runner(), 0)
     assert [notice.columns for notice in notices] == expected
     assert all(word in notices[0].message for word in words)
 

@@ -4,7 +4,6 @@ import pytest
 
 import featsift as fs
 from featsift.dataset import prepare
-from featsift.runtime.parallel import Runner
 from featsift.screening.screen import screen
 
 ANIMAL = np.repeat(np.arange(30), 10)
@@ -12,7 +11,7 @@ DAYS = np.arange(300).astype("datetime64[D]")
 
 
 def screened(columns, y, include=(), **options):
-    return screen(prepare(pl.DataFrame(columns), y, keep_date=True, **options), include, Runner(), 0)
+    return screen(prepare(pl.DataFrame(columns), y, keep_date=True, **options), include, 0)
 
 
 def named(matrix):

@@ -20,8 +20,6 @@ from featsift.dataset.roles import (
     related_rows,
     target_weights,
 )
-from featsift.dataset.roles import check_alignment as check_alignment
-from featsift.dataset.roles import row_values as row_values
 from featsift.dataset.targets import Target, create_target, target_cells, target_roles, usable_cells
 from featsift.dataset.values import DenseValues, StreamedValues, Values, as_values
 from featsift.errors import InputError

@@ -16,13 +16,14 @@ from featsift.dataset import Dataset, Target
 from featsift.dataset.columns import encode_columns, learn_columns
 from featsift.dataset.metrics.kinds import safe_scale
 from featsift.dataset.missing_codes import certain_codes, find_column_codes, with_codes
-from featsift.dataset.preparing import (
+from featsift.dataset.roles import (
     check_alignment,
     checked_weights,
+    is_given,
+    normalised_weights,
     related_rows,
     row_values,
 )
-from featsift.dataset.roles import is_given, normalised_weights
 from featsift.dataset.targets import Classes, Numbers
 from featsift.dataset.values import Values, as_values
 from featsift.docstrings import shared_parameters

@@ -10,7 +10,8 @@ from featsift.models.cross_fitting import Folds
 from featsift.models.linear.design import Design
 from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.models.trees.boosting import BoostingCodes, boost
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 
 BOOSTED_ROWS = (200, 200_000)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsift.dataset.resampling import Rows
+from featsift.dataset.resampling.buckets import t_quantile
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.results import EffectOverTime, Notice, PeriodScore
 
@@ -118,7 +119,7 @@ def _period_scores(
     periods: Periods, products: np.ndarray, squares: np.ndarray, errors: np.ndarray
 ) -> list[PeriodScore]:
     slopes = _slopes(periods, periods.of_row, products, squares)
-    half_widths = _t_quantile(slopes, 0.025) * np.sqrt(slopes.variances)
+    half_widths = t_quantile(slopes.degrees_of_freedom) * np.sqrt(slopes.variances)
     gains = periods.totals(2 * products - squares) / errors.clip(1e-100)
     sizes = np.bincount(periods.of_row)
     edges = np.append(0, sizes.cumsum()) / sizes.sum()
@@ -150,17 +151,11 @@ def _first_weaker_period(
         earlier, later = slopes.values
         t = (earlier - later) / np.sqrt(slopes.variances.sum() + 1e-300)
         was_real = earlier > 2 * np.sqrt(slopes.variances[0])
-        is_beyond_chance = t > _t_quantile(slopes, level / (periods.count - 1))
+        is_beyond_chance = t > t_quantile(slopes.degrees_of_freedom, level / (periods.count - 1))
         if was_real and is_beyond_chance and t > best_t:
             best_t = t
             best = first_late if later < earlier / 2 else None
     return best
-
-
-def _t_quantile(slopes: _Slopes, tail: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(slopes.degrees_of_freedom, 1 - tail))
 
 
 def unstable_effect_notices(effects: Sequence[EffectOverTime], remedy: str = "") -> list[Notice]:

@@ -6,14 +6,13 @@ from typing import Any
 from featsift.dataset import Dataset
 from featsift.errors import InputError, quoted
 from featsift.results.records import Exclusion
-from featsift.runtime.parallel import Runner
 from featsift.screening.cycles import with_cycles_only
 from featsift.screening.duplicates import tie_duplicates
 from featsift.screening.identifiers import find_constants, find_identifiers
 from featsift.screening.subjects_and_times import find_hints, with_hints, without_labels
 
 
-def screen(dataset: Dataset, include: Any, runner: Runner, seed: int) -> Dataset:
+def screen(dataset: Dataset, include: Any, seed: int) -> Dataset:
     """Without constants and identifiers (but for `include`), and with related rows kept together."""
     included = set(dataset.scored_names(include, "column to include"))
     identifiers = find_identifiers(dataset)

@@ -9,7 +9,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.dataset import RecurringGroups
 from featsift.results.records import Exclusion, Notice
-from featsift.runtime.parallel import single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
 from featsift.runtime.randomness import generator
 from featsift.screening.duplicates import tie_duplicates
 from featsift.screening.hints.hint import Hint

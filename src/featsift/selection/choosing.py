@@ -9,7 +9,8 @@ from featsift.dataset.resampling.rows import dense_ranks
 from featsift.errors import InputError
 from featsift.results import CurvePoint, EffectOverTime, Notice, PathPoint
 from featsift.results.path import best_columns
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.selection.judges.comparison import Comparison
 from featsift.selection.judges.scoring import metric_name
 from featsift.selection.lasting import follow_effects, search_for_later_rows

@@ -53,8 +53,13 @@ class Buckets:
         return t_quantile(min(self.shape) - 1) * self.standard_error(sums, weights)
 
 
-def t_quantile(degrees_of_freedom: int) -> float:
-    """Standard errors on each side of a 95% interval."""
+def effective_rows(shares: np.ndarray) -> float:
+    """Kish's effective sample size, for weights that sum to 1."""
+    return 1 / np.square(shares).sum()
+
+
+def t_quantile(degrees_of_freedom: int, tail: float = 0.025) -> float:
+    """The t that leaves `tail` above it: by default, the standard errors on each side of a 95% interval."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(max(1, degrees_of_freedom), 0.975))
+    return float(stdtrit(max(1, degrees_of_freedom), 1 - tail))

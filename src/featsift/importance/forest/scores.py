@@ -14,9 +14,8 @@ from featsift.dataset.resampling import Buckets, Rows
 from featsift.importance.estimate import Estimate
 from featsift.importance.forest.intervals import out_of_bag_estimate, shares_over_batches
 from featsift.importance.forest.settings import MAX_TREE_ROWS
-from featsift.importance.forest.settings import default_forest_settings as default_forest_settings
 from featsift.importance.forest.skill import out_of_bag_losses, skill_estimate
-from featsift.models.trees.grower.workspace import Pools
+from featsift.models.trees.grower.workspace import FeaturePools
 from featsift.models.trees.out_of_bag import Replacements, TreeScores, score_trees
 from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.results import Notice
@@ -73,7 +72,7 @@ class _ForestJob:
 
     table: _TreeRows
     settings: ForestSettings
-    pools: Pools
+    pools: FeaturePools
     gini_feature_groups: np.ndarray | None
     mda_feature_groups: np.ndarray | None
     n_repeats: int

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import FeatureGroups, FeatureGroupsLike, Target
-from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Buckets
 from featsift.dataset.resampling.buckets import t_quantile
-from featsift.dataset.roles import is_given
+from featsift.dataset.roles import check_alignment, checked_weights, is_given, related_rows, row_values
 from featsift.dataset.targets import Classes, Numbers
 from featsift.dataset.targets.base import TargetScale
 from featsift.errors import InputError

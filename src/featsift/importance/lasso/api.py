@@ -24,9 +24,10 @@ from featsift.models.linear.grid import Grid
 from featsift.models.linear.path import LassoSettings, Path, follow_path
 from featsift.models.linear.tuning import is_least_squares, response_of, searching_grid
 from featsift.results.records import Notice, Task
+from featsift.runtime.blas import single_threaded_blas
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
 from featsift.runtime.randomness import RandomState, generator
 from featsift.screening.duplicates import tie_duplicates

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.resampling.buckets import effective_rows
 from featsift.importance.estimate import Estimate
 from featsift.importance.joint_scores import Sharing, with_clusters
 from featsift.importance.lasso.scores import score_by_lasso
@@ -44,13 +45,13 @@ def lasso(study: Study) -> MethodScores:
 def _beats_guessing(skill: float, dataset: Dataset, n_rows_used: int) -> bool:
     """One-sided, at 5%. A skill of s from n independent rows has a standard error of 2 * sqrt(s / n)."""
     n_blocks = dataset.rows.bag_plan.n_blocks.min(initial=n_rows_used)
-    n_independent = min(n_blocks, _effective_rows(dataset))
+    n_independent = min(n_blocks, _effective_rows_or_groups(dataset))
     return bool(skill * n_independent > (2 * 1.645) ** 2)
 
 
-def _effective_rows(dataset: Dataset) -> float:
-    """Kish's count: a few heavy rows, or a few large groups, are worth little more than their number."""
+def _effective_rows_or_groups(dataset: Dataset) -> float:
+    """A few heavy rows, or a few large groups, are worth little more than their number."""
     totals = dataset.row_weights
     if dataset.rows.groups is not None:
         totals = np.bincount(dataset.rows.groups, totals)
-    return float(totals.sum() ** 2 / np.square(totals).sum())
+    return effective_rows(totals / totals.sum())

@@ -11,7 +11,8 @@ from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
 from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results.records import LassoCurve, Notice
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 
 
 @dataclass(frozen=True, eq=False)

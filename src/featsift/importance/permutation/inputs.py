@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from featsift.dataset import FeatureGroups, FeatureGroupsLike
-from featsift.dataset.preparing import check_alignment, checked_weights, related_rows, row_values
 from featsift.dataset.resampling import Rows
-from featsift.dataset.roles import is_given
+from featsift.dataset.roles import check_alignment, checked_weights, is_given, related_rows, row_values
 from featsift.errors import InputError
 from featsift.importance.permutation.model_input import as_model_input
 from featsift.importance.permutation.scorers import Outcome

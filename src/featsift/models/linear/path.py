@@ -18,7 +18,8 @@ from featsift.models.linear.response import Response
 from featsift.models.linear.solvers.base import FoldPath, PathSolver
 from featsift.models.linear.solvers.choice import SeparateFolds, suits_tall
 from featsift.models.linear.solvers.tall import StalledError, TallSolver
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 
 # A ridge penalty at its cap leaves standardised coefficients under this, which a tiny unit would inflate.
 NO_EFFECT = 1e-22

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from featsift.dataset.resampling.buckets import effective_rows
 from featsift.models.linear.block import TermBlock
 from featsift.models.linear.standard import StandardDesign
 
@@ -35,11 +36,6 @@ class ScaledLassoFit:
     residuals: np.ndarray  # (outputs, rows)
     covariances: np.ndarray  # (outputs, terms): of every term with the residuals
     noise: np.ndarray  # (outputs, 1): the standard deviation of the residuals
-
-
-def effective_rows(weights: np.ndarray) -> float:
-    """Kish's effective sample size, for weights that sum to 1."""
-    return 1 / np.square(weights).sum()
 
 
 def fit_scaled_lasso(terms: TermSource, targets: np.ndarray, weights: np.ndarray) -> ScaledLassoFit:

@@ -14,7 +14,7 @@ from featsift.dataset.targets.base import TargetScale
 from featsift.models.trees.format import FEATURE, LEAF, LEFT, RULE, SUBSET, THRESHOLD, Trees
 from featsift.models.trees.gini import add_plain_gini
 from featsift.models.trees.grower.grower import grow_tree
-from featsift.models.trees.grower.workspace import Limits, Pools, Training, allocate
+from featsift.models.trees.grower.workspace import FeaturePools, TrainingTable, TreeLimits, allocate
 from featsift.models.trees.routing.walk import sum_leaves
 from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.runtime.parallel import Runner, spans
@@ -122,7 +122,12 @@ def fit_forest(dataset: Dataset, settings: ForestSettings, seed: int, runner: Ru
 
 
 def _grow_trees(
-    states: np.ndarray, training: Training, pools: Pools, limits: Limits, plan: BagPlan | None, share: float
+    states: np.ndarray,
+    training: TrainingTable,
+    pools: FeaturePools,
+    limits: TreeLimits,
+    plan: BagPlan | None,
+    share: float,
 ) -> tuple[list[Trees], list[np.ndarray], np.ndarray]:
     """A tree for each state, the weights of its nodes, and each feature's summed fall in impurity."""
     work = allocate(training, pools, limits)

@@ -11,7 +11,13 @@ from featsift.dataset.resampling.bags import BagPlan, draw_bag
 from featsift.models.trees.format import FEATURE, LEAF, Trees
 from featsift.models.trees.gini import add_corrected_gini, add_plain_gini, nonzero_output
 from featsift.models.trees.grower.grower import grow_tree
-from featsift.models.trees.grower.workspace import Limits, Pools, Training, Workspace, allocate
+from featsift.models.trees.grower.workspace import (
+    FeaturePools,
+    TrainingTable,
+    TreeLimits,
+    Workspace,
+    allocate,
+)
 from featsift.models.trees.routing.walk import (
     BLOCK_ROWS,
     FEATURE_GROUP,
@@ -67,9 +73,9 @@ class _OutOfBag(NamedTuple):
 
 
 def score_trees(
-    training: Training,
-    pools: Pools,
-    limits: Limits,
+    training: TrainingTable,
+    pools: FeaturePools,
+    limits: TreeLimits,
     plan: BagPlan,
     states: np.ndarray,
     *,
@@ -123,8 +129,8 @@ def _feature_groups_and_count(feature_groups: np.ndarray | None) -> tuple[np.nda
 
 @kernel
 def _score_trees(
-    training: Training,
-    limits: Limits,
+    training: TrainingTable,
+    limits: TreeLimits,
     work: Workspace,
     plan: BagPlan,
     states: np.ndarray,
@@ -236,7 +242,7 @@ def _fill_squared_lengths(tree: Trees, n_nodes: int, squared_lengths: np.ndarray
 def _add_loss_rises(
     moves: np.ndarray,
     unseen: _OutOfBag,
-    training: Training,
+    training: TrainingTable,
     tree: Trees,
     times_drawn: np.ndarray,
     request: _Request,

@@ -9,7 +9,7 @@ import numpy as np
 
 from featsift.dataset.binning.bins import Binned
 from featsift.errors import InputError
-from featsift.models.trees.grower.workspace import Limits, Pools, Training
+from featsift.models.trees.grower.workspace import FeaturePools, TrainingTable, TreeLimits
 
 MaxFeatures = int | float | str | None
 
@@ -38,9 +38,9 @@ class ForestSettings:
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("max_samples needs bootstrap=True; set that, or leave max_samples at None.")
 
-    def limits(self, n_rows: int, n_pools: int) -> Limits:
+    def limits(self, n_rows: int, n_pools: int) -> TreeLimits:
         """For a table of that shape. A pool is what counts as one column towards `max_features`."""
-        return Limits(
+        return TreeLimits(
             max_features=max(1, min(self._features_per_split(n_pools), n_pools)),
             max_depth=int(min(self.max_depth or n_rows, n_rows)),
             min_samples_split=_count("min_samples_split", self.min_samples_split, n_rows, ceil),
@@ -84,14 +84,14 @@ def _count(name: str, value: object, total: int, rounding: Callable[[float], int
 
 def make_training(
     binned: Binned, targets: np.ndarray, n_classes: int, weights: np.ndarray | None
-) -> Training:
+) -> TrainingTable:
     """`n_classes` is 0 for regression."""
     if weights is None:
         weights = np.ones(binned.n_rows)
     else:
         # Rounded, so that rescaling the weights cannot change a last bit and with it a tie.
         weights = weights.astype(np.float32).astype(np.float64)
-    return Training(
+    return TrainingTable(
         codes=binned.codes,
         n_bins=binned.bins.n_bins,
         n_levels=binned.bins.n_levels,
@@ -102,11 +102,11 @@ def make_training(
     )
 
 
-def make_pools(pool_of_feature: np.ndarray, chances: np.ndarray | None = None) -> Pools:
+def make_pools(pool_of_feature: np.ndarray, chances: np.ndarray | None = None) -> FeaturePools:
     """`chances` is each pool's whole number of tickets; by default all have one."""
     sizes = np.bincount(pool_of_feature)
     n_tickets = np.where(sizes > 0, 1 if chances is None else chances, 0)
-    return Pools(
+    return FeaturePools(
         tickets=np.repeat(np.arange(len(sizes), dtype=np.int32), n_tickets),
         starts=np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32),
         features=np.argsort(pool_of_feature, kind="stable").astype(np.int32),

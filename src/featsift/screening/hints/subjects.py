@@ -74,7 +74,13 @@ def _whole_column_hints(dataset: Dataset, sample: HintSample, position: int) -> 
         is_only_a_label=is_named or not may_be_quantity,
         may_recur=not is_subject,
     )
-    yield 4 * is_subject + 2 * is_named + alike.strength, hint
+    # What the name says counts first, and then how alike the rows are.
+    priority = 0
+    if is_subject:
+        priority = 6
+    elif is_named:
+        priority = 2
+    yield priority + alike.strength, hint
 
 
 def _looks_like_groups(alike: _Alike, is_named: bool) -> bool:

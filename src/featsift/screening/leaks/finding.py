@@ -14,7 +14,8 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.values import DenseValues
 from featsift.results.records import Notice
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.screening.leaks.held_out import HeldOutSkill, trial_of
 from featsift.screening.leaks.notices import LEAK_SKILL, Leak, leak_notices

@@ -4,7 +4,8 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.values import TILE_CELLS, Values
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations, Links
 from featsift.screening.related.similar_pairs import may_be_incomplete

@@ -9,7 +9,8 @@ import numpy as np
 from featsift.dataset import Dataset, FeatureGroups
 from featsift.dataset.resampling import Rows
 from featsift.dataset.values import Values
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.screening.related.association import Associations
 from featsift.screening.related.level_means import LevelMeans

@@ -8,7 +8,8 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.values import TILE_CELLS
 from featsift.dataset.vectors import Vectors, normalised_rows
-from featsift.runtime.parallel import single_threaded_blas, spans
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import spans
 from featsift.runtime.randomness import generator
 from featsift.screening.related.basis import Basis
 from featsift.screening.related.predictors import MOST_LEVELS, MOST_PREDICTORS, Prediction, PredictorSample

@@ -10,8 +10,7 @@ from scipy import sparse
 from featsift.dataset import Dataset
 from featsift.dataset.columns import encode_columns
 from featsift.dataset.loading import as_source
-from featsift.dataset.preparing import checked_weights, related_rows, row_values
-from featsift.dataset.roles import target_weights
+from featsift.dataset.roles import checked_weights, related_rows, row_values, target_weights
 from featsift.dataset.targets import Target, target_roles
 from featsift.dataset.targets.cells import read_cells
 from featsift.dataset.values import as_values

@@ -11,7 +11,8 @@ from featsift.dataset.dataset import reweighted
 from featsift.dataset.resampling import Buckets, Rows, Split
 from featsift.models.pilot import with_pilot_fit
 from featsift.results import Notice, Proof
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.choosing import choose
 from featsift.selection.judges.criterion import Criterion

@@ -3,7 +3,8 @@
 import numpy as np
 
 from featsift.dataset import Dataset
-from featsift.importance.forest.scores import default_forest_settings, run_forest
+from featsift.importance.forest.scores import run_forest
+from featsift.importance.forest.settings import default_forest_settings
 from featsift.runtime.parallel import Runner
 from featsift.selection.judges.comparison import Comparison, Trial
 from featsift.selection.relevance.common import q_values_of, working_table

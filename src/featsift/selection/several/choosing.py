@@ -7,7 +7,8 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.results import CurvePoint
-from featsift.runtime.parallel import Runner, single_threaded_blas
+from featsift.runtime.blas import single_threaded_blas
+from featsift.runtime.parallel import Runner
 from featsift.selection.choosing import Choice, choose, choose_given, judged_grouping, kept_columns, path_of
 from featsift.selection.judges.comparison import Trial
 from featsift.selection.judges.scoring import metric_name

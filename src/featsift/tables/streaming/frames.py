@@ -8,8 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from featsift.runtime.blas import single_threaded_blas
 from featsift.runtime.memory import ScratchBytes
-from featsift.runtime.parallel import Runner, single_threaded_blas, spans
+from featsift.runtime.parallel import Runner, spans
 from featsift.tables.containers import Table, as_table
 from featsift.tables.source import Source, changed_table, part_rows, reading_runner
 

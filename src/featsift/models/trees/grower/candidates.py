@@ -19,7 +19,7 @@ from featsift.models.trees.grower.thresholds import (
     search_pairs,
     unpack_key,
 )
-from featsift.models.trees.grower.workspace import SMALL_NODE, Limits, Training, Workspace
+from featsift.models.trees.grower.workspace import SMALL_NODE, TrainingTable, TreeLimits, Workspace
 from featsift.runtime.jit import inner_kernel
 from featsift.runtime.randomness import draw_below
 
@@ -29,8 +29,8 @@ MAX_DRAWS_WITHOUT_SPLIT = 512
 
 @inner_kernel
 def best_split(
-    training: Training,
-    limits: Limits,
+    training: TrainingTable,
+    limits: TreeLimits,
     work: Workspace,
     state: np.ndarray,
     rows: np.ndarray,

@@ -25,7 +25,7 @@ from featsift.models.trees.grower.levels import order_levels, write_subset
 from featsift.models.trees.grower.node import LOW_HALF, describe_classes, describe_numbers, pack_rows
 from featsift.models.trees.grower.thresholds import Split, unpack_key
 from featsift.models.trees.grower.words import favour_telling_words
-from featsift.models.trees.grower.workspace import Bag, Limits, Training, Workspace
+from featsift.models.trees.grower.workspace import Bag, TrainingTable, TreeLimits, Workspace
 from featsift.runtime.jit import inner_kernel, kernel
 
 
@@ -37,7 +37,9 @@ class _Partition(NamedTuple):
 
 
 @kernel(_nrt=False)
-def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.ndarray) -> tuple[int, int]:
+def grow_tree(
+    training: TrainingTable, limits: TreeLimits, work: Workspace, state: np.ndarray
+) -> tuple[int, int]:
     """Grow `work.tree` on the bag in `work.times_drawn`. Returns its numbers of nodes and subset words."""
     bag, nodes, buffers = work.bag, work.tree.nodes, work.buffers
     n_bagged = _fill_bag(training, work)
@@ -115,7 +117,7 @@ def grow_tree(training: Training, limits: Limits, work: Workspace, state: np.nda
 
 
 @inner_kernel
-def _fill_bag(training: Training, work: Workspace) -> int:
+def _fill_bag(training: TrainingTable, work: Workspace) -> int:
     """List the rows that were drawn, each once, weighted by its draws. Returns how many."""
     count = 0
     for row in range(len(work.times_drawn)):

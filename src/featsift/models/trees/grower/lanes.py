@@ -32,8 +32,8 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), LANES))
 
 
-def _vector(bits: int, count: int = LANES) -> Any:
-    return ir.VectorType(ir.IntType(bits), count)
+def _vector(bits: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), LANES)
 
 
 def _constant(numbers: Any) -> Any:

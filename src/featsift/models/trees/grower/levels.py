@@ -8,7 +8,7 @@ from numba import uint32
 from featsift.models.trees.format import code_at
 from featsift.models.trees.grower.lanes import LANES, broadcast, lane_numbers, load, store, where
 from featsift.models.trees.grower.node import LOW_HALF, NodeTotals
-from featsift.models.trees.grower.workspace import N_CODES, NodeRows, SplitBuffers, Training
+from featsift.models.trees.grower.workspace import N_CODES, NodeRows, SplitBuffers, TrainingTable
 from featsift.runtime.jit import REORDER_SUMS, inner_kernel
 
 
@@ -20,7 +20,7 @@ class LevelOrder(NamedTuple):
 
 @inner_kernel
 def order_levels(
-    training: Training,
+    training: TrainingTable,
     feature: int,
     rows: np.ndarray,
     totals: NodeTotals,
@@ -56,7 +56,7 @@ def order_levels(
 
 @inner_kernel
 def _sum_levels(
-    training: Training, feature: int, rows: np.ndarray, node: NodeRows, buffers: SplitBuffers
+    training: TrainingTable, feature: int, rows: np.ndarray, node: NodeRows, buffers: SplitBuffers
 ) -> int:
     """Fill `node.levels`, the levels' histogram and the list of levels present. Returns their number."""
     high_byte = training.high_byte[feature]

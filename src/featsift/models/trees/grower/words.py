@@ -9,13 +9,13 @@ import numpy as np
 from numba import uint32
 
 from featsift.models.trees.format import code_at
-from featsift.models.trees.grower.workspace import Training, Workspace
+from featsift.models.trees.grower.workspace import TrainingTable, Workspace
 from featsift.runtime.jit import REORDER_SUMS, inner_kernel, kernel
 from featsift.runtime.randomness import draw_below
 
 
 @kernel(_nrt=False, fastmath=REORDER_SUMS)
-def favour_telling_words(training: Training, work: Workspace, n_bagged: int, state: np.ndarray) -> None:
+def favour_telling_words(training: TrainingTable, work: Workspace, n_bagged: int, state: np.ndarray) -> None:
     """Three places in four go to words in proportion to their squared gain, and the fourth to any word."""
     words = work.words
     # The bag's second copy is free until the root is split.
@@ -51,7 +51,11 @@ def favour_telling_words(training: Training, work: Workspace, n_bagged: int, sta
 
 @inner_kernel(fastmath=REORDER_SUMS)
 def _weigh_rows(
-    training: Training, times_drawn: np.ndarray, one_class: float, weights: np.ndarray, residuals: np.ndarray
+    training: TrainingTable,
+    times_drawn: np.ndarray,
+    one_class: float,
+    weights: np.ndarray,
+    residuals: np.ndarray,
 ) -> float:
     """Fill in each row's weight in the bag and its weighted, centred target. Returns the total weight.
 

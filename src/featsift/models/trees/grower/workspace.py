@@ -16,7 +16,7 @@ N_CODES = 256
 LEAST_WORDS = 8
 
 
-class Training(NamedTuple):
+class TrainingTable(NamedTuple):
     """The binned table and its target."""
 
     codes: Codes
@@ -29,7 +29,7 @@ class Training(NamedTuple):
     n_outputs: int
 
 
-class Limits(NamedTuple):
+class TreeLimits(NamedTuple):
     """`ForestSettings` for one table, with shares turned into counts."""
 
     max_features: int
@@ -40,7 +40,7 @@ class Limits(NamedTuple):
     discount_levels: bool
 
 
-class Pools(NamedTuple):
+class FeaturePools(NamedTuple):
     """A pool is a set of features that count as one towards `max_features`.
 
     A node draws a pool, then one of its features. So a date's parts, or a cluster of near-copies, are tried
@@ -57,7 +57,7 @@ class WordPools(NamedTuple):
 
     starts: np.ndarray  # int32: where each such pool begins in the other arrays
     features: np.ndarray  # int32
-    places: np.ndarray  # int32: where they stand in `Pools.features`
+    places: np.ndarray  # int32: where they stand in `FeaturePools.features`
     running_chances: np.ndarray  # float64, of the tree in hand
 
 
@@ -107,7 +107,7 @@ class Workspace(NamedTuple):
     bag: Bag
     node: NodeRows
     buffers: SplitBuffers
-    pools: Pools
+    pools: FeaturePools
     words: WordPools
     last_drawn: np.ndarray  # int64: the search in which each pool was last drawn; then a count of searches
     candidates: np.ndarray  # int32 (LANES): the features that are being tried
@@ -116,7 +116,7 @@ class Workspace(NamedTuple):
     node_weights: np.ndarray
 
 
-def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
+def allocate(training: TrainingTable, pools: FeaturePools, limits: TreeLimits) -> Workspace:
     """Sized for the largest possible tree; pages that are never touched cost nothing."""
     n_rows = len(training.targets)
     n_levels = int(training.n_levels.max())
@@ -144,7 +144,7 @@ def allocate(training: Training, pools: Pools, limits: Limits) -> Workspace:
     )
 
 
-def _word_pools(training: Training, pools: Pools) -> WordPools:
+def _word_pools(training: TrainingTable, pools: FeaturePools) -> WordPools:
     sizes = np.diff(pools.starts)
     places = np.arange(0)
     counts = np.arange(0)

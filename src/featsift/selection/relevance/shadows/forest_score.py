@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset.binning.bins import Binned, Bins
 from featsift.dataset.binning.codes import SparseCodes
 from featsift.dataset.resampling import Rows
-from featsift.models.trees.grower.workspace import Limits, Training
+from featsift.models.trees.grower.workspace import TrainingTable, TreeLimits
 from featsift.models.trees.out_of_bag import score_trees
 from featsift.models.trees.settings import ForestSettings, MaxFeatures, make_pools
 from featsift.runtime.randomness import kernel_states
@@ -42,14 +42,18 @@ def with_shadows(binned: Binned, donors: np.ndarray) -> Binned:
     return Binned(bins, codes, binned.n_rows)
 
 
-def shallow_tree_limits(n_rows: int, n_owners: int, max_features: MaxFeatures) -> Limits:
+def shallow_tree_limits(n_rows: int, n_owners: int, max_features: MaxFeatures) -> TreeLimits:
     """Deeper splits mostly fit noise, and cost as much as those that find signal."""
     settings = ForestSettings(1, max_features, DEPTH, min_samples_leaf=min(5, 1 + n_rows // 25))
     return settings.limits(n_rows, n_owners)
 
 
 def forest_scores(
-    training: Training, owners: np.ndarray, rows: Rows, rng: np.random.Generator, count_spread: bool = True
+    training: TrainingTable,
+    owners: np.ndarray,
+    rows: Rows,
+    rng: np.random.Generator,
+    count_spread: bool = True,
 ) -> np.ndarray:
     """The importance of each owner: a feature group or its shadow. `owners` has one for each feature."""
     n_owners = int(owners.max()) + 1
