@@ -31,8 +31,8 @@ from featsift.selection.judges.judge import Judge
 from featsift.selection.judges.scoring import metric_name
 from featsift.selection.plan import Plan, shared_twins, whole_feature_groups
 from featsift.selection.proof.proving import ProofSplits, proof_splits, prove_by_folds, prove_on_test
-from featsift.selection.proof.recurring_groups import with_other_groups
-from featsift.selection.relevance import STRATEGIES, find_strategy
+from featsift.selection.proof.recurring_groups import with_second_group_proof
+from featsift.selection.relevance import find_strategy
 from featsift.selection.reporting import build_selection
 from featsift.selection.several.rows import encode_tests, rows_to_split
 from featsift.selection.several.selecting import select_for_all
@@ -139,20 +139,21 @@ def select(
     ['x0']
     """
     options = SharedOptions.from_arguments(locals())
-    find_relevant = find_strategy(strategy)
+    chosen_strategy = find_strategy(strategy)
     _check_options(fdr, tolerance, cv, test, proof)
     _check_size_options(max_columns, n_columns)
 
     # Read the table, and leave out identifiers and constants. There is a study for each target.
     studies = Studies.load(X, y, options, partial(_task, estimator), in_own_units=estimator is not None)
-    whole = studies.each[0].dataset
-    all_columns, forced_names = whole.columns, whole.scored_names(keep, "column to keep")
-    studies = studies.screened(whole.scored_names(include, "column to include") + forced_names)
-    del whole
+    unscreened = studies.each[0].dataset
+    all_columns = unscreened.columns
+    forced_names = unscreened.scored_names(keep, "column to keep")
+    studies = studies.screened(unscreened.scored_names(include, "column to include") + forced_names)
+    del unscreened  # to free its memory
     first = studies.each[0]
     forced = whole_feature_groups(first, forced_names)
 
-    # What could be refused is settled before the long work.
+    # Settle the folds, the model and the metric now, so that bad input is refused before the long work.
     _check_room(forced, max_columns, n_columns)
     tests = None if test is None else encode_tests(test, studies)
     splits = proof_splits(rows_to_split(studies), cv, first.seed) if proof and test is None else None
@@ -162,13 +163,13 @@ def select(
         for study, own_estimator in zip(studies.each, estimators, strict=True)
     ]
 
-    # Rank the columns, and set aside possible leaks and exact twins.
-    lasso_only = not STRATEGIES[strategy].needs_forest
+    # Score the columns for display, and set aside possible leaks and duplicate columns (twins).
+    lasso_only = not chosen_strategy.needs_forest
     rankings = [rank_for_selection(study, lasso_only) for study in studies.each]
     leaks = [name for study in studies.each for leak in study.leaks for name in leak.columns]
     suspect = whole_feature_groups(first, leaks) & ~forced
     plan = Plan(
-        strategy=find_relevant,
+        strategy=chosen_strategy,
         fdr=float(fdr),
         criterion=criteria[0],
         max_columns=None if max_columns is None else int(max_columns),
@@ -185,10 +186,9 @@ def select(
         rankings[number].settings = asked | _settings(study.dataset, plans[number], estimators[number])
 
     # Find the relevant columns, search for the smallest set that is enough, and prove it on unseen rows.
-    is_tested = STRATEGIES[strategy].tests_against_chance
     if len(studies.each) == 1:
-        return _select_for_one(first, rankings[0], plan, tests[0] if tests else None, splits, is_tested)
-    return select_for_all(studies, rankings, plans, tests, splits, is_tested)
+        return _select_for_one(first, rankings[0], plan, tests[0] if tests else None, splits)
+    return select_for_all(studies, rankings, plans, tests, splits)
 
 
 def _select_for_one(
@@ -197,8 +197,8 @@ def _select_for_one(
     plan: Plan,
     test: Dataset | None,
     splits: ProofSplits | None,
-    is_tested: bool,
 ) -> Selection:
+    """Choose on all rows for the answer. Then prove it on `test`, or by choosing again in each split."""
     dataset, seed, runner = study.dataset, study.seed, study.runner
     # Some kinds of target, such as survival, are refined by a first model, which must not lean on a leak.
     if plan.suspect.any():
@@ -212,8 +212,8 @@ def _select_for_one(
     elif splits is not None:
         proven = prove_by_folds(dataset, plan, choice.kept, splits, seed, runner)
         if splits.are_random:
-            proven = with_other_groups(proven, dataset, plan, choice.kept, seed, runner)
-    return build_selection(study, ranking, plan, choice, proven, is_tested)
+            proven = with_second_group_proof(proven, dataset, plan, choice.kept, seed, runner)
+    return build_selection(study, ranking, plan, choice, proven)
 
 
 def _settings(dataset: Dataset, plan: Plan, estimator: Any) -> dict[str, Any]:
@@ -290,6 +290,7 @@ def _check_size_options(max_columns: Any, n_columns: Any) -> None:
 
 
 def _check_room(forced: np.ndarray, max_columns: int | None, n_columns: int | None) -> None:
+    """The forced columns must fit the size that is asked for, and the table must fill it."""
     limit = n_columns or max_columns
     if limit is not None and forced.sum() > limit:
         raise InputError(f"{forced.sum()} columns must be kept but only {limit} are allowed; allow more.")

@@ -23,7 +23,7 @@ from featsift.selection.search.searching import SearchResult, search
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """Each array has an entry for each column."""
+    """What one selection found. Each array has an entry for each column."""
 
     relevant: np.ndarray
     q_values: np.ndarray
@@ -47,16 +47,15 @@ class _Sets:
     effects: list[EffectOverTime] = field(default_factory=list)
 
 
-def weigh_evidence(
+def gather_evidence(
     part: Dataset, plan: Plan, columns: np.ndarray, seed: int, runner: Runner, given_forced: bool = True
 ) -> Evidence:
     """Ask the strategy about `part`, which holds the marked columns alone."""
     grouping = judged_grouping(plan, columns)
     forced = grouping.forced if given_forced else np.zeros_like(grouping.forced)
+    question = Question(plan.fdr, forced, grouping.of_column, plan.criterion)
     with single_threaded_blas():
-        evidence = plan.strategy(
-            part, Question(plan.fdr, forced, grouping.of_column, plan.criterion), seed, runner
-        )
+        evidence = plan.strategy.find_relevant(part, question, seed, runner)
     has_relevant_member = grouping.totals(evidence.relevant & ~forced) > 0
     return replace(evidence, relevant=has_relevant_member[grouping.of_column])
 
@@ -69,11 +68,12 @@ def choose(dataset: Dataset, plan: Plan, seed: int, runner: Runner, with_path: b
     if has_nothing_to_learn(part, plan):
         evidence = Evidence.none(len(part.columns))
     else:
-        evidence = weigh_evidence(part, plan, plan.judged, seed, runner)
-    return choose_given(part, plan, evidence, dataset.names, seed, runner, with_path)
+        evidence = gather_evidence(part, plan, plan.judged, seed, runner)
+    return choose_from_evidence(part, plan, evidence, dataset.names, seed, runner, with_path)
 
 
 def has_nothing_to_learn(part: Dataset, plan: Plan) -> bool:
+    """Whether the target is constant, or every judged column is forced."""
     return _is_constant(part) or bool(plan.forced[plan.judged].all())
 
 
@@ -82,11 +82,12 @@ def _is_constant(part: Dataset) -> bool:
 
 
 def _unsearched_choice(plan: Plan) -> Choice:
+    """Where no search is possible: nothing is relevant, and what is kept anyway comes first."""
     kept, is_capped = kept_columns(plan, [plan.kept_anyway, plan.every_column], len(plan.kept_anyway))
     return Choice(np.zeros(len(kept), bool), np.ones(len(kept)), kept, is_capped)
 
 
-def choose_given(
+def choose_from_evidence(
     part: Dataset,
     plan: Plan,
     evidence: Evidence,
@@ -95,12 +96,15 @@ def choose_given(
     runner: Runner,
     with_path: bool,
 ) -> Choice:
-    """The search, once the evidence is weighed. `part` holds the judged columns, and `names` are of all."""
+    """The search, once the evidence is gathered. `part` holds the judged columns, and `names` are of all."""
     if _is_constant(part):
         return _unsearched_choice(plan)
-    judged, grouping = np.flatnonzero(plan.judged), judged_grouping(plan, plan.judged)
-    relevant, q_values = np.zeros(len(plan.judged), bool), np.ones(len(plan.judged))
-    relevant[judged], q_values[judged] = evidence.relevant, evidence.q_values
+    judged = np.flatnonzero(plan.judged)
+    grouping = judged_grouping(plan, plan.judged)
+    relevant = np.zeros(len(plan.judged), bool)
+    relevant[judged] = evidence.relevant
+    q_values = np.ones(len(plan.judged))
+    q_values[judged] = evidence.q_values
 
     find_sets = _strategys_own_sets if evidence.is_final else _searched_sets
     with single_threaded_blas():
@@ -124,13 +128,13 @@ def choose_given(
     return replace(
         choice,
         notices=choice.notices + sets.comparison.notices,
-        path=path_of(names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
+        path=path_points(names, [*orders, everything], [*sets.scores, sets.scores[-1]]),
         curve=evidence.curve or [point for point in reversed(sets.scores) if point.n_columns > 0],
         curve_metric=metric_name(sets.comparison.criterion.scoring),
     )
 
 
-def path_of(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) -> list[PathPoint]:
+def path_points(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]) -> list[PathPoint]:
     """A point for each size, but none for the empty set."""
     by_size = {}
     for order, point in zip(orders, scores, strict=True):
@@ -141,6 +145,7 @@ def path_of(names: list[str], orders: list[np.ndarray], scores: list[CurvePoint]
 
 
 def judged_grouping(plan: Plan, columns: np.ndarray) -> Grouping:
+    """The feature groups of the marked columns, numbered afresh from 0."""
     return Grouping(dense_ranks(plan.feature_group_of_column[columns]), plan.forced[columns])
 
 
@@ -153,19 +158,23 @@ def _searched_sets(
     seed: int,
     runner: Runner,
 ) -> _Sets:
+    """The best set of each size, by cross-validating the judge. It starts from the relevant columns."""
     comparison = Comparison.create(part, plan.criterion, evidence.relevant | grouping.forced, seed, runner)
     smallest_wanted = 0 if with_path else plan.size_limit - np.count_nonzero(plan.suspect)
 
     def search_among(candidates: np.ndarray, outdated: np.ndarray) -> SearchResult:
-        strength, may_widen = np.where(outdated, -np.inf, evidence.strength), not outdated.any()
+        strength = np.where(outdated, -np.inf, evidence.strength)
+        may_widen = not outdated.any()
         return search(comparison, grouping, candidates, strength, smallest_wanted, seed, runner, may_widen)
 
+    # Without a time, this is one call of `search_among` on the relevant columns.
     found, effects, outdated = search_for_later_rows(
         comparison, grouping, evidence.relevant, search_among, plan.n_columns
     )
     orders = []
     for trial in found.trials:
         importance = grouping.totals(trial.importance)[grouping.of_column]
+        # Outdated columns last, then relevant ones first, then by importance.
         order = np.lexsort((-importance, ~evidence.relevant, outdated))
         orders.append(order[trial.columns[order]])
     scores = [comparison.curve_point(trial) for trial in found.trials] if with_path else []
@@ -184,7 +193,8 @@ def _strategys_own_sets(
     """The strategy's picks are kept as they are. Smaller and larger sets follow its order of strength."""
     order = np.lexsort((-evidence.strength, ~evidence.relevant))
     free = grouping.of_column[order[~grouping.forced[order]]]
-    free = free[np.sort(np.unique(free, return_index=True)[1])]
+    _, first_mentions = np.unique(free, return_index=True)
+    free = free[np.sort(first_mentions)]
     counts = [len(free), len(grouping.free(evidence.relevant))]
     while counts[-1] > 0:
         counts.append(next_size(counts[-1]))
@@ -201,6 +211,7 @@ def _strategys_own_sets(
 
 
 def check_exact_size(plan: Plan, kept: np.ndarray) -> None:
+    """Feature groups are taken whole, so they may not add up to `n_columns`."""
     if plan.n_columns is not None and kept.sum() != plan.n_columns:
         raise InputError(
             f"The best feature groups do not add up to exactly {plan.n_columns:,} columns; ask for another "

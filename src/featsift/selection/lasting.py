@@ -68,7 +68,7 @@ def search_for_later_rows(
 
 
 def follow_effects(comparison: Comparison, grouping: Grouping, columns: np.ndarray) -> list[EffectOverTime]:
-    """Of the leading ones among the marked columns. The members of a feature group share one effect.
+    """The effect over time of the leading marked columns. The members of a feature group share one.
 
     The comparison holds out blocks from all periods, so its model is the one that a user would fit.
     """
@@ -95,7 +95,10 @@ def harms_later_rows(effect: EffectOverTime) -> bool:
 
 
 def _periods(comparison: Comparison) -> Periods | None:
-    """A comparison of a target that wanders holds out only later rows, and so is judged by them already."""
+    """The periods over which to follow effects, if any.
+
+    A comparison of a target that wanders holds out only later rows, and so is judged by them already.
+    """
     if comparison.wanders:
         return None
     return Periods.create(comparison.dataset.rows, comparison.dataset.weights)

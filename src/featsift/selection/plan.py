@@ -8,13 +8,17 @@ import numpy as np
 
 from featsift.screening.related.twins import find_twins
 from featsift.selection.judges.criterion import Criterion
-from featsift.selection.relevance.evidence import Strategy
+from featsift.selection.relevance import Strategy
 from featsift.study import Study
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """Each array has an entry for each column."""
+    """The options, and the columns that are set apart. Each array has an entry for each column.
+
+    Forced columns are those that the user asks to keep. Suspect ones may leak the target: they are kept and
+    flagged, but take no part in the search. A twin is a column that trees cannot tell from an earlier one.
+    """
 
     strategy: Strategy
     fdr: float
@@ -32,6 +36,7 @@ class Plan:
 
     @cached_property
     def judged(self) -> np.ndarray:
+        """Marks the columns that are tested and searched: all but the suspects and the twins."""
         return ~self.suspect & (self.twin_of == self.every_column)
 
     @property
@@ -44,6 +49,7 @@ class Plan:
         return np.concatenate([np.flatnonzero(self.forced), np.flatnonzero(self.suspect)])
 
     def with_kept_anyway(self, order: np.ndarray) -> np.ndarray:
+        """Those positions, behind the forced and the suspect columns."""
         return np.concatenate([self.kept_anyway, order[~self.forced[order]]])
 
 

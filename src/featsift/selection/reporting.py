@@ -9,7 +9,7 @@ from featsift.dataset import Dataset
 from featsift.errors import quoted
 from featsift.results import Notice, Ranking, Selection
 from featsift.screening.periods import unstable_effect_notices
-from featsift.selection.choosing import Choice, weigh_evidence
+from featsift.selection.choosing import Choice, gather_evidence
 from featsift.selection.plan import Plan
 from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING
 from featsift.selection.proof.proving import Proven
@@ -18,9 +18,9 @@ from featsift.study import Study
 
 
 def build_selection(
-    study: Study, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool
+    study: Study, ranking: Ranking, plan: Plan, choice: Choice, proven: Proven | None
 ) -> Selection:
-    """Unless `is_tested`, the relevant columns were picked by a model and not tested against chance."""
+    """The ranking, with a verdict for each column, the proof and a summary."""
     dataset = study.dataset
     choice = _with_evidence_on_unjudged(study, plan, choice)
     chosen_shares = proven.chosen_shares if proven else None
@@ -31,7 +31,7 @@ def build_selection(
         **shared,
         relevant=list(compress(dataset.names, choice.relevant)),
         kept=list(compress(dataset.names, choice.kept)),
-        summary=summary_of(dataset, plan, choice, proven, is_tested),
+        summary=summary_of(dataset, plan, choice, proven),
         proof=proven.proof if proven else None,
         proof_without_suspects=proven.without_suspects if proven else None,
         path=choice.path,
@@ -49,7 +49,7 @@ def _with_evidence_on_unjudged(study: Study, plan: Plan, choice: Choice) -> Choi
     for columns in plan.forced, plan.suspect:
         if columns.any():
             part = study.dataset.keep_columns(np.flatnonzero(columns))
-            evidence = weigh_evidence(part, plan, columns, study.seed, study.runner, given_forced=False)
+            evidence = gather_evidence(part, plan, columns, study.seed, study.runner, given_forced=False)
             relevant[columns], q_values[columns] = evidence.relevant, evidence.q_values
     return replace(choice, relevant=relevant | plan.suspect, q_values=q_values)
 
@@ -88,7 +88,8 @@ def _unstable_effect_notices(dataset: Dataset, choice: Choice) -> list[Notice]:
     return unstable_effect_notices(choice.effects, " ".join(remedies))
 
 
-def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None, is_tested: bool) -> str:
+def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | None) -> str:
+    """A few sentences on how many columns are kept, and why the others are not."""
     total = "the one column" if len(dataset.columns) == 1 else f"the {len(dataset.columns):,} columns"
     n_relevant, n_kept = int(choice.relevant.sum()), int(choice.kept.sum())
     if n_relevant == 0 and n_kept == 0:
@@ -101,6 +102,7 @@ def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | No
     n_unstable = np.count_nonzero(choice.relevant & ~choice.kept & is_unstable)
     if n_unstable > 0:
         sentences.append(f"{n_unstable:,} more carried signal that did not last.")
+    is_tested = plan.strategy.tests_against_chance
     n_spare = np.count_nonzero(choice.relevant & ~choice.kept & ~plan.suspect & ~is_unstable)
     if n_spare > 0:
         is_limited = choice.is_capped or plan.n_columns is not None

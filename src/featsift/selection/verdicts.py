@@ -31,7 +31,7 @@ def with_verdicts(
     chosen_shares: np.ndarray | None,
     seed: int,
 ) -> list[ColumnResult]:
-    """`columns` keep their order."""
+    """`columns`, in the same order, each with its verdict, reason, q-value and stand-ins."""
     names = dataset.names
     covers = _covers(dataset, plan, choice, seed)
     stand_ins = _stand_ins(dataset, plan, covers, seed)
@@ -71,7 +71,7 @@ def with_verdicts(
 
 
 def _covers(dataset: Dataset, plan: Plan, choice: Choice, seed: int) -> dict[int, Cover]:
-    """For each relevant column that the kept ones replace."""
+    """For each relevant column that the kept ones can replace: which do, and how well (R2)."""
     covers, others = {}, []
     for column in np.flatnonzero(choice.relevant & ~choice.kept & ~plan.suspect).tolist():
         twin = int(plan.twin_of[column])
@@ -111,6 +111,7 @@ def _share_predicted(dataset: Dataset, column: int, by: int, seed: int) -> float
 def _verdict(
     column: int, plan: Plan, choice: Choice, r2: float, covered_by: list[str], course: str
 ) -> tuple[Verdict, str]:
+    """And its reason. `course` is how the effect goes over time; `r2` is how well `covered_by` predict it."""
     if plan.suspect[column]:
         return "suspect", "May give the answer away; drop it if it is not known at the time of prediction."
     if plan.forced[column]:

@@ -11,7 +11,7 @@ from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.dataset.resampling.splits import reusable_cv
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
-from featsift.importance.lasso.evidence import weigh_evidence
+from featsift.importance.lasso.evidence import gather_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.naming import named_coefs
 from featsift.importance.lasso.results import LassoImportance, LassoPath
@@ -176,7 +176,7 @@ def importance_of_dataset(
     with single_threaded_blas():
         path = follow_path(design, response_of(dataset), splits, alphas, settings, runner)
         best = path.best() if is_searched else 0
-        evidence = weigh_evidence(path, best, grouping, dataset.rows, credit_twins=is_searched)
+        evidence = gather_evidence(path, best, grouping, dataset.rows, credit_twins=is_searched)
 
     model = path.model(best)
     coefs = named_coefs(dataset, model)

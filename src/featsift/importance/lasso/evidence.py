@@ -31,7 +31,7 @@ class LassoEvidence:
     z: np.ndarray  # about standard normal for noise, and the larger the stronger the evidence
 
 
-def weigh_evidence(
+def gather_evidence(
     path: Path, index: int, grouping: TermGrouping, rows: Rows, credit_twins: bool = True
 ) -> LassoEvidence:
     """For the model at `path.alphas[index]`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups, Target
-from featsift.importance.lasso.evidence import LassoEvidence, weigh_evidence
+from featsift.importance.lasso.evidence import LassoEvidence, gather_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
@@ -35,10 +35,10 @@ def score_by_lasso(
         path = quick_path(sample, seed, runner)
         best = path.best()
         columns = TermGrouping.create(sample, path.design.terms)
-        by_column = by_feature_group = weigh_evidence(path, best, columns, sample.rows)
+        by_column = by_feature_group = gather_evidence(path, best, columns, sample.rows)
         if feature_groups is not None and len(feature_groups.names) < len(dataset.names):
             grouped = TermGrouping.create(sample, path.design.terms, feature_groups)
-            by_feature_group = weigh_evidence(path, best, grouped, sample.rows)
+            by_feature_group = gather_evidence(path, best, grouped, sample.rows)
     return LassoScores(
         **vars(by_column),
         skill=path.skill(best),

@@ -29,7 +29,7 @@ class Trial:
     """How well one set of columns predicts the held-out rows."""
 
     columns: np.ndarray  # bool
-    skill: PairedScore
+    skill: PairedScore  # 1 - loss / the loss of guessing, as R2 is
     predictions: np.ndarray
     fold_importance: np.ndarray  # folds by columns
 
@@ -44,6 +44,8 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """A judge with fixed rows and folds. `trial(columns)` cross-validates it on one set of columns."""
+
     dataset: Dataset
     criterion: Criterion
     splits: list[Split]
@@ -107,10 +109,12 @@ class Comparison:
 
     @cached_property
     def by_skill(self) -> HeldOutRows:
+        """The held-out rows, divided for the standard error of the skill."""
         return self._in_buckets(SKILL_BUCKETS)
 
     @cached_property
     def by_metric(self) -> HeldOutRows:
+        """The held-out rows, divided for the standard error of the user's metric."""
         return self._in_buckets(METRIC_BUCKETS)
 
     def _in_buckets(self, n_buckets: int) -> HeldOutRows:

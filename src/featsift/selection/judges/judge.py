@@ -28,7 +28,10 @@ class CrossValidation(Protocol):
 
 
 class Judge(Protocol):
-    """Predictions are rows by outputs, in the target's own units."""
+    """The model that scores sets of columns: the user's estimator, or by default trees with ridge.
+
+    Predictions are rows by outputs, in the target's own units.
+    """
 
     def can_learn(self, target: Target) -> bool: ...
 

@@ -16,7 +16,9 @@ MOST_COLUMNS = 500
 
 def drift_notices(pairs: Sequence[Sequence[Dataset]], kept: np.ndarray) -> list[Notice]:
     """Each pair is training rows and held-out rows."""
-    columns = np.flatnonzero(kept)[: MOST_COLUMNS * bool(pairs)].tolist()
+    if not pairs:
+        return []
+    columns = np.flatnonzero(kept)[:MOST_COLUMNS].tolist()
     names = [
         pairs[0][0].names[column]
         for column in columns

@@ -103,7 +103,7 @@ def _test_target(named: dict[str, pl.Series], like: Dataset) -> Target:
 
 def _positions(test_names: list[str], wanted: list[str]) -> dict[str, int]:
     """Where the test table has each of the training table's names, in any letter case."""
-    exact = {name: at for at, name in enumerate(test_names)}
+    exact = {name: position for position, name in enumerate(test_names)}
     wanted_set = set(wanted)
     spare = [name for name in test_names if name not in wanted_set]
     positions = {}

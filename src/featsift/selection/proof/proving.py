@@ -32,9 +32,11 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True, eq=False)
 class Proven:
+    """The proof, and what else came of it."""
+
     proof: Proof
     without_suspects: Proof | None
-    chosen_shares: np.ndarray | None
+    chosen_shares: np.ndarray | None  # for each column, the share of the folds that kept it
     notices: list[Notice]
     # Where the score depends on whether a recurring group, such as a shop, was seen in training.
     on_known_groups: Proof | None = None
@@ -71,6 +73,7 @@ class FoldResult(NamedTuple):
 
 
 def proof_splits(dataset: Dataset, cv: Any, seed: int) -> ProofSplits:
+    """The user's `cv`, or default folds, or for a long table one split."""
     rows = dataset.rows
     if cv is None and dataset.n_rows >= ONE_SPLIT_ROWS:
         splits = dataset.splits(4 if rows.time is None else 2, seed)[-1:]
@@ -111,6 +114,7 @@ def run_folds(
 def proven_in_folds(
     dataset: Dataset, plan: Plan, kept: np.ndarray, splits: ProofSplits, folds: list[FoldResult], seed: int
 ) -> Proven:
+    """Pool the folds' held-out predictions into a proof. Folds that are not random are checked for drift."""
     scored = dataset if splits.rows is None else replace(dataset, rows=splits.rows)
     proof, without_suspects = _proofs(scored, plan, folds, splits.method)
     pairs = []
@@ -143,6 +147,7 @@ def _fold_tasks(splits: list[Split], runner: Runner) -> list[FoldTask]:
 
 
 def _run_fold(task: FoldTask, dataset: Dataset, plan: Plan, seed: int) -> FoldResult:
+    """Select on the fold's training rows alone, and predict its held-out rows."""
     seed = task.own_seed(seed)
     rows = fold_rows(dataset, task.split, plan, seed, task.runner)
     kept = choose(rows.train, plan, seed, task.runner).kept
@@ -150,6 +155,7 @@ def _run_fold(task: FoldTask, dataset: Dataset, plan: Plan, seed: int) -> FoldRe
 
 
 def fold_rows(dataset: Dataset, split: Split, plan: Plan, seed: int, runner: Runner) -> FoldTables:
+    """A bounded sample of each side of the split."""
     train, _ = _sample_of(dataset, split[0], 2 * round_rows(dataset), seed)
     test, held_out = _sample_of(dataset, split[1], _most_held_out_rows(dataset), seed)
     return FoldTables(with_pilot_fit(train, seed, runner, ~plan.suspect), test, held_out)
@@ -218,6 +224,7 @@ def _proof(
     method: str,
     n_rows: int,
 ) -> Proof:
+    """The scores of all and of the kept columns, the 95% interval of their difference, and what follows."""
     everything, kept, guess = held_out.score(by_all), held_out.score(by_kept), held_out.guess_score
     gain = kept - everything
     half_width = held_out.half_width(gain)

@@ -8,13 +8,14 @@ from featsift.dataset import Dataset
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.selection.plan import Plan
+from featsift.selection.proof.conclusions import NO_BETTER_THAN_GUESSING
 from featsift.selection.proof.proving import Proven, proof_splits, prove_by_folds
 
 
-def with_other_groups(
+def with_second_group_proof(
     proven: Proven, dataset: Dataset, plan: Plan, kept: np.ndarray, seed: int, runner: Runner
 ) -> Proven:
-    """Select as before, but hold rows out in the other way. It is reported only if the score differs."""
+    """Prove again, with whole groups held out if they were not, or the reverse. Report it if it differs."""
     recurring = dataset.recurring_groups
     if recurring is None or dataset.rows.time is not None:
         return proven
@@ -22,7 +23,7 @@ def with_other_groups(
     splits = proof_splits(replace(dataset, rows=rows), None, seed)._replace(rows=rows)
     other = prove_by_folds(dataset, plan, kept, splits, seed, runner).proof
     known, new = (other, proven.proof) if recurring.are_held_out else (proven.proof, other)
-    if known.conclusion == new.conclusion == "no better than guessing":
+    if known.conclusion == new.conclusion == NO_BETTER_THAN_GUESSING:
         return proven
     if known.kept - new.kept <= 0.1 * (known.kept - known.guess):
         return proven

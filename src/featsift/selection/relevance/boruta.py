@@ -13,7 +13,7 @@ from featsift.models.trees.settings import make_pools, make_training
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator, kernel_states
-from featsift.selection.relevance.common import LEAST_Q, free_units, working_table
+from featsift.selection.relevance.common import LEAST_Q, unforced_feature_groups, working_table
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.relevance.shadows.forest_score import shallow_tree_limits, with_shadows
 
@@ -30,7 +30,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     table, notices = working_table(dataset, question, MOST_ROWS, seed)
     table.binned(runner)
     of_column = question.feature_group_of_column
-    undecided = free_units(question)
+    undecided = unforced_feature_groups(question)
     n_tests = undecided.sum()
     # Each has an entry for each feature group.
     rejected = np.zeros(len(undecided), bool)

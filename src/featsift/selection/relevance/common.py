@@ -26,13 +26,13 @@ def working_table(
     return sample, notices
 
 
-def free_units(question: Question) -> np.ndarray:
+def unforced_feature_groups(question: Question) -> np.ndarray:
     """Marks the feature groups that are not forced."""
     return np.bincount(question.feature_group_of_column, question.forced) == 0
 
 
-def q_values_of(z: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's, from one-sided z-statistics."""
+def benjamini_hochberg(z: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's q-values, from one-sided z-statistics."""
     weakest_first = np.argsort(z)
     p_values = np.exp(log_ndtr(-z[weakest_first]))
     false_shares = p_values * len(z) / np.arange(len(z), 0, -1)

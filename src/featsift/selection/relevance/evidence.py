@@ -1,13 +1,10 @@
 """What a strategy is asked, and what it answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from featsift.dataset import Dataset
 from featsift.results import CurvePoint, Notice
-from featsift.runtime.parallel import Runner
 from featsift.selection.judges.criterion import Criterion
 
 
@@ -36,6 +33,3 @@ class Evidence:
     @classmethod
     def none(cls, n_columns: int) -> "Evidence":
         return cls(np.zeros(n_columns, bool), np.ones(n_columns), np.zeros(n_columns))
-
-
-Strategy = Callable[[Dataset, Question, int, Runner], Evidence]

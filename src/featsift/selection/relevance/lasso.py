@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset import Dataset, FeatureGroups
-from featsift.importance.lasso.evidence import weigh_evidence
+from featsift.importance.lasso.evidence import gather_evidence
 from featsift.importance.lasso.extremes import without_extreme_rows
 from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.path import Path
 from featsift.models.linear.tuning import bounded_sample, quick_path
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
-from featsift.selection.relevance.common import q_values_of, working_table
+from featsift.selection.relevance.common import benjamini_hochberg, working_table
 from featsift.selection.relevance.evidence import Evidence, Question
 
 
@@ -26,7 +26,7 @@ class CrossValidatedLasso:
     def fit(cls, table: Dataset, question: Question, seed: int, runner: Runner) -> "CrossValidatedLasso":
         path = quick_path(table, seed, runner)
         grouping = TermGrouping.create(table, path.design.terms, unnamed_feature_groups(question))
-        return cls(path, grouping, weigh_evidence(path, path.best(), grouping, table.rows).z)
+        return cls(path, grouping, gather_evidence(path, path.best(), grouping, table.rows).z)
 
     def sizes(self, step: int) -> np.ndarray:
         """Each feature group's summed absolute coefficients, at one step of the path."""
@@ -39,7 +39,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     lasso = CrossValidatedLasso.fit(table, question, seed, runner)
     of_column = question.feature_group_of_column
     sizes = lasso.sizes(_within_one_error(lasso.path))[of_column]
-    q_values = q_values_of(lasso.z)[of_column]
+    q_values = benjamini_hochberg(lasso.z)[of_column]
     # The columns in use come first, by size, and the others follow by q-value.
     strength = np.where(sizes > 0, 1 + sizes / (sizes.max() or 1), -q_values)
     return Evidence(sizes > 0, q_values, strength, notices, is_final=True)

@@ -7,7 +7,7 @@ from featsift.importance.forest.scores import run_forest
 from featsift.importance.forest.settings import default_forest_settings
 from featsift.runtime.parallel import Runner
 from featsift.selection.judges.comparison import Comparison, Trial
-from featsift.selection.relevance.common import q_values_of, working_table
+from featsift.selection.relevance.common import benjamini_hochberg, working_table
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.search.grouping import Grouping
 
@@ -59,4 +59,4 @@ def _q_values(dataset: Dataset, question: Question, seed: int, runner: Runner) -
     settings = default_forest_settings(table, 100)
     forest = run_forest(table, settings, seed, runner, feature_group_of_column=of_column)
     mda = forest.estimate(forest.mda)
-    return q_values_of(mda.values / np.maximum(mda.half_widths / 2, 1e-150))[of_column]
+    return benjamini_hochberg(mda.values / np.maximum(mda.half_widths / 2, 1e-150))[of_column]

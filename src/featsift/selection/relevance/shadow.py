@@ -7,7 +7,7 @@ from featsift.dataset.prewhitening import prewhiten
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.selection.relevance.common import free_units
+from featsift.selection.relevance.common import unforced_feature_groups
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.relevance.shadows.pair_scores import in_clear_pairs
 from featsift.selection.relevance.shadows.q_values import PAIR_SCORE, FalseShares, estimate_false_shares
@@ -20,10 +20,16 @@ TOLERATED_DOUBT = 0.1
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
+    """Relevant are the columns whose q-value is at most `fdr`.
+
+    A shadow is a column with its rows shuffled, so it is known to be noise. Each round scores the columns and
+    fresh shadows in the same models, and the shadows that pass a cut-off estimate how many columns pass it by
+    chance. Rows in time are prewhitened first, so that shared trends do not count as signal.
+    """
     table = prewhiten(dataset)
     notices = table.notices[len(dataset.notices) :] + _sampling_notices(table)
-    free = free_units(question)
-    estimate = _play_rounds(table, question, seed, runner)
+    free = unforced_feature_groups(question)
+    estimate = _run_rounds(table, question, seed, runner)
     q_values = np.ones(len(free))
     q_values[free] = estimate.q_values
     strength = np.full(len(free), np.inf)
@@ -32,10 +38,10 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     return Evidence(q_values[of_column] <= question.fdr, q_values[of_column], strength[of_column], notices)
 
 
-def _play_rounds(table: Dataset, question: Question, seed: int, runner: Runner) -> FalseShares:
-    """Until the verdicts are clear. The estimate has an entry for each feature group that is not forced."""
+def _run_rounds(table: Dataset, question: Question, seed: int, runner: Runner) -> FalseShares:
+    """Double the rounds until the verdicts are clear. The estimate is of the unforced feature groups."""
     forced, of_column = question.forced, question.feature_group_of_column
-    free = free_units(question)
+    free = unforced_feature_groups(question)
     source = _round_source(table, forced, seed, runner)
     most_rounds = _most_rounds(table, question.fdr)
 

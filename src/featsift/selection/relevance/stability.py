@@ -13,7 +13,7 @@ from featsift.models.linear.tuning import QUICK, response_of
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
-from featsift.selection.relevance.common import free_units, monotone_q_values, q_values_of
+from featsift.selection.relevance.common import benjamini_hochberg, monotone_q_values, unforced_feature_groups
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.relevance.lasso import CrossValidatedLasso, lasso_table, unnamed_feature_groups
 
@@ -28,10 +28,10 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     """The columns that enter the Lasso early in most halves of the rows."""
     table, notices = lasso_table(dataset, question, MOST_ROWS, seed)
     lasso = CrossValidatedLasso.fit(table, question, seed, runner)
-    free = free_units(question)
+    free = unforced_feature_groups(question)
     n_free = int(free.sum())
     # Too few picks would shut out columns that the whole table shows beyond doubt.
-    n_certain = int((q_values_of(lasso.z[free]) < 0.01).sum())
+    n_certain = int((benjamini_hochberg(lasso.z[free]) < 0.01).sum())
     n_picks = max(1, int(sqrt(FALSE_PICKS * n_free * (2 * CUTOFF - 1))), n_certain)
     grid = _short_grid(lasso, free, n_picks)
     picks = runner.map(_pair, range(N_PAIRS), table, question, n_picks, grid, seed, stage="Stability")
@@ -78,7 +78,7 @@ def _short_grid(lasso: CrossValidatedLasso, free: np.ndarray, n_picks: int) -> G
 
 def _pair(number: int, table: Dataset, question: Question, n_picks: int, grid: Grid, seed: int) -> np.ndarray:
     """How often each feature group is picked in two complementary halves."""
-    free = free_units(question)
+    free = unforced_feature_groups(question)
     # Blocks of time are dealt out like groups, so that neither half is only the past.
     rows = Rows(table.n_rows, table.rows.strata, table.rows.sets)
     times_picked = np.zeros(len(free))

@@ -9,13 +9,20 @@ from featsift.dataset import Dataset
 from featsift.results import CurvePoint
 from featsift.runtime.blas import single_threaded_blas
 from featsift.runtime.parallel import Runner
-from featsift.selection.choosing import Choice, choose, choose_given, judged_grouping, kept_columns, path_of
+from featsift.selection.choosing import (
+    Choice,
+    choose,
+    choose_from_evidence,
+    judged_grouping,
+    kept_columns,
+    path_points,
+)
 from featsift.selection.judges.comparison import Trial
 from featsift.selection.judges.scoring import metric_name
 from featsift.selection.plan import Plan
 from featsift.selection.relevance.evidence import Evidence
 from featsift.selection.search.grouping import Grouping
-from featsift.selection.several.evidence import weigh_for_all
+from featsift.selection.several.evidence import gather_evidence_for_all
 from featsift.selection.several.needs import Need, share_stand_ins, union_of
 from featsift.selection.several.sizes import importance_in, larger_sets, smaller_sets, trials_of
 
@@ -44,11 +51,13 @@ def choose_for_all(
         return JointChoice(choice, [choice] * len(plans), needed)
 
     parts = [dataset.keep_columns(judged) for dataset in datasets]
-    evidence, judged_q_values = weigh_for_all(parts, plans, seed, runner)
+    evidence, judged_q_values = gather_evidence_for_all(parts, plans, seed, runner)
     choices, needs = [], []
     for part, own_plan, own_evidence in zip(parts, plans, evidence, strict=True):
         unlimited = replace(own_plan, max_columns=None, n_columns=None)
-        choice = choose_given(part, unlimited, own_evidence, datasets[0].names, seed, runner, with_path=False)
+        choice = choose_from_evidence(
+            part, unlimited, own_evidence, datasets[0].names, seed, runner, with_path=False
+        )
         choices.append(choice)
         needs.append(Need(part, own_plan.criterion, own_evidence.relevant, choice.kept[judged], seed, runner))
 
@@ -113,7 +122,7 @@ def _with_paths(
         points = [replace(point, n_columns=size) for point, size in zip(scores, sizes, strict=True)]
         curve = [point for point in reversed(points) if point.n_columns > 0]
         return replace(
-            choice, path=path_of(names, orders, [*points, points[-1]]), curve=curve, curve_metric=metric
+            choice, path=path_points(names, orders, [*points, points[-1]]), curve=curve, curve_metric=metric
         )
 
     choices = []

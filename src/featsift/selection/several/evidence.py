@@ -7,13 +7,13 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.runtime.parallel import Runner
-from featsift.selection.choosing import has_nothing_to_learn, judged_grouping, weigh_evidence
+from featsift.selection.choosing import gather_evidence, has_nothing_to_learn, judged_grouping
 from featsift.selection.plan import Plan
-from featsift.selection.relevance import shadow
+from featsift.selection.relevance.common import monotone_q_values
 from featsift.selection.relevance.evidence import Evidence
 
 
-def weigh_for_all(
+def gather_evidence_for_all(
     parts: Sequence[Dataset], plans: Sequence[Plan], seed: int, runner: Runner
 ) -> tuple[list[Evidence], np.ndarray]:
     """Each target's evidence on the judged columns, which `parts` hold, and the pooled q-values."""
@@ -25,9 +25,9 @@ def weigh_for_all(
         else:
             # The lowest rate that pooling can ask of one target, which its q-values must be able to resolve.
             strict = replace(own_plan, fdr=plan.fdr / n_targets)
-            found.append(weigh_evidence(part, strict, plan.judged, seed, runner))
+            found.append(gather_evidence(part, strict, plan.judged, seed, runner))
     own_q_values = np.array([evidence.q_values for evidence in found])
-    if plan.strategy is not shadow.find_relevant:
+    if plan.strategy.name != "shadow":
         # The others do not cut by q-value, so their lists are united. The q-values are Bonferroni's.
         return found, np.minimum(1, n_targets * np.fmin.reduce(own_q_values))
 
@@ -51,5 +51,5 @@ def pooled_q_values(q_values: np.ndarray) -> np.ndarray:
     n_listed = np.array([np.searchsorted(np.sort(own), cutoffs, "right") for own in q_values])
     n_in_union = np.searchsorted(np.sort(least), cutoffs, "right")
     false_shares = cutoffs * np.maximum(n_listed, 1).sum(axis=0) / n_in_union
-    # A q-value is the least false share of any cut-off that admits its feature group.
-    return np.minimum.accumulate(false_shares[::-1])[::-1].clip(max=1)[cutoff_of_group]
+    weakest_first = np.arange(len(cutoffs))[::-1]
+    return monotone_q_values(false_shares[weakest_first], weakest_first)[cutoff_of_group]

@@ -29,7 +29,6 @@ def select_for_all(
     plans: Sequence[Plan],
     tests: Sequence[Dataset] | None,
     splits: ProofSplits | None,
-    is_tested: bool,
 ) -> Selection:
     """The proof is on `tests`, or by `splits` of all targets' rows, or skipped."""
     plan, seed, runner = plans[0], studies.each[0].seed, studies.each[0].runner
@@ -50,9 +49,7 @@ def select_for_all(
     by_target = {}
     for target, study in enumerate(studies.each):
         proven = proof.of_targets[target]
-        own = build_selection(
-            study, rankings[target], plans[target], joint.of_targets[target], proven, is_tested
-        )
+        own = build_selection(study, rankings[target], plans[target], joint.of_targets[target], proven)
         if splits is not None and proven is None:
             message = (
                 f"No fold has rows of {own.target!r} both to train on and to hold out, so it has no proof."
@@ -69,7 +66,7 @@ def select_for_all(
     for own in by_target.values():
         _reword_for_one_target(own, serves, set(compress(names, plan.forced)))
     ranking = pooled_ranking(studies, rankings)
-    return _shared_selection(studies, ranking, plan, joint.shared, proof, by_target, serves, is_tested)
+    return _shared_selection(studies, ranking, plan, joint.shared, proof, by_target, serves)
 
 
 def _relevant_among_several(own: Selection, study: Study, plan: Plan, n_targets: int) -> list[str]:
@@ -117,7 +114,6 @@ def _shared_selection(
     proof: JointProof,
     by_target: dict[str, Selection],
     serves: dict[str, list[str]],
-    is_tested: bool,
 ) -> Selection:
     fullest = max(studies.each, key=lambda study: study.dataset.n_rows)
     dataset = fullest.dataset
@@ -142,7 +138,7 @@ def _shared_selection(
         **shared,
         relevant=list(compress(dataset.names, choice.relevant)),
         kept=list(compress(dataset.names, choice.kept)),
-        summary=summary_of(dataset, plan, choice, None, is_tested),
+        summary=summary_of(dataset, plan, choice, None),
         proof=overall_proof(proofs),
         proof_without_suspects=overall_proof(proofs_without_suspects),
         path=choice.path,
