@@ -20,6 +20,7 @@ from featsift.importance.mda.api import mda_importance
 from featsift.importance.permutation.api import permutation_importance
 from featsift.importance.ranking import rank
 from featsift.importance.shap.api import shap_values
+from featsift.models.linear.solvers.quadratic import MANY_VARIABLES
 from featsift.runtime.kernel_cache import cache_root
 from featsift.selection import select
 
@@ -60,9 +61,12 @@ def _own_models(X: np.ndarray, y: np.ndarray) -> None:
     rank(X, y, method="shap")
     rank(X, y > 1, method="mda", scoring="accuracy")
     # The shape chooses the solver and its precision.
-    noise = np.random.default_rng(1).normal(size=(N_ROWS, 2 * N_ROWS))
-    for n_noisy, target, l1_ratio in product([0, 7 * N_ROWS // 5, 2 * N_ROWS], [y, y > 1], [1.0, 0.5]):
-        lasso_path(np.hstack([X, noise[:, :n_noisy]]), target, 5, 2, l1_ratio=l1_ratio)
+    rng = np.random.default_rng(1)
+    for shape in X.shape, (N_ROWS, 2 * N_ROWS), (MANY_VARIABLES, MANY_VARIABLES + 1):
+        table = rng.normal(size=shape)
+        numbers = table[:, 0] + rng.normal(size=len(table))
+        for target, l1_ratio in product([numbers, numbers > 0], [1.0, 0.5]):
+            lasso_path(table, target, 5, 2, l1_ratio=l1_ratio)
 
 
 def _fitted_models(X: np.ndarray, y: np.ndarray) -> None:
