@@ -1,7 +1,8 @@
 import numpy as np
 
 from featsift.dataset.resampling import Rows
-from featsift.dataset.resampling.rows import MANY_ROWS, dense_ranks
+from featsift.dataset.resampling.folds import MANY_ROWS
+from featsift.dataset.resampling.rows import dense_ranks
 
 
 def test_folds_of_many_rows_are_stratified_and_cover_each_row_once():

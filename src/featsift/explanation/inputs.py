@@ -46,7 +46,7 @@ class ExplainInputs:
         unknown -= set(getattr(model, "feature_names_in_", ()))
         if unknown and _n_inputs(model) != table.n_columns:
             table = as_model_input(
-                table.select([at for at, name in enumerate(inputs.names) if name not in unknown])
+                table.select([position for position, name in enumerate(inputs.names) if name not in unknown])
             )
         explained = ExplainedModel.create(model, table, n_jobs)
 

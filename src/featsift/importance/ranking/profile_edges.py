@@ -57,10 +57,10 @@ def _edge_windows(
     # A bin of one value stays so, as that value is its label.
     spare_rows[np.diff(starts, append=len(distinct)) == 1] = 0
     rows_below = np.cumsum(counts) - counts
-    for at in range(1, len(starts)):
-        spare = min(spare_rows[at - 1], spare_rows[at])
-        first = np.searchsorted(rows_below, rows_below[starts[at]] - spare)
-        last = np.searchsorted(rows_below, rows_below[starts[at]] + spare, "right") - 1
+    for position in range(1, len(starts)):
+        spare = min(spare_rows[position - 1], spare_rows[position])
+        first = np.searchsorted(rows_below, rows_below[starts[position]] - spare)
+        last = np.searchsorted(rows_below, rows_below[starts[position]] + spare, "right") - 1
         yield float(distinct[first - 1]), float(distinct[last])
 
 
@@ -110,17 +110,17 @@ def _labels(distinct: np.ndarray, edges: list[float], is_date: bool) -> list[str
     lone_values = [float(part[0]) for part in parts if len(part) == 1]
     shown_values = iter(lone_values if is_date else _shortened(lone_values))
     labels = []
-    for at, part in enumerate(parts):
+    for position, part in enumerate(parts):
         if len(part) == 1:
             labels.append(write(next(shown_values)))
         elif not edges:
             labels.append("any value")
-        elif at == 0:
+        elif position == 0:
             labels.append(f"{'before' if is_date else 'under'} {write(edges[0])}")
-        elif at == len(edges):
+        elif position == len(edges):
             labels.append(f"{write(edges[-1])} and {'later' if is_date else 'over'}")
         else:
-            labels.append(f"{write(edges[at - 1])} to <{write(edges[at])}")
+            labels.append(f"{write(edges[position - 1])} to <{write(edges[position])}")
     return labels
 
 

@@ -146,7 +146,10 @@ class SingleSearch:
                 if indicators is None:
                     return
                 is_marked = marks(values[None], kind)
-                outcome, coverage, strength = (each[0] for each in one_sided(is_marked, indicators))
+                found = one_sided(is_marked, indicators)
+                outcome = found.outcome[0]
+                coverage = found.coverage[0]
+                strength = found.evidence[0]
                 if not trial.is_beyond_chance(strength * trial.independent_share, self._log_n_tried + log(4)):
                     continue
                 # Any honest part of an amount is zero where the amount is.

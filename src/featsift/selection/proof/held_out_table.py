@@ -39,7 +39,8 @@ def encode_test(test: Any, like: Dataset, runner: Runner) -> Dataset:
             f"The test table has no column {like.target.name!r}; the proof needs the target, so add it, or "
             "give a pair (X, y)."
         )
-    if missing := [name for name in like.names if name not in position_of]:
+    missing = [name for name in like.names if name not in position_of]
+    if missing:
         raise InputError(f"The test table lacks {quoted(missing)}; give it the training table's columns.")
     named = {
         role: unnamed(table.series(position_of[name]))

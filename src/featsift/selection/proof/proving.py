@@ -210,10 +210,12 @@ def _proofs(dataset: Dataset, plan: Plan, folds: list[FoldResult], method: str) 
         Buckets(buckets.of_row[positions], buckets.shape),
     )
     pooled = [np.concatenate(parts) for parts in zip(*(fold.predictions for fold in folds), strict=True)]
-    proof = _proof(held_out, plan.criterion, pooled[0], pooled[1], method, len(distinct))
+    by_all, by_kept = pooled[:2]
+    proof = _proof(held_out, plan.criterion, by_all, by_kept, method, len(distinct))
     if not plan.suspect.any():
         return proof, None
-    return proof, _proof(held_out, plan.criterion, pooled[2], pooled[3], method, len(distinct))
+    by_all, by_kept = pooled[2:]
+    return proof, _proof(held_out, plan.criterion, by_all, by_kept, method, len(distinct))
 
 
 def _proof(

@@ -15,6 +15,7 @@ STEP_SHARE = 0.2
 
 
 def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runner) -> Evidence:
+    """Relevant is the set at which elimination stops. It is kept as it is, with no further search."""
     grouping = Grouping(question.feature_group_of_column, question.forced)
     every_column = np.ones(len(dataset.columns), bool)
     comparison = Comparison.create(dataset, question.criterion, every_column, seed, runner)

@@ -8,7 +8,8 @@ from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.term_grouping import TermGrouping
 from featsift.models.linear.design import Design
-from featsift.models.linear.path import Grid, follow_path
+from featsift.models.linear.grid import Grid
+from featsift.models.linear.path import follow_path
 from featsift.models.linear.tuning import QUICK, response_of
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner

@@ -63,6 +63,7 @@ class ForwardSearch:
         return absent[np.argsort(-promise[absent], kind="stable")[:N_SUGGESTIONS]].tolist()
 
     def _winner(self, holder: Trial, rivals: list[np.ndarray]) -> Trial:
+        """The best of the untried `rivals` if it clearly beats `holder`, and otherwise `holder`."""
         untried = []
         for columns in rivals:
             if columns.tobytes() not in self.tried:

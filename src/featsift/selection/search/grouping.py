@@ -18,7 +18,7 @@ class Grouping:
         return int(self.of_column.max()) + 1
 
     def columns(self, feature_groups: np.ndarray | list[int]) -> np.ndarray:
-        """Theirs, and the forced ones."""
+        """Marks the columns of those feature groups, and the forced ones."""
         is_in = np.zeros(self.count, bool)
         is_in[feature_groups] = True
         return is_in[self.of_column] | self.forced
@@ -28,6 +28,7 @@ class Grouping:
         return np.unique(self.of_column[columns & ~self.forced])
 
     def totals(self, by_column: np.ndarray) -> np.ndarray:
+        """The sum over each feature group of a value for each column."""
         return np.bincount(self.of_column, by_column, self.count)
 
     def strongest(self, importance: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:

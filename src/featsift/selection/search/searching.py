@@ -32,13 +32,15 @@ def search(
     runner: Runner,
     may_widen: bool = True,
 ) -> SearchResult:
-    """`smallest_wanted` is the fewest columns that may be asked for; infinite if only enough will be.
+    """Eliminate backward from the relevant columns, then improve the small sets by forward steps.
 
+    `smallest_wanted` is the fewest columns that may be asked for; infinite if only enough will be.
     With `may_widen`, columns that are not relevant can join where they clearly help.
     """
     relevant = comparison.trial(is_relevant | grouping.forced)
     everything = comparison.trial(np.ones(len(grouping.forced), bool))
-    start, spread = relevant, []
+    start = relevant
+    spread: list[Trial] = []  # sets for a signal that is spread over many faint columns, if it is
     # Where other columns could win by wandering, only the relevant ones compete.
     if may_widen and not comparison.wanders:
         spread = sets_for_spread_signal(comparison, grouping, relevant, everything)
@@ -58,7 +60,7 @@ def search(
     if spread:
         enough = spread[-1]
     else:
-        enough = _with_cover_for_near_identifiers(comparison, grouping, start, enough, everything)
+        enough = _with_cover_for_near_identifiers(comparison, grouping, start, enough)
 
     padded = _padded(comparison, grouping, start, strength) if wants_other_sizes else []
     # Of two sets of one size, the later is taken.
@@ -69,7 +71,7 @@ def search(
 def _by_elimination(
     comparison: Comparison, grouping: Grouping, start: Trial, may_stop: bool
 ) -> dict[int, Trial]:
-    """By the number of feature groups that are not forced."""
+    """The sets that backward elimination leaves, by their number of unforced feature groups."""
     best = {0: comparison.trial(grouping.forced), len(grouping.free(start.columns)): start}
     allowed = comparison.criterion.allowed_skill_loss(start.skill.value)
     for trial in eliminate(comparison, grouping, start):
@@ -87,9 +89,8 @@ def _by_elimination(
 
 def _padded(comparison: Comparison, grouping: Grouping, start: Trial, strength: np.ndarray) -> list[Trial]:
     """The small sets that are larger than `start`: it and the next strongest feature groups."""
-    n_missing = min(EVERY_SIZE_UP_TO, len(grouping.free(~grouping.forced))) - len(
-        grouping.free(start.columns)
-    )
+    largest = min(EVERY_SIZE_UP_TO, len(grouping.free(~grouping.forced)))
+    n_missing = largest - len(grouping.free(start.columns))
     # `strongest` adds up a feature group's columns, and each of them holds the whole group's strength.
     per_column = strength / np.bincount(grouping.of_column)[grouping.of_column]
     trials = []
@@ -100,13 +101,13 @@ def _padded(comparison: Comparison, grouping: Grouping, start: Trial, strength: 
 
 
 def _enough(comparison: Comparison, best: dict[int, Trial], everything: Trial) -> Trial:
-    """Nothing is kept only if nothing is a candidate."""
+    """The smallest set within tolerance. It is empty only if no column is a candidate."""
     trials = sorted((trial for trial in best.values() if trial.size > 0), key=lambda trial: trial.size)
     return smallest_enough(comparison, trials, everything) if trials else best[0]
 
 
 def _with_cover_for_near_identifiers(
-    comparison: Comparison, grouping: Grouping, start: Trial, enough: Trial, everything: Trial
+    comparison: Comparison, grouping: Grouping, start: Trial, enough: Trial
 ) -> Trial:
     """Add the columns that would be needed without any category of very many, small levels.
 

@@ -60,6 +60,7 @@ class Need:
 
 
 def union_of(needs: Sequence[Need]) -> np.ndarray:
+    """Marks the columns that any target needs."""
     return np.any([need.columns for need in needs], axis=0)
 
 
