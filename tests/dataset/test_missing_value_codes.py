@@ -120,3 +120,11 @@ def test_what_read_table_decided_reaches_the_result(tmp_path):
         assert dataset.columns[0].missing_codes == dataset.target_codes == (-200,)
     kept = fs.read_table(tmp_path / "outage.csv", keep_codes=True)
     assert prepare(kept, "x2").n_rows == 200
+
+
+@pytest.mark.parametrize(
+    ("values", "n_rows"), [([3, 7, 12, 99], 80), ([50, 100, 250, 999], 80), ([1, 2, 3, 99], 60)]
+)
+def test_nines_among_arbitrary_labels_are_one_more_label(values, n_rows):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    assert fs.rank(X, np.tile(values, 20), method="gini").n_rows == n_rows

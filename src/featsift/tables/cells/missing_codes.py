@@ -47,6 +47,7 @@ class _Measurements(NamedTuple):
     low: float
     high: float
     n_distinct: int
+    are_labels: bool  # a few values in no pattern, as class codes and price tiers are
 
 
 def may_hold_codes(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
@@ -99,7 +100,8 @@ def _judge_end(inward: np.ndarray, counts: np.ndarray, n_candidates: int) -> Cod
             continue
         codes = tuple(inward[:n_codes].tolist())
         n_rows = int(counts[:n_codes].sum())
-        rest = _Measurements(float(others.min()), float(others.max()), len(others))
+        are_labels = _look_like_labels(others, counts[n_codes:])
+        rest = _Measurements(float(others.min()), float(others.max()), len(others), are_labels)
         if _is_certain(codes, n_rows, rest):
             return Codes(certain=codes, n_rows=n_rows)
         if _is_suspicious(codes, n_rows, rest):
@@ -112,6 +114,14 @@ def _look_like_prices(distinct: np.ndarray) -> bool:
     return bool(np.mean((distinct % 10 == 9) | np.isclose(distinct % 1, 0.99)) > 0.5)
 
 
+def _look_like_labels(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Beside 3, 7 and 12, a 99 is one more label. The answers of a scale come in equal steps."""
+    if len(distinct) > 10 or np.median(counts) < 5:
+        return False
+    steps = np.abs(np.diff(distinct))
+    return bool(np.isclose(steps, steps.min()).mean() <= 0.5)
+
+
 def _relative_gap(code: float, rest: _Measurements) -> float:
     """The distance from the code to the measurements, as a multiple of their range."""
     gap = rest.low - code if code < 0 else code - rest.high
@@ -121,6 +131,8 @@ def _relative_gap(code: float, rest: _Measurements) -> float:
 def _is_certain(codes: tuple[float, ...], n_rows: int, rest: _Measurements) -> bool:
     outer, inner = codes[0], codes[-1]
     gap = _relative_gap(inner, rest)
+    if outer > 0 and rest.are_labels:
+        return inner >= 2 * rest.high and gap > 50
     if outer > 0:
         # An amount that was capped at 99999 lies just past a long tail, so the gap must be wide.
         return inner >= 2 * rest.high and gap > (1.5 if n_rows > 1 else 10)
