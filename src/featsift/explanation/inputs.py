@@ -9,6 +9,7 @@ import polars as pl
 from featsift.dataset import Dataset, prepare
 from featsift.dataset.preparing import MIN_ROWS
 from featsift.dataset.roles import is_given, row_values
+from featsift.dataset.targets.base import TargetColumns
 from featsift.errors import InputError, quoted
 from featsift.explanation.model import ExplainedModel
 from featsift.importance.permutation.inputs import PermutationInputs
@@ -32,6 +33,11 @@ class ExplainInputs:
         cls, model: Any, X: Any, y: Any, groups: Any, time: Any, n_jobs: int | None
     ) -> "ExplainInputs":
         require_fitted(model)
+        if isinstance(y, TargetColumns) or (isinstance(y, np.ndarray) and y.dtype.names):
+            raise InputError(
+                "explain takes a target of classes or numbers. With exposure or censoring, leave out y, "
+                "and give it to featsift.permutation_importance."
+            )
         inputs = PermutationInputs(model, X, y, None)
         y, table = inputs.outcome.y, inputs.table
         related, unknown = {}, set()

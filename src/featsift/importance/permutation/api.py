@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from featsift.dataset import FeatureGroupsLike
 from featsift.docstrings import shared_parameters
 from featsift.errors import InputError
+from featsift.importance.permutation.combined_targets import default_scoring
 from featsift.importance.permutation.cross_validation import measure_folds
 from featsift.importance.permutation.fitted import (
     MeasuredModel,
@@ -121,9 +122,11 @@ def permutation_importance(
         fitted, unless `cv` is given.
     X : table, array or sparse matrix
         The rows to score, as the model takes them. Held-out rows say more than training rows.
-    y : array-like, str, int or None
+    y : array-like, str, int, Counts, Survival or None
         The target, or the name or position of a column of `X`. The model is not given that column, unless
-        it was fitted on it.
+        it was fitted on it. For `Counts` the model must predict the count per unit of exposure, and is
+        scored by Poisson deviance. For `Survival` a regressor must predict the risk, and is scored by the
+        concordance index.
     scoring : str, callable, list, tuple, set or dict, optional
         One of scikit-learn's scorers, or several. By default the model's own `score`.
     n_repeats : int, default=5
@@ -181,7 +184,7 @@ def permutation_importance(
     data = ScoredTable(inputs.table, inputs.outcome, inputs.related_rows(groups, time))
     all_feature_groups = inputs.feature_groups(feature_groups)
     options = PermutationOptions(
-        scoring=scoring,
+        scoring=default_scoring(estimator, y) if scoring is None else scoring,
         n_repeats=int(n_repeats),
         max_samples=int(max_samples) if isinstance(max_samples, Integral) else float(max_samples),
         feature_groups=all_feature_groups,

@@ -9,7 +9,10 @@ import numpy as np
 from featsift.dataset import FeatureGroups, FeatureGroupsLike
 from featsift.dataset.resampling import Rows
 from featsift.dataset.roles import check_alignment, checked_weights, is_given, related_rows, row_values
+from featsift.dataset.targets import target_roles
+from featsift.dataset.targets.base import TargetColumns
 from featsift.errors import InputError
+from featsift.importance.permutation.combined_targets import combined_outcome
 from featsift.importance.permutation.model_input import as_model_input
 from featsift.importance.permutation.scorers import Outcome
 from featsift.tables.containers import Table, as_series, as_table, pandas_index
@@ -24,7 +27,8 @@ class PermutationInputs:
         self.given_names = self.given.names
         self.role_of_name: dict[str, str] = {}  # of the columns that the model does not get
         fitted_names = getattr(estimator, "feature_names_in_", ())
-        for role, values in {"target": y, "weight": sample_weight}.items():
+        roles = target_roles(y, None)[0] if isinstance(y, TargetColumns) else {"target": y}
+        for role, values in {**roles, "weight": sample_weight}.items():
             if names_a_column(values):
                 name = column_name(values, self.given_names, role)
                 if name not in fitted_names:
@@ -32,7 +36,11 @@ class PermutationInputs:
         kept = [position for position, name in enumerate(self.given_names) if name not in self.role_of_name]
         self.names = [self.given_names[position] for position in kept]
         self.table = as_model_input(self.given.select(kept)) if self.role_of_name else self.given
-        self.outcome = Outcome(self._one_for_each_row(y, "y", "target"), self._weights(sample_weight))
+        if isinstance(y, TargetColumns):
+            series_of_role = {role: row_values(self._view, given, role) for role, given in roles.items()}
+            self.outcome = combined_outcome(y.task, series_of_role, self._weights(sample_weight))
+        else:
+            self.outcome = Outcome(self._one_for_each_row(y, "y", "target"), self._weights(sample_weight))
 
     @cached_property
     def _view(self) -> Table:
