@@ -73,6 +73,7 @@ class Study:
     # What is asked of the importance methods: their keys, and any score that MDA is to use.
     methods: tuple[str, ...] = ()
     mda_scoring: Any = None
+    is_brief: bool = False  # the scores only stand beside another answer, so smaller models will do
     _found: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @classmethod

@@ -1,6 +1,6 @@
 """Corrected Gini and out-of-bag MDA from one forest, safe from near-copies and related rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from featsift.importance.methods import unit_of
 from featsift.models.trees.settings import ForestSettings
 from featsift.results import Importance, ModelScore
 from featsift.study import Study
+
+# A brief study grows a fifth of the trees, but enough that each row is out of bag in many.
+BRIEF_DIVISOR = 5
+LEAST_TREES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +97,8 @@ def ranking_forest(study: Study) -> ClusteredForest:
     needs_shuffles = "mda" in study.methods and study.mda_scoring is None
     n_repeats = default_repeats(study.prewhitened) if needs_shuffles else 0
     settings = default_forest_settings(study.prewhitened)
+    if study.is_brief:
+        settings = replace(settings, n_estimators=max(settings.n_estimators // BRIEF_DIVISOR, LEAST_TREES))
     return grow_clustered_forest(study, settings, n_repeats=n_repeats, skill=True)
 
 

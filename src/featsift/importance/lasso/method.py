@@ -15,7 +15,7 @@ from featsift.study import Study
 
 def lasso(study: Study) -> MethodScores:
     dataset, feature_groups = study.prewhitened, study.feature_groups
-    scores = score_by_lasso(dataset, study.seed, study.runner, feature_groups)
+    scores = score_by_lasso(dataset, study.seed, study.runner, feature_groups, study.is_brief)
     joint = scores.by_feature_group
     joint_scores = Estimate(joint.values, joint.low, joint.high)
     sharing = Sharing.by_strength(feature_groups, scores.values)

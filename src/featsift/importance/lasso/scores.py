@@ -27,12 +27,19 @@ class LassoScores(LassoEvidence):
 
 
 def score_by_lasso(
-    dataset: Dataset, seed: int, runner: Runner, feature_groups: FeatureGroups | None = None
+    dataset: Dataset,
+    seed: int,
+    runner: Runner,
+    feature_groups: FeatureGroups | None = None,
+    is_brief: bool = False,
 ) -> LassoScores:
-    """For each column, and for each of `feature_groups`."""
+    """For each column, and for each of `feature_groups`. A brief path has fewer folds and penalties."""
     sample = without_extreme_rows(bounded_sample(dataset, seed))
     with single_threaded_blas():
-        path = quick_path(sample, seed, runner)
+        if is_brief:
+            path = quick_path(sample, seed, runner, n_folds=3, per_decade=6)
+        else:
+            path = quick_path(sample, seed, runner)
         best = path.best()
         columns = TermGrouping.create(sample, path.design.terms)
         by_column = by_feature_group = gather_evidence(path, best, columns, sample.rows)

@@ -128,6 +128,7 @@ def rank_study(study: Study) -> Ranking:
 
 
 def rank_for_selection(study: Study, lasso_only: bool) -> Ranking:
-    """The scores that stand beside the verdicts: all but the slow conditional one."""
+    """The scores that stand beside the verdicts: all but the slow conditional one, from smaller models."""
+    study.is_brief = True
     study.methods = ("lasso",) if lasso_only else ("gini", "gini_corrected", "mda", "lasso")
     return rank_study(study)

@@ -70,8 +70,10 @@ def _column_results(
 ) -> list[ColumnResult]:
     dataset = study.dataset
     cluster_of = {name: number for number, cluster in enumerate(clusters) for name in cluster.members}
-    profiles = leading_profiles(dataset, best_first, study.seed)
-    directions = leading_directions(dataset, best_first, study.seed)
+    # A selection draws the columns that it keeps, once it knows them.
+    drawn = [] if study.is_brief else best_first
+    profiles = leading_profiles(dataset, drawn, study.seed)
+    directions = leading_directions(dataset, drawn, study.seed)
     all_signs = [found.signs for found in scores.values() if found.signs is not None]
     # Plain lists, since a wide table has very many columns.
     signs = all_signs[0].tolist() if all_signs else [0] * len(best_first)

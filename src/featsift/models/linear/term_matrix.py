@@ -9,8 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from featsift.dataset import Dataset
-from featsift.dataset.resampling import Rows
-from featsift.dataset.values import TILE_CELLS, as_values
+from featsift.dataset.values import TILE_CELLS
 from featsift.dataset.vectors import normalised_rows
 from featsift.models.linear.standard import StandardDesign
 from featsift.runtime.parallel import spans
@@ -37,11 +36,6 @@ class TermMatrix:
             else:
                 dense[span] = design.dense[span]
         return cls(dense, design.block.sparse_part().astype(np.float32), design.column_of_term)
-
-    @classmethod
-    def of_values(cls, values: Any, like: Dataset) -> "TermMatrix":
-        """Of other rows with the same columns."""
-        return cls.create(replace(like, values=as_values(values), rows=Rows(values.shape[0])))
 
     def __len__(self) -> int:
         return len(self.column)
@@ -73,7 +67,12 @@ class TermMatrix:
         of_dense = coefs[:, : len(self.dense)] @ self.dense
         if self.sparse.shape[0] == 0:
             return of_dense
-        return of_dense + coefs[:, len(self.dense) :] @ self.sparse
+        return of_dense + (self._sparse_by_rows @ coefs[:, len(self.dense) :].T).T
+
+    @cached_property
+    def _sparse_by_rows(self) -> Any:
+        """SciPy would otherwise transpose for each product, which can take longer than the product."""
+        return self.sparse.T
 
     @cached_property
     def square_variances(self) -> np.ndarray:
@@ -97,7 +96,8 @@ class TermMatrix:
         if wanted.all():
             return self
         of_dense, of_sparse = np.split(wanted, [len(self.dense)])
-        return TermMatrix(self.dense[of_dense], self.sparse[np.flatnonzero(of_sparse)], self.column[wanted])
+        listed = self.sparse if of_sparse.all() else self.sparse[np.flatnonzero(of_sparse)]
+        return TermMatrix(self.dense[of_dense], listed, self.column[wanted])
 
 
 def standardised_rows(block: np.ndarray) -> np.ndarray:
@@ -135,9 +135,3 @@ def summing_matrix(owners: np.ndarray, count: int) -> Any:
     """Owners by members: its product with a matrix adds up each owner's rows."""
     ones = np.ones(len(owners), np.float32)
     return sparse.csc_array((ones, owners, np.arange(len(owners) + 1)), shape=(count, len(owners)))
-
-
-def indicators(classes: np.ndarray, n_classes: int) -> np.ndarray:
-    """Outputs by rows. Two classes need one output."""
-    first = 1 if n_classes == 2 else 0
-    return (classes == np.arange(first, n_classes)[:, None]).astype(np.float64)
