@@ -1,3 +1,5 @@
+import shutil
+
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
@@ -64,6 +66,24 @@ def test_a_rare_class_and_a_late_level_survive_sampling(make_table, as_folder):
     assert np.count_nonzero(sample.target.values == dataset.target.classes.index("rare")) == 6
     shares = np.bincount(sample.target.values, sample.weights) / sample.n_rows
     assert shares == pytest.approx(np.bincount(dataset.target.values) / 20_000)
+
+
+def test_the_held_rows_stand_for_all_without_the_files(make_table, as_folder):
+    frame = make_table(20_000).with_columns(
+        y=pl.when(pl.col("id") >= 19_994).then(pl.lit("rare")).otherwise("y"), who=pl.col("id") % 40
+    )
+    folder = as_folder(frame)
+    dataset = load(folder, "y", Runner(memory=10**6), groups="who")
+    shutil.rmtree(folder)
+    held = dataset.held_for_sampling()
+    assert held.n_rows < 4_000
+    sample = held.sample(500, np.random.default_rng(0))
+    assert np.count_nonzero(sample.target.values == dataset.target.classes.index("rare")) == 6
+    shares = np.bincount(sample.target.values, sample.weights) / sample.n_rows
+    assert shares == pytest.approx(np.bincount(dataset.target.values) / 20_000)
+    assert len(set(zip(sample.rows.groups, sample.feature(0) % 40, strict=True))) == 40
+    expected = dataset.binned().bins.encode(sample.values.matrix, Runner())
+    np.testing.assert_array_equal(sample.binned().codes, expected)
 
 
 def test_views_give_the_values_and_codes_of_the_rows_asked_for(make_table, as_folder):

@@ -211,6 +211,19 @@ class Dataset:
             return self
         return self.take(np.flatnonzero(self.rows.is_held))
 
+    def held_for_sampling(self) -> "Dataset":
+        """Itself; or a streamed table's held rows, weighted to stand for all, and still not in memory.
+
+        Nothing in it grows with the table, so tasks that draw their own samples can take it anywhere.
+        """
+        if self.rows.is_held is None or not isinstance(self.values, StreamedValues):
+            return self
+        self.binned()
+        rows = np.flatnonzero(self.rows.is_held)
+        held = self._with_rows(rows, self.values.held_only(rows))
+        held.weights = reweighted(held.weights, self.rows.class_factors(rows))
+        return held
+
     def held_codes(self) -> Binned:
         """Those of `held()`, without a copy of its values."""
         if self.rows.is_held is None:
@@ -221,6 +234,10 @@ class Dataset:
         related = self.rows.take(rows)
         if related.is_held is not None and not isinstance(values, StreamedValues):
             related = replace(related, is_held=None)
+        if isinstance(self._binned, StreamedBinned):
+            binned: Binned | None = self._binned.take_with_values(rows, values)
+        else:
+            binned = None if self._binned is None else self._binned.take(rows)
         part = replace(
             self,
             values=values,
@@ -229,7 +246,7 @@ class Dataset:
             rows=related,
             recurring_groups=None,
             input_rows=rows if self.input_rows is None else self.input_rows[rows],
-            _binned=None if self._binned is None else self._binned.take(rows),
+            _binned=binned,
         )
         # The columns are the same, and these cost a step of Python for each.
         part.feature_levels, part.column_of_feature = self.feature_levels, self.column_of_feature

@@ -19,8 +19,8 @@ from featsift.tables.streaming.frames import DaskSource, lazy_source
 def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any) -> Dataset:
     """`prepare`, with `X` also a path, a LazyFrame or a Dask DataFrame, none of which need fit in memory.
 
-    `for_trees` encodes a long table at once, so that all its subsets share one copy of the codes. Without
-    it, a table that is in memory is used whole, however long.
+    `for_trees` encodes a long table's held rows at once, so that all its subsets share their codes.
+    Without it, a table that is in memory is used whole, however long.
     """
     wanted = [y] if isinstance(y, str) else []
     table, notices, labels = as_source(X.take() if isinstance(X, HandedOver) else X, runner, wanted)
@@ -29,8 +29,8 @@ def load(X: Any, y: Any, runner: Runner, *, for_trees: bool = True, **roles: Any
     dataset.column_labels = dataset.column_labels | labels
     if isinstance(dataset.values, StreamedValues) and for_trees:
         message = (
-            f"Whatever needs exact values for only some of the {dataset.n_rows:,} rows drew on one sample of "
-            f"{len(dataset.values.held.rows):,}, taken from the whole table."
+            f"The trees, and whatever else needs only some of the {dataset.n_rows:,} rows, drew on one "
+            f"sample of {len(dataset.values.held.rows):,}, taken from the whole table."
         )
         dataset.notices.append(Notice("rows_sampled", message))
         dataset.binned(runner)

@@ -1,66 +1,74 @@
-"""The one-byte codes of a streamed table, for all of its rows. Subsets are views until they are small."""
+"""The one-byte codes of a streamed table. Only its held rows are encoded until others are asked for."""
 
 from functools import cached_property
 
 import numpy as np
 
 from featsift.dataset.binning.bins import SAMPLE_ROWS, Binned, Bins, learn_bins
+from featsift.dataset.binning.codes import Codes
+from featsift.dataset.values import TILE_CELLS, StreamedValues, Values
 from featsift.dataset.values.stored_rows import StoredRows
-from featsift.dataset.values.streamed import StreamedValues
-from featsift.runtime.parallel import Runner
-from featsift.tables.source import HELD_CELLS, held_rows
+from featsift.runtime.parallel import Runner, spans
+from featsift.tables.source import HELD_CELLS
 
 
 class StreamedBinned(Binned):
-    """`take` a sample before touching `codes`, which loads them all."""
+    """`take` held rows before touching `codes`. Any others cost a pass over the source."""
 
-    def __init__(
-        self, bins: Bins, n_rows: int, stored: StoredRows, rows: np.ndarray | None, columns: np.ndarray
-    ):
+    def __init__(self, bins: Bins, values: StreamedValues, held_codes: StoredRows, columns: np.ndarray):
         # The base class is frozen, and its `codes` are here a cached property.
-        vars(self).update(bins=bins, n_rows=n_rows)
-        self._stored = stored
-        self._rows, self._columns = rows, columns  # of `stored`, those in view
+        vars(self).update(bins=bins, n_rows=values.shape[0])
+        self._values = values
+        self._held_codes = held_codes
+        self._columns = columns  # of `held_codes`, those in view
 
     @classmethod
     def encode(cls, values: StreamedValues) -> "StreamedBinned":
-        """One pass."""
-        runner = values.source.runner
-        sample = values.spaced_rows(min(SAMPLE_ROWS, max(20_000, HELD_CELLS // values.shape[1]))).matrix
+        """From the held values, without reading the source."""
+        runner = values.source.runner.local
+        n_held, n_features = len(values.held.rows), values.shape[1]
+        sample = values.spaced_rows(min(SAMPLE_ROWS, max(20_000, HELD_CELLS // n_features))).matrix
         bins = learn_bins(sample, values.feature_levels, runner)
         del sample
-        width = values.shape[1] + np.count_nonzero(bins.high_byte >= 0)
-        stored = StoredRows.create(values.shape[0], int(width), np.dtype(np.uint8), runner.budget // 2)
-        for _, codes in values.map_batches(_encode, None, bins, stage="Encoding"):
-            stored.append(codes)
-        return cls(bins, values.shape[0], stored, None, np.arange(width))
+        width = n_features + int(np.count_nonzero(bins.high_byte >= 0))
+        held_codes = StoredRows.create(n_held, width, np.dtype(np.uint8), runner.budget // 2)
+        tiles = spans(n_held, max(256, TILE_CELLS // n_features))
+        for codes in runner.map(_encode_held, tiles, values, bins, stage="Encoding"):
+            held_codes.append(codes)
+        return cls(bins, values, held_codes, np.arange(width))
 
     @cached_property
-    def codes(self) -> np.ndarray:
-        return self._gather(self._columns)
-
-    def feature_codes(self, feature: int) -> np.ndarray:
-        return self._gather(self._columns[[feature]])[0]
+    def codes(self) -> Codes:
+        rows = np.arange(self.n_rows)
+        return self.take_with_values(rows, self._values.load(rows)).codes
 
     def take(self, rows: np.ndarray) -> Binned:
-        stored_rows = rows if self._rows is None else self._rows[rows]
-        taken = StreamedBinned(self.bins, len(rows), self._stored, stored_rows, self._columns)
-        # A sample may pass the size that was asked for, to keep its rare classes.
-        is_small = len(rows) <= 1.25 * held_rows(len(self._columns))
-        return Binned(self.bins, taken.codes, len(rows)) if is_small else taken
+        places = self._values.among_held(rows)
+        if places is None:
+            return self.take_with_values(rows, self._values.take(rows))
+        return self._gather(places)
+
+    def take_with_values(self, rows: np.ndarray, values: Values) -> Binned:
+        """As `take`, for a caller that has the `values` of those rows already."""
+        if isinstance(values, StreamedValues):
+            return StreamedBinned(self.bins, values, self._held_codes, self._columns)
+        places = self._values.among_held(rows)
+        if places is None:
+            return Binned(self.bins, self.bins.encode(values.matrix, Runner()), len(rows))
+        return self._gather(places)
 
     def keep_features(self, features: np.ndarray) -> Binned:
         high = self.bins.high_byte[features]
         columns = self._columns[np.concatenate([features, high[high >= 0]])]
-        return StreamedBinned(
-            self.bins.keep_features(features), self.n_rows, self._stored, self._rows, columns
-        )
+        values = self._values.keep_features(features)
+        return StreamedBinned(self.bins.keep_features(features), values, self._held_codes, columns)
 
-    def _gather(self, columns: np.ndarray) -> np.ndarray:
-        return self._stored.gather(np.arange(self.n_rows) if self._rows is None else self._rows, columns).T
+    def _gather(self, places: np.ndarray) -> Binned:
+        return Binned(self.bins, self._held_codes.gather(places, self._columns).T, len(places))
 
 
-def _encode(block: np.ndarray, _: None, bins: Bins) -> np.ndarray:
+def _encode_held(places: slice, values: StreamedValues, bins: Bins) -> np.ndarray:
+    block = values.held.values.gather(np.arange(places.start, places.stop), values.features)
     codes = bins.encode(block, Runner())
     assert isinstance(codes, np.ndarray)
     by_row = np.empty(codes.shape[::-1], np.uint8)

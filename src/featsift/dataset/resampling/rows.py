@@ -118,6 +118,16 @@ class Rows:
                 return self._stratified_sample(members, most, rng)
         return self._stratified_sample(self._stratum_members, most, rng)
 
+    def class_factors(self, rows: np.ndarray) -> np.ndarray | None:
+        """Weights for those rows that restore each class's share; None if they have it already."""
+        if self.strata is None:
+            return None
+        sizes = np.bincount(self.strata)
+        n_taken = np.bincount(self.strata[rows], minlength=len(sizes))
+        if np.allclose(n_taken / len(rows), sizes / self.count, rtol=1e-3, atol=0):
+            return None
+        return (sizes / np.maximum(n_taken, 1))[self.strata[rows]]
+
     def _stratified_sample(
         self, members: list[np.ndarray], most: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None]:

@@ -41,6 +41,16 @@ class _Batch(NamedTuple):
     item: Any
 
 
+class _NoSource(Source):
+    """Stands in for the source of rows that are all held."""
+
+    def __init__(self) -> None:
+        self.set_sizes([])
+
+    def read(self, part: int, positions: list[int]) -> Table:
+        raise AssertionError("Held rows are never read again.")
+
+
 @dataclass(eq=False)
 class StreamedValues:
     """Rows that are held come at once. Any others, or a whole feature, cost a pass over the source."""
@@ -104,20 +114,24 @@ class StreamedValues:
         return self._summary
 
     def take(self, rows: np.ndarray) -> Values:
-        if len(rows) <= FEW_ROWS or self._among_held(rows) is not None or not is_ascending(rows):
+        if len(rows) <= FEW_ROWS or self.among_held(rows) is not None or not is_ascending(rows):
             return self.load(rows)
         return self._view(rows)
 
     def load(self, rows: np.ndarray | None = None) -> DenseValues:
         if rows is None:
             return DenseValues(self.matrix)
-        places = self._among_held(rows)
+        places = self.among_held(rows)
         if places is not None:
             return DenseValues(self.held.values.gather(places, self.features))
         if is_ascending(rows):
             return DenseValues(self._view(rows).matrix)
         distinct, places = np.unique(rows, return_inverse=True)
         return DenseValues(np.asfortranarray(self._view(distinct).matrix[places]))
+
+    def held_only(self, rows: np.ndarray) -> "StreamedValues":
+        """Those rows, all held, with no copy and no tie to the source: all that another machine needs."""
+        return replace(self._view(rows), source=_NoSource())
 
     def keep_features(self, features: np.ndarray) -> "StreamedValues":
         summary = None if self._summary is None else self._summary.keep_features(features)
@@ -201,7 +215,7 @@ class StreamedValues:
     def _view(self, rows: np.ndarray) -> "StreamedValues":
         return replace(self, rows=rows if self.rows is None else self.rows[rows], _summary=None)
 
-    def _among_held(self, rows: np.ndarray) -> np.ndarray | None:
+    def among_held(self, rows: np.ndarray) -> np.ndarray | None:
         """Where these rows are among the held ones, if all of them are."""
         held = self.held.rows
         if len(rows) > len(held):

@@ -101,11 +101,14 @@ def run_forest(
     A cluster's columns are drawn as one candidate. `feature_group_of_column` asks for MDA, with `n_repeats`
     shuffles for each tree; any `replacements` are used in turn in place of the shuffles.
     """
+    n_table_rows = dataset.n_rows
+    dataset.binned(runner)
+    dataset = dataset.held_for_sampling()
     columns = dataset.column_of_feature
     buckets = dataset.rows.buckets(int(np.clip(2**18 // len(dataset.columns), 25, 256)))
     target = _tree_target(dataset)
     job = _ForestJob(
-        table=_TreeRows(dataset.binned(runner), target, dataset.weights, dataset.rows, buckets),
+        table=_TreeRows(dataset.held_codes(), target, dataset.weights, dataset.rows, buckets),
         settings=settings,
         pools=make_pools(columns if cluster_of_column is None else cluster_of_column[columns]),
         gini_feature_groups=columns if corrected else None,
@@ -132,7 +135,8 @@ def run_forest(
         losses = out_of_bag_losses(votes, target, dataset.weights, buckets)
 
     total_impurity = settings.n_estimators * max(target.impurity(dataset.weights), np.finfo(float).tiny)
-    notices = [sampling_notice("Each tree", MAX_TREE_ROWS, dataset.n_rows)] if job.is_sampled else []
+    n_used = min(dataset.n_rows, MAX_TREE_ROWS)
+    notices = [sampling_notice("Each tree", n_used, n_table_rows)] if n_used < n_table_rows else []
     return ForestScores(
         np.array(plain_gini),
         corrected_gini / total_impurity,

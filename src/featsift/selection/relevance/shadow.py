@@ -77,7 +77,7 @@ def _round_source(table: Dataset, forced: np.ndarray, seed: int, runner: Runner)
     if table.n_rows <= round_rows(table):
         return RoundTable.create(table.loaded(), forced, generator(seed, "shadow table"), runner)
     table.binned(runner)
-    return table
+    return table.held_for_sampling()
 
 
 def _is_settled(estimate: FalseShares, fdr: float) -> bool:
