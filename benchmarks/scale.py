@@ -1,7 +1,7 @@
 """Time and peak memory on long, wide and sparse tables, and on a cluster.
 
 Each case runs in a process of its own. `--full` adds the 8 GB table, which takes some minutes and 11 GB of
-disk. Other words pick cases by name: memory, long, sparse, wide, growth, cluster.
+disk. Other words pick cases by name: memory, long, sparse, wide, growth, cluster, cluster_growth.
 """
 
 import json
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -128,10 +129,11 @@ def growth(_):
         print_check(f"select, from {small} to {large}", figure, "12x", ratios.max() <= 12)
 
 
-def cluster(scratch):
+@contextmanager
+def two_workers():
+    """A client of one-thread workers on loopback, which have loaded their kernels as standing ones have."""
     from distributed import Client, LocalCluster
 
-    call(write_folder, scratch / "shared", 3_000_000)
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
@@ -143,14 +145,19 @@ def cluster(scratch):
         ) as workers,
         Client(workers) as client,
     ):
+        fs.select(*planted(500, 10), client=client)
+        yield client
+
+
+def cluster(scratch):
+    call(write_folder, scratch / "shared", 3_000_000)
+    with two_workers() as client:
 
         def spent():
             return sum(client.run(time.process_time).values()) + time.process_time()
 
-        # A standing cluster has imported featsift and loaded its kernels.
-        fs.select(*planted(500, 10), client=client)
         before = spent()
-        *there, remote = command("select", scratch / "shared", "--scheduler", workers.scheduler_address)
+        *there, remote = command("select", scratch / "shared", "--scheduler", client.scheduler.address)
         there[1] += spent() - before
     *here, local = command("select", scratch / "shared", "--jobs", 2)
     figure = f"{there[0]:.1f} s against {here[0]:.1f} s, {there[1]:.1f} CPU s against {here[1]:.1f}"
@@ -159,8 +166,38 @@ def cluster(scratch):
     print_check("select on two one-thread workers, against two threads", f"{figure}, {same}", "1.3x", met)
 
 
+def select_as_client(folder, address):
+    """The result, and the bytes of all messages that reached this process."""
+    from distributed.comm import tcp
+
+    sizes, from_frames = [], tcp.from_frames
+
+    def counted(frames, *arguments, **options):
+        sizes.extend(memoryview(frame).nbytes for frame in frames)
+        return from_frames(frames, *arguments, **options)
+
+    tcp.from_frames = counted
+    return fs.select(folder, "y", client=address).to_json(), sum(sizes)
+
+
+def cluster_growth(scratch):
+    costs = []
+    with two_workers() as client:
+        for n_rows in 2_000_000, 20_000_000:
+            folder = scratch / str(n_rows)
+            call(write_folder, folder, n_rows, 8)
+            *cost, (remote, received) = call(select_as_client, folder, client.scheduler.address)
+            *_, (local, _) = call(select_as_client, folder, None)
+            costs.append((received, cost[2]))
+            figure = f"{figures(*cost)} on the client, which received {received / 1e6:.0f} MB"
+            print_check(f"select on two workers, {n_rows:,} x 8", figure, "the local result", remote == local)
+    for name, before, after in zip(("bytes that reach the client", "client's memory"), *costs, strict=True):
+        work = f"{name}, from 2 to 20 million rows"
+        print_check(work, f"{after / before:.2f}x", "1.5x", after < 1.5 * before)
+
+
 def main():
-    cases = [memory, long, sparse, wide, growth, cluster]
+    cases = [memory, long, sparse, wide, growth, cluster, cluster_growth]
     named = [case for case in cases if case.__name__ in sys.argv]
     call(select_array, 300, 10)  # compiles
     for case in named or ([memory, long] if QUICK else cases):
