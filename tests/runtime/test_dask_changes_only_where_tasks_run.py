@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import featsift as fs
 from featsift.cli.commands import app
 from featsift.dataset.values import streamed as long_values
-from featsift.runtime.dask import connecting, sharing, worker
+from featsift.runtime.dask import connecting
 from featsift.runtime.parallel import Runner
 
 pytestmark = pytest.mark.usefixtures("miniature")
@@ -112,14 +112,13 @@ def test_the_command_line_takes_an_address(client, make_table, as_folder):
 
 
 def test_shared_arrays_are_sent_once_and_freed_afterwards(client, monkeypatch):
-    sent, messages = [], sharing._messages
+    sent, scatter = [], client.scatter
 
-    def counted_messages(pieces):
-        for parcels, content in messages(pieces):
-            sent.append(len(content))
-            yield parcels, content
+    def counted_scatter(contents, **options):
+        sent.extend(map(len, contents))
+        return scatter(contents, **options)
 
-    monkeypatch.setattr(sharing, "_messages", counted_messages)
+    monkeypatch.setattr(client, "scatter", counted_scatter)
     runner, large = Runner.create(client=client), np.random.default_rng(0).random((50, 50_000)).T
 
     def look(row, values, offset):
@@ -135,7 +134,10 @@ def test_shared_arrays_are_sent_once_and_freed_afterwards(client, monkeypatch):
     assert next(runner.map(look, [0], large, 0))[0] == 0
     del runner
     gc.collect()
-    assert set(client.run(lambda: len(worker._SESSIONS)).values()) == {0}
+    deadline = time.monotonic() + 10
+    while max(client.nbytes(summary=False).values(), default=0) >= large.nbytes:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def test_a_workers_error_arrives_as_it_was_raised(client):

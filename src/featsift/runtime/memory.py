@@ -103,6 +103,13 @@ class ScratchBytes:
             raise _no_scratch(error.strerror or error) from error
         weakref.finalize(self, self._file.close)
 
+    @classmethod
+    def holding(cls, content: np.ndarray) -> "ScratchBytes":
+        """In memory and full, without a copy of the bytes."""
+        store = cls(0, on_disk=False)
+        store._bytes, store.size = content, len(content)
+        return store
+
     def append(self, content: Any) -> slice:
         """From bytes or a C-ordered array. Returns where it went."""
         added = np.frombuffer(content, np.uint8)

@@ -1,22 +1,28 @@
 """The client's side: an ordered map whose shared arguments reach each worker once.
 
-Dask schedules the tasks, and repeats those of a worker that dies.
+Dask schedules the tasks, and repeats those of a worker that dies. It cannot repeat scattered data, so what
+is lost that way is scattered again.
 """
 
 import os
 import pickle
 import threading
+import time
 import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
 from featsift.runtime.dask import worker
-from featsift.runtime.dask.connecting import connect, explained_failures, wait_for_workers
+from featsift.runtime.dask.connecting import check_versions, connect, explained_failures, wait_for_workers
 from featsift.runtime.dask.packing import Packer, Reducers
 from featsift.runtime.dask.sharing import SharedPieces
+
+# How often a task is sent before its failure is put down to more than a worker that died.
+MOST_ATTEMPTS = 8
 
 
 class DaskRun:
@@ -24,11 +30,10 @@ class DaskRun:
 
     def __init__(self, client: Any, reducers: Reducers) -> None:
         self.client, is_ours = connect(client)
-        self._session = os.urandom(16).hex()
         self._reducers = reducers
         self._threads_by_worker: dict[str, int] = {}
-        self._pieces = SharedPieces(self.client, self._session)
-        self.close = weakref.finalize(self, _close, self.client, self._session, is_ours)
+        self._pieces = SharedPieces(self.client)
+        self.close = weakref.finalize(self, _close, self.client, self._pieces, is_ours)
         with explained_failures(self.client):
             self._find_workers()
 
@@ -37,6 +42,9 @@ class DaskRun:
 
     def map(self, task: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]) -> Iterator[Any]:
         """Yield `task(item, *shared)` for each item in order, with three tasks under way for each thread."""
+        # A worker that has joined since the last map counts from now on, once its version is checked.
+        with explained_failures(self.client):
+            self._find_workers()
         packer = Packer(self._reducers)
         shared_name = packer.share((task, shared))
         label = getattr(task, "__name__", "task").strip("_")
@@ -44,8 +52,7 @@ class DaskRun:
         pending: deque[tuple[Any, bytes]] = deque()
 
         def submit(packed_item: bytes) -> Any:
-            self._pieces.supply(packer)
-            arguments = self._session, shared_name, tuple(packer.pieces), packed_item
+            arguments = shared_name, self._futures_of(packer), packed_item
             key = f"featsift_{label}-{os.urandom(16).hex()}"
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
@@ -53,14 +60,18 @@ class DaskRun:
 
         def next_result() -> Any:
             future, packed_item = pending.popleft()
-            answer = self._result_of(future)
-            while isinstance(answer, worker.MissingPieces):
-                self._find_workers()
-                self._pieces.ask_what_is_held(answer.worker)
-                answer = self._result_of(submit(packed_item))
-            return pickle.loads(answer)
+            for _ in range(MOST_ATTEMPTS):
+                with suppress(CancelledError):
+                    return pickle.loads(self._result_of(future))
+                # Dask cancels every task that needs a lost piece, so they all start again together.
+                self._recover()
+                future = submit(packed_item)
+                for position in range(len(pending)):
+                    other, other_item = pending[position]
+                    if other.cancelled():
+                        pending[position] = submit(other_item), other_item
+            return pickle.loads(self._result_of(future))
 
-        self._pieces.packers.append(packer)
         try:
             with explained_failures(self.client):
                 for item in items:
@@ -71,9 +82,16 @@ class DaskRun:
                 while pending:
                     yield next_result()
         finally:
-            self._pieces.packers.remove(packer)
             # Dask cancels a task once its future is dropped.
             pending.clear()
+
+    def _futures_of(self, packer: Packer) -> dict[str, Any]:
+        for _ in range(MOST_ATTEMPTS):
+            # Scattering fails if it picks a worker whose death the scheduler has not yet noticed.
+            with suppress(OSError):
+                return self._pieces.futures(packer.pieces)
+            self._recover()
+        return self._pieces.futures(packer.pieces)
 
     def _result_of(self, future: Any) -> Any:
         """Wait for it, checking now and then that there are still workers."""
@@ -84,22 +102,33 @@ class DaskRun:
                 return future.result()
             self._find_workers()
 
+    def _recover(self) -> None:
+        """After a worker's death, wait for others, and have the pieces scattered afresh."""
+        if self.client.status != "running":
+            raise CancelledError
+        # The scheduler needs a moment to notice a death.
+        time.sleep(0.2)
+        self._find_workers()
+        self._pieces.clear()
+
     def _find_workers(self) -> None:
-        self._threads_by_worker = wait_for_workers(self.client)
-        self._pieces.set_workers(self._threads_by_worker)
+        found = wait_for_workers(self.client)
+        new = [address for address in found if address not in self._threads_by_worker]
+        if new:
+            check_versions(self.client, new)
+        self._threads_by_worker = found
 
 
-def _close(client: Any, session: str, is_ours: bool) -> None:
-    """Whatever fails here, the workers forget the run by themselves in time."""
+def _close(client: Any, pieces: SharedPieces, is_ours: bool) -> None:
+    """Whatever fails here, the scheduler frees the pieces when the client goes."""
     patience_seconds = 2
+    pieces.clear()
+    if not is_ours:
+        return
 
     def close() -> None:
         with suppress(Exception):
-            if client.status == "running":
-                client.run(worker.forget, session, on_error="ignore")
-        with suppress(Exception):
-            if is_ours:
-                client.close(timeout=patience_seconds)
+            client.close(timeout=patience_seconds)
 
     # The garbage collector may call this from any thread, even from the one that serves the client.
     closing = threading.Thread(target=close, name="featsift closing", daemon=True)

@@ -25,12 +25,11 @@ class Piece:
     # While this lives, workers keep the piece.
     owner: "weakref.ref[Any] | None"
 
-    @property
-    def size(self) -> int:
-        return self.content.size
-
-    def read(self, span: slice) -> np.ndarray:
-        return self.content.view(span) if isinstance(self.content, ScratchBytes) else self.content[span]
+    def read(self) -> np.ndarray:
+        """An array is copied, as it may change later, and a worker in this process would see that."""
+        if isinstance(self.content, ScratchBytes):
+            return self.content.view(slice(0, self.content.size))
+        return self.content.copy()
 
 
 @dataclass(eq=False)
