@@ -68,7 +68,9 @@ def test_a_full_disk_is_a_clear_error(miniature, make_table, as_folder, monkeypa
         def close(self):
             pass
 
-    folder = as_folder(make_table(100_000))
+    # Only held rows are kept, so there must be more of them than the budget has room for.
+    monkeypatch.setattr("featsift.tables.source.MOST_HELD_ROWS", 10_000)
+    folder = as_folder(make_table(20_000))
     if when == "before":
         usage = shutil.disk_usage(folder)._replace(free=1_000)
         monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
