@@ -71,11 +71,11 @@ def test_related_rows_do_not_make_noise_important(importance, simulate, option):
     alarms = []
     for seed in range(6):
         X, y, related = simulate(seed)
-        alarms.append(
-            [(importance(X, y, n_estimators=100, **told).low > 0).mean() for told in ({}, {option: related})]
-        )
-    untold, told = np.mean(alarms, axis=0)
-    assert untold > 0.8
+        ways = {"groups": False, "time": False}, {}, {option: related}
+        alarms.append([(importance(X, y, n_estimators=100, **way).low > 0).mean() for way in ways])
+    declined, detected, told = np.mean(alarms, axis=0)
+    assert declined > 0.8
+    assert detected < 0.15
     assert told < 0.06
 
 
