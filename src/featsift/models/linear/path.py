@@ -124,7 +124,7 @@ def follow_path(
     search = alphas if isinstance(alphas, Grid) and alphas.stops_early else None
 
     def follow(solver: PathSolver) -> Path:
-        top = _top_alpha(solver.folds[0], response.unit, settings.l1_ratio)
+        top = top_alpha(solver.folds[0], response.unit, settings.l1_ratio)
         wanted = alphas.alphas(top) if isinstance(alphas, Grid) else alphas
         falling = with_warm_starts(wanted, top)
         n_solved = _solve_in_turn(solver, falling, response.unit, search, settings, runner)
@@ -145,7 +145,7 @@ def follow_path(
         return follow(solver)
 
 
-def _top_alpha(whole: FoldPath, target_unit: float, l1_ratio: float) -> float:
+def top_alpha(whole: FoldPath, target_unit: float, l1_ratio: float) -> float:
     """The least penalty that leaves every column out."""
     steepest = float(np.max(np.abs(whole.null_neg_gradient) / whole.penalty_weights[1:], initial=0)) or 1.0
     # A hair above, so that rounding lets no column in.

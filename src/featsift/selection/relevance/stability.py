@@ -7,18 +7,18 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.dataset.resampling import Rows
 from featsift.importance.lasso.term_grouping import TermGrouping
-from featsift.models.linear.design import Design
 from featsift.models.linear.grid import Grid
-from featsift.models.linear.path import follow_path
+from featsift.models.linear.halves import Halves
 from featsift.models.linear.tuning import QUICK, response_of
 from featsift.results import Notice
-from featsift.runtime.parallel import Runner
+from featsift.runtime.parallel import Runner, spans
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.common import benjamini_hochberg, monotone_q_values, unforced_feature_groups
 from featsift.selection.relevance.evidence import Evidence, Question
-from featsift.selection.relevance.lasso import CrossValidatedLasso, lasso_table, unnamed_feature_groups
+from featsift.selection.relevance.lasso import CrossValidatedLasso, lasso_table
 
 N_PAIRS = 50
+PAIRS_PER_TASK = 5
 CUTOFF = 0.75
 # The picks in a fit are set so that at most this many false ones are expected, if that leaves enough.
 FALSE_PICKS = 0.8
@@ -35,7 +35,11 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     n_certain = int((benjamini_hochberg(lasso.z[free]) < 0.01).sum())
     n_picks = max(1, int(sqrt(FALSE_PICKS * n_free * (2 * CUTOFF - 1))), n_certain)
     grid = _short_grid(lasso, free, n_picks)
-    picks = runner.map(_pair, range(N_PAIRS), table, question, n_picks, grid, seed, stage="Stability")
+    halves = Halves.create(lasso.path.design, response_of(table), QUICK, runner)
+    # Blocks of time are dealt out like groups, so that neither half is only the past.
+    rows = Rows(table.n_rows, table.rows.strata, table.rows.sets)
+    shared = (halves, rows, lasso.grouping, free, n_picks, grid, seed)
+    picks = runner.map(_count_picks, spans(N_PAIRS, PAIRS_PER_TASK), *shared, stage="Stability")
     frequencies = sum(picks, np.zeros(len(free))) / (2 * N_PAIRS)
 
     bound = _false_picks_bound(n_picks, n_free, np.array(CUTOFF))
@@ -77,20 +81,26 @@ def _short_grid(lasso: CrossValidatedLasso, free: np.ndarray, n_picks: int) -> G
     return Grid(int(np.clip(-10 * np.log10(lowest_share), 6, 25)), lowest_share)
 
 
-def _pair(number: int, table: Dataset, question: Question, n_picks: int, grid: Grid, seed: int) -> np.ndarray:
-    """How often each feature group is picked in two complementary halves."""
-    free = unforced_feature_groups(question)
-    # Blocks of time are dealt out like groups, so that neither half is only the past.
-    rows = Rows(table.n_rows, table.rows.strata, table.rows.sets)
+def _count_picks(
+    pairs: slice,
+    halves: Halves,
+    rows: Rows,
+    grouping: TermGrouping,
+    free: np.ndarray,
+    n_picks: int,
+    grid: Grid,
+    seed: int,
+) -> np.ndarray:
+    """How often each feature group is picked in some pairs of complementary halves."""
+    half_rows = []
+    for number in range(pairs.start, pairs.stop):
+        half_rows += [train for train, _ in rows.folds(2, generator(seed, "stability", number))]
     times_picked = np.zeros(len(free))
-    for half_rows, _ in rows.folds(2, generator(seed, "stability", number)):
-        half = table.take(half_rows)
-        design = Design.create(half.values, half.feature_levels)
-        path = follow_path(design, response_of(half), [], grid, QUICK, Runner())
-        coefs = path.model(np.arange(len(path.alphas))).coefs[..., 1:]
-        grouping = TermGrouping.create(half, design.terms, unnamed_feature_groups(question))
-        sizes_by_step = np.where(free, grouping.total(np.abs(coefs).sum(axis=1)), 0)
-        sizes = sizes_by_step[_first_step_with(n_picks, sizes_by_step)]
+    for solver in halves.solvers(half_rows):
+        for term_sizes in halves.term_sizes(solver, grid):
+            sizes = free * np.bincount(grouping.feature_group_of_term, term_sizes, len(free))
+            if np.count_nonzero(sizes) >= n_picks:
+                break
         largest = np.argsort(-sizes, kind="stable")[:n_picks]
         times_picked[largest[sizes[largest] > 0]] += 1
     return times_picked
