@@ -237,6 +237,11 @@ def _features(series: pl.Series, column: Column) -> list[pl.Series]:
     if column.meaning and column.meaning.numbers:
         words, numbers = _words_and_numbers(series, column.meaning)
         return [_level_codes(words, column), numbers]
+    if series.dtype == pl.String and column.kind == "categorical":
+        # Levels are tidy already, so cells that all match one need no tidying, which costs far more.
+        codes = series.cast(pl.Enum(column.levels), strict=False)
+        if codes.null_count() == series.null_count():
+            return [codes.to_physical()]
     if series.dtype == pl.String and (column.meaning or column.kind != "categorical"):
         series = (column.meaning or infer_meaning(series)).convert(series)
     if series.null_count() == len(series) or (series.dtype.is_float() and not series.is_not_nan().any()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from featsift.dataset import Dataset
 from featsift.dataset.binning.bins import Bins
-from featsift.dataset.binning.codes import MISSING, Codes
+from featsift.dataset.binning.codes import MISSING, Codes, SparseCodes
 from featsift.dataset.resampling.bags import BagPlan, draw_bag
 from featsift.dataset.targets.base import TargetScale
 from featsift.models.trees.format import FEATURE, LEAF, LEFT, RULE, SUBSET, THRESHOLD, Trees
@@ -19,6 +19,10 @@ from featsift.models.trees.routing.walk import sum_leaves
 from featsift.models.trees.settings import ForestSettings, make_pools, make_training
 from featsift.runtime.parallel import Runner, spans
 from featsift.runtime.randomness import generator, kernel_states
+
+# Sparse codes are laid out densely for this many cells at a time, if that covers enough rows to pay.
+BLOCK_CELLS = 1 << 24
+LEAST_BLOCK_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,13 @@ class Forest:
     def predict_codes(self, codes: Codes, n_rows: int, runner: Runner) -> np.ndarray:
         """As `predict`, from the result of `encode`."""
         rows_per_task = min(16_384, max(512, ceil(n_rows / runner.n_threads)))
-        parts = runner.local.map(_sum_span, spans(n_rows, rows_per_task), self.trees, codes)
+        rows_per_block = BLOCK_CELLS // len(self.bins.n_levels)
+        if isinstance(codes, SparseCodes) and rows_per_block >= LEAST_BLOCK_ROWS:
+            blocks = spans(n_rows, min(rows_per_task, rows_per_block))
+            by_row = _by_row(codes, n_rows)
+            parts = runner.local.map(_sum_sparse_span, blocks, self.trees, by_row, codes.zero_codes)
+        else:
+            parts = runner.local.map(_sum_span, spans(n_rows, rows_per_task), self.trees, codes)
         return self._as_predictions(np.concatenate(list(parts)) / len(self.trees.roots))
 
     def predict_out_of_bag(self, codes: Codes, runner: Runner) -> np.ndarray:
@@ -175,6 +185,23 @@ def _sum_span(span: slice, trees: Trees, codes: Codes) -> np.ndarray:
     totals = np.zeros((span.stop - span.start, trees.values.shape[1]))
     sum_leaves(trees, codes, np.arange(span.start, span.stop, dtype=np.uint32), totals)
     return totals
+
+
+def _by_row(codes: SparseCodes, n_rows: int) -> Any:
+    """The listed codes as a CSR matrix."""
+    from scipy.sparse import csc_array
+
+    return csc_array((codes.codes, codes.rows, codes.starts), shape=(n_rows, len(codes.zero_codes))).tocsr()
+
+
+def _sum_sparse_span(span: slice, trees: Trees, by_row: Any, zero_codes: np.ndarray) -> np.ndarray:
+    """Filling in the zeros once costs less than a search for the row at every node."""
+    listed = by_row[span].tocoo()
+    n_rows = listed.shape[0]
+    codes = np.empty((len(zero_codes), n_rows), np.uint8)
+    codes[:] = zero_codes[:, None]
+    codes[listed.col, listed.row] = listed.data
+    return _sum_span(slice(0, n_rows), trees, codes)
 
 
 def _sum_out_of_bag(span: slice, forest: Forest, codes: Codes) -> np.ndarray:

@@ -74,13 +74,19 @@ class Categories:
     mixed_dates: bool = field(default=False, compare=False)
 
     def parse(self, text: pl.Series) -> pl.Series:
-        repeats_often = len(text) > 5000 and text.head(1000).n_unique() < 900
+        repeats_often = len(text) > 1000 and text.head(1000).n_unique() < 900
         if not repeats_often:
             return self._clean(text)
         # Most columns need no change, which their few distinct values show at little cost.
         distinct = text.unique()
+        if len(distinct) <= 500 and all(map(self._is_clean, distinct.drop_nulls().to_list())):
+            return text
         cleaned = self._clean(distinct)
         return text if cleaned.equals(distinct) else text.replace(distinct, cleaned)
+
+    def _is_clean(self, cell: str) -> bool:
+        """For a few cells, this is quicker than starting the queries of `_clean`."""
+        return tidy_cell(cell) == cell and (cell not in MISSING or cell in self.real_markers)
 
     def _clean(self, text: pl.Series) -> pl.Series:
         text = tidy(text)
