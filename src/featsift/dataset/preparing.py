@@ -21,6 +21,7 @@ from featsift.dataset.roles import (
     target_weights,
 )
 from featsift.dataset.targets import Target, create_target, target_cells, target_roles, usable_cells
+from featsift.dataset.targets.events import ends_follow_up
 from featsift.dataset.values import DenseValues, StreamedValues, Values, as_values
 from featsift.errors import InputError
 from featsift.results.records import Exclusion, Notice
@@ -160,8 +161,17 @@ def _describe_rows(roles: dict[str, Role], task: str | None, look_for_codes: boo
     cells = {role: found.cells for role, found in roles.items()}
     cells["target"] = target_cells(cells["target"], task)
     codes = find_codes_in_series(cells["target"]) if look_for_codes else Codes()
+    if "event" in cells and codes.certain and min(codes.certain) > 0:
+        is_coded = without_codes(cells["target"], codes.certain).is_null() & cells["target"].is_not_null()
+        if ends_follow_up(is_coded.to_numpy(), cells["event"].alias(roles["event"].name)):
+            codes = Codes()
     cells["target"] = without_codes(cells["target"], codes.certain)
     part_roles = [role for role in cells if role not in ("target", "weight", "group", "time")]
+    for role in part_roles:
+        if roles[role].is_column and roles["target"].is_column and roles[role].name == target_name:
+            raise InputError(
+                f"The column {target_name!r} is both the target and the {role}; name two columns."
+            )
     parts = {role: cells.pop(role).alias(roles[role].name) for role in part_roles}
     cells["target"] = usable_cells(cells["target"], parts, target_name, task)
     weights = checked_weights(cells.pop("weight")) if "weight" in cells else None

@@ -1,5 +1,6 @@
 """The column that says whether a time ended in the event or was censored."""
 
+import numpy as np
 import polars as pl
 
 from featsift.dataset.targets.cells import read_cells
@@ -18,6 +19,20 @@ def read_events(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Boolean:
         cells = cells.cast(pl.Int8)
     return as_labels(cells).str.to_lowercase()
+
+
+def ends_follow_up(is_at_time: np.ndarray, cells: pl.Series) -> bool:
+    """Whether the rows at some time are all censored, and are most of those that are.
+
+    Such a time, though it be 999, is the end of the study or stands for "never". It is not a gap.
+    """
+    labels = read_events(cells)
+    if labels.drop_nulls().n_unique() != 2:
+        return False
+    event = event_label(labels.drop_nulls(), repr(cells.name) if cells.name else "the event column")
+    is_event = (labels == event).fill_null(False).to_numpy()
+    is_censored = (labels != event).fill_null(False).to_numpy()
+    return bool(not is_event[is_at_time].any() and is_at_time[is_censored].mean() > 0.5)
 
 
 def event_label(labels: pl.Series, column: str) -> str:
