@@ -61,11 +61,13 @@ def proof_terms(proof: Proof) -> str:
     """What the proof's scores are."""
     shown = score_format([proof.kept, proof.all, proof.guess])
     difference = number_format([proof.low, proof.high], digits=2)
-    return (
+    terms = (
         f"The score is {metric_name(proof.metric)} on {counted(proof.n_rows, 'unseen row')} "
-        f"({proof.method}). Higher is better, and guessing scores {shown(proof.guess)}. "
-        f"Kept minus all lies between {difference(proof.low)} and {difference(proof.high)}."
+        f"({proof.method}). Higher is better, and guessing scores {shown(proof.guess)}."
     )
+    if proof.low == proof.high:
+        return terms
+    return f"{terms} Kept minus all lies between {difference(proof.low)} and {difference(proof.high)}."
 
 
 def outcome(result: Analysis) -> str:

@@ -293,7 +293,7 @@ def _check_room(forced: np.ndarray, max_columns: int | None, n_columns: int | No
     """The forced columns must fit the size that is asked for, and the table must fill it."""
     limit = n_columns or max_columns
     if limit is not None and forced.sum() > limit:
-        raise InputError(f"{forced.sum()} columns must be kept but only {limit} are allowed; allow more.")
+        raise InputError(f"{forced.sum()} columns must be kept but the limit is {limit}; allow more.")
     if n_columns is not None and n_columns > len(forced):
         raise InputError(
             f"{n_columns:,} columns are asked for, but only {len(forced):,} can be scored; ask for fewer."

@@ -64,7 +64,7 @@ def _notices(
         if proven.proof.conclusion != NO_BETTER_THAN_GUESSING:
             notices = [notice for notice in notices if notice.code != "no_better_than_guessing"]
     if choice.is_capped:
-        message = f"More than {plan.size_limit:,} columns are needed to predict as well as all of them."
+        message = f"More columns than {plan.size_limit:,} are needed to predict as well as all of them."
         notices.append(Notice("capped", message))
     left_out = list(compress(dataset.names, plan.suspect & ~choice.kept))
     if left_out:
@@ -98,6 +98,8 @@ def summary_of(dataset: Dataset, plan: Plan, choice: Choice, proven: Proven | No
             f"to tell from chance in {dataset.n_rows:,} rows."
         )
     sentences = [f"Of {total}, {n_kept:,} {'is' if n_kept == 1 else 'are'} kept."]
+    if len(dataset.columns) == n_kept == 1:
+        sentences = ["The one column is kept."]
     is_unstable = np.isin(dataset.names, [each.column for each in choice.effects if each.course != "stable"])
     n_unstable = np.count_nonzero(choice.relevant & ~choice.kept & is_unstable)
     if n_unstable > 0:
