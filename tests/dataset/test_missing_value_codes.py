@@ -123,7 +123,7 @@ def test_what_read_table_decided_reaches_the_result(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("values", "n_rows"), [([3, 7, 12, 99], 80), ([50, 100, 250, 999], 80), ([1, 2, 3, 99], 60)]
+    ("values", "n_rows"), [([3, 7, 12, 99], 80), ([100, 200, 300, 999], 80), ([1, 2, 3, 99], 60)]
 )
 def test_nines_among_arbitrary_labels_are_one_more_label(values, n_rows):
     X = np.random.default_rng(0).normal(size=(80, 2))

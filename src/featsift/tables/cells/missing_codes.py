@@ -47,7 +47,7 @@ class _Measurements(NamedTuple):
     low: float
     high: float
     n_distinct: int
-    are_labels: bool  # a few values in no pattern, as class codes and price tiers are
+    least_high_gap: float  # past which a high code is certain
 
 
 def may_hold_codes(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
@@ -100,8 +100,8 @@ def _judge_end(inward: np.ndarray, counts: np.ndarray, n_candidates: int) -> Cod
             continue
         codes = tuple(inward[:n_codes].tolist())
         n_rows = int(counts[:n_codes].sum())
-        are_labels = _look_like_labels(others, counts[n_codes:])
-        rest = _Measurements(float(others.min()), float(others.max()), len(others), are_labels)
+        least_high_gap = _least_high_gap(others, counts[n_codes:])
+        rest = _Measurements(float(others.min()), float(others.max()), len(others), least_high_gap)
         if _is_certain(codes, n_rows, rest):
             return Codes(certain=codes, n_rows=n_rows)
         if _is_suspicious(codes, n_rows, rest):
@@ -114,12 +114,16 @@ def _look_like_prices(distinct: np.ndarray) -> bool:
     return bool(np.mean((distinct % 10 == 9) | np.isclose(distinct % 1, 0.99)) > 0.5)
 
 
-def _look_like_labels(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """Beside 3, 7 and 12, a 99 is one more label. The answers of a scale come in equal steps."""
+def _least_high_gap(distinct: np.ndarray, counts: np.ndarray) -> float:
+    """A few values, such as price tiers, say little about where the next would lie.
+
+    Beside 3, 7 and 12, which unlike the answers of a scale come in unequal steps, a 99 is one more label.
+    """
     if len(distinct) > 10 or np.median(counts) < 5:
-        return False
+        return 1.5
     steps = np.abs(np.diff(distinct))
-    return bool(np.isclose(steps, steps.min()).mean() <= 0.5)
+    is_scale = np.isclose(steps, steps.min()).mean() > 0.5
+    return 5 if is_scale else 50
 
 
 def _relative_gap(code: float, rest: _Measurements) -> float:
@@ -131,11 +135,9 @@ def _relative_gap(code: float, rest: _Measurements) -> float:
 def _is_certain(codes: tuple[float, ...], n_rows: int, rest: _Measurements) -> bool:
     outer, inner = codes[0], codes[-1]
     gap = _relative_gap(inner, rest)
-    if outer > 0 and rest.are_labels:
-        return inner >= 2 * rest.high and gap > 50
     if outer > 0:
         # An amount that was capped at 99999 lies just past a long tail, so the gap must be wide.
-        return inner >= 2 * rest.high and gap > (1.5 if n_rows > 1 else 10)
+        return inner >= 2 * rest.high and gap > rest.least_high_gap and (n_rows > 1 or gap > 10)
     is_only_negative = rest.low >= 0
     if outer == -9:
         return is_only_negative and n_rows >= 5 and gap > 0.25
