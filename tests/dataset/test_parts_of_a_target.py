@@ -24,3 +24,9 @@ def test_a_time_of_nines_among_events_is_a_gap():
 def test_one_column_cannot_be_two_parts(kind):
     with pytest.raises(fs.InputError, match="both the target and the"):
         prepare(X, kind("days", "days"))
+
+
+def test_a_test_table_whose_one_means_censored_is_refused():
+    training = {**X, "died": events.astype(int)}
+    with pytest.raises(fs.InputError, match="must be 1 where the event happened"):
+        fs.select(training, fs.Survival("days", "died"), test={**X, "died": events + 1})

@@ -120,7 +120,9 @@ class Hazards(Numbers):
         """They are only scored, so their `values` say no more than which are usable."""
         times = self.usable_cells(cells, parts, self.name).to_numpy()
         labels = read_events(parts["event"])
-        if labels.drop_nulls().n_unique() > 2 or not (labels == self.event_label).any():
+        # A 1 is the event beside a 0, and censoring beside a 2.
+        is_recoded = self.event_label == "1" and (labels == "2").any()
+        if is_recoded or labels.drop_nulls().n_unique() > 2 or not (labels == self.event_label).any():
             raise InputError(
                 f"The test table's event column must be {self.event_label} where the event happened, as in "
                 "training, and have one other value; give it some events, spelt alike."
