@@ -24,7 +24,7 @@ def test_it_matches_histogram_boosting_on_curves_interactions_and_gaps(rng):
     assert r2_score(y[1500:], predict_second_half(prepare(X, y))) > theirs - 0.03 > 0.7
 
 
-@pytest.mark.parametrize("n_classes", [4, 36])
+@pytest.mark.parametrize("n_classes", [4, pytest.param(36, marks=pytest.mark.slow)])
 def test_it_gives_probabilities_for_many_classes(rng, n_classes):
     X, side = rng.random((3000, 3)), int(np.sqrt(n_classes))
     y = (side * X[:, 0]).astype(int) * side + (side * X[:, 1]).astype(int)

@@ -31,6 +31,7 @@ def test_boruta_agrees_with_borutapy():
     assert fs.select(X, y, strategy="boruta", proof=False).relevant == names(reference.support_) == CLEAR
 
 
+@pytest.mark.slow
 def test_lasso_agrees_with_lassocv_at_one_standard_error():
     """The chosen penalty varies with the folds, for both, and with it a few faint extras."""
     sizes = []
@@ -57,6 +58,7 @@ def test_rfe_agrees_with_rfecv(estimator):
     assert [point.n_columns for point in found.curve] == [10, 8, 7, 6, 5, 4, 3, 2, 1, 0]
 
 
+@pytest.mark.slow
 def test_stability_states_its_bound_and_keeps_to_it():
     false_picks = []
     for seed in range(3):
