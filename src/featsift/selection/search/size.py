@@ -1,10 +1,8 @@
 """The one rule that says how many columns are enough."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from featsift.selection.judges.comparison import Comparison, Trial
 from featsift.selection.judges.scoring import PairedScore
@@ -32,12 +30,22 @@ def smallest_enough(comparison: Comparison, trials: Sequence[Trial], everything:
 
 def _rising(trials: Sequence[Trial]) -> list[PairedScore]:
     """The skills, with neighbours averaged wherever a larger set does worse, so that no lucky fit decides."""
-    fit = isotonic_regression([trial.skill.value for trial in trials])
+    # Pooling adjacent violators here spares every run the slow import of scipy.optimize.
+    blocks: list[list[PairedScore]] = []
+    for trial in trials:
+        block = [trial.skill]
+        while blocks and _mean(blocks[-1]).value >= _mean(block).value:
+            block = blocks.pop() + block
+        blocks.append(block)
     skills = []
-    for first, end in pairwise(fit.blocks):
-        influence = np.mean([trial.skill.influence for trial in trials[first:end]], axis=0)
-        skills += [PairedScore(float(fit.x[first]), influence)] * (end - first)
+    for block in blocks:
+        skills += [_mean(block)] * len(block)
     return skills
+
+
+def _mean(skills: list[PairedScore]) -> PairedScore:
+    value = sum(skill.value for skill in skills) / len(skills)
+    return PairedScore(value, np.mean([skill.influence for skill in skills], axis=0))
 
 
 def holds_by_metric(comparison: Comparison, trial: Trial, everything: Trial) -> bool:
