@@ -9,7 +9,7 @@ from featsift.dataset import Dataset
 from featsift.dataset.vectors import mid_ranks, normalised_rows
 from featsift.screening.hints.likeness import Likeness
 from featsift.screening.hints.sample import HintSample, autocorrelations, in_runs, target_ranks
-from featsift.screening.name_hints import names_time
+from featsift.screening.name_hints import names_identifier, names_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +74,14 @@ class Series:
 
     @cached_property
     def _measurements(self) -> np.ndarray:
-        """Their ranks, but for those that only tell the time."""
+        """Their ranks, but for those that only tell the time, as serial numbers also do."""
         dataset = self.dataset
         measured = self.sample.columns[self.sample.measurements()]
-        columns = [column for column in measured if not names_time(dataset.names[column])]
+        columns = [
+            column
+            for column in measured
+            if not (names_time(dataset.names[column]) or names_identifier(dataset.names[column]))
+        ]
         block = np.empty((len(columns), len(self.rows)))
         if not columns:
             return block

@@ -1,0 +1,12 @@
+import numpy as np
+
+import featsift as fs
+
+
+def test_a_serial_number_is_no_wandering_measurement():
+    rng = np.random.default_rng(0)
+    n_rows = 600
+    is_ill = rng.random(n_rows) < np.linspace(0.6, 0.15, n_rows)
+    X = {f"grade{number}": rng.integers(1, 4, n_rows) + 2 * is_ill for number in range(4)}
+    X["ID"] = 1000 + np.cumsum(rng.normal(0, 30, n_rows)).astype(int)
+    assert "time_assumed" not in [notice.code for notice in fs.rank(X, is_ill, method="gini").warnings]
