@@ -33,6 +33,8 @@ def tie_duplicates(dataset: Dataset, clusters: np.ndarray | None = None) -> Data
     rows = _tied_rows(dataset.rows, originals)
     if rows is None:
         return dataset
+    if any(notice.code == "duplicate_rows" for notice in dataset.notices):
+        return replace(dataset, rows=rows)
     n_copies = np.count_nonzero(originals != np.arange(dataset.n_rows))
     message = (
         f"{n_copies:,} of the {dataset.n_rows:,} rows repeat another row, more than chance explains. "
