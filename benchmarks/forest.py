@@ -85,7 +85,7 @@ def compare(work, X, y, n_classes, n_trees, targeted, encoded=None):
             target if targeted else 2,
             f"{score:.3f} against {peer_score:.3f}",
         )
-        print_ratio(f"Predict {work}", predict, peer, peer_predict, 2 if peer_predict > 0.1 else None)
+        print_ratio(f"Predict {work}", predict, peer, peer_predict, 2 if peer_predict > 0.1 else 1)
     return ratios
 
 

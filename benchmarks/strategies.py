@@ -1,5 +1,6 @@
-"""The established strategies against their references, with no proof."""
+"""The established strategies against their references, with no proof. Name some to run only those."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -59,7 +60,8 @@ def main():
         ("stability", "lars_path on halves", stability_by_lars, shape)
         for shape in ((1000, 100), (2000, 2000))
     ]
-    for strategy, peer, reference, shape in cases:
+    asked = [case for case in cases if case[0] in sys.argv]
+    for strategy, peer, reference, shape in asked or cases:
         X, y, effects = table(*shape)
         fs.select(X[:100, :20], y[:100], strategy=strategy, proof=False)
         ours, found = timed(
@@ -75,7 +77,7 @@ def main():
             ours,
             peer,
             theirs,
-            2 if strategy == "stability" else 5,
+            3 if strategy == "stability" else 5,
             accuracy,
         )
 
