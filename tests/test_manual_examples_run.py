@@ -53,3 +53,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_site_lists_every_page_and_the_readme_leads_to_it():
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")}
+    assert set(re.findall(r"[\w/-]+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))) == pages
+
+    linked = set()
+    for name in "README.md", "docs/methods/index.md", "docs/reference/index.md":
+        for path in re.findall(r"\]\(([^)#]+\.md)", (ROOT / name).read_text("utf-8")):
+            linked.add((ROOT / name).parent.joinpath(path).resolve())
+    assert {page for page in pages if ROOT / "docs" / page not in linked} <= {"index.md"}

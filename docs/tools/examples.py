@@ -49,9 +49,6 @@ def rerun(page: Path, save_pictures: bool = False) -> str:
         shutil.copytree(ROOT / "examples", "examples")
         text = PARTS.sub(PageRun(page, save_pictures).run, page.read_text("utf-8"))
     pyplot.close("all")
-    for path in Path(folder).name, str(ROOT), sys.prefix + os.sep:
-        if path in text:
-            raise ValueError(f"{page.name} shows a path of this machine: {path}")
     return text
 
 
@@ -94,6 +91,9 @@ class PageRun:
         return replaced(block, "output", self.shortened(self.printed))
 
     def shortened(self, output: str) -> str:
+        for folder in Path.cwd(), ROOT, Path(sys.prefix):
+            if str(folder) in output:
+                raise ValueError(f"An example in {self.page.name} prints a path of this machine: {folder}")
         output = re.sub(r" +\n", "\n", output)
         if not self.paragraphs:
             return output

@@ -8,7 +8,7 @@ from typer.main import get_command
 import featsift
 from featsift.cli.commands import app
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
 PROGRAM = get_command(app)
 COMMANDS = PROGRAM.commands
 
@@ -17,10 +17,20 @@ def flags(command):
     return {flag for option in command.params for flag in option.opts if flag.startswith("-")}
 
 
-def test_the_manual_has_every_command_and_option_and_no_other():
-    documented = set(re.findall(r"`(--?[a-z][a-z-]*)", MANUAL))
-    assert documented == {"--help", "-h"}.union(*map(flags, [PROGRAM, *COMMANDS.values()]))
-    assert set(re.findall(r"`featsift (\w+)", MANUAL)) == set(COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_has_every_option_of_every_command(name):
+    reference = (DOCS / "reference" / "commands.md").read_text("utf-8")
+    section = reference.split(f"## `featsift {name}`")[1].split("\n## ")[0]
+    assert flags(COMMANDS[name]) <= set(re.findall(r"--?[a-z][a-z-]*", section))
+
+
+def test_the_manual_names_no_command_or_option_that_does_not_exist():
+    # The benchmarks' scripts have options of their own.
+    pages = [page for page in DOCS.rglob("*.md") if page.name != "benchmarks.md"]
+    manual = "".join(page.read_text("utf-8") for page in pages)
+    options = {"--help", "-h"}.union(*map(flags, [PROGRAM, *COMMANDS.values()]))
+    assert set(re.findall(r"`(--[a-z][a-z-]*|-[a-z]\b)", manual)) <= options
+    assert set(re.findall(r"`featsift (\w+)", manual)) == set(COMMANDS)
 
 
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])

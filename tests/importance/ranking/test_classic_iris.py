@@ -1,4 +1,4 @@
-"""The worked example of docs/classic.md."""
+"""The worked example of docs/methods/classic.md."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused. docs/reading.md states them."""
+"""The sizes past which a file is refused. docs/limits.md states them."""
 
 from featsift.errors import InputError
 
