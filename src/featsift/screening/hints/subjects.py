@@ -127,7 +127,10 @@ def _prefixes(column: Column, n_rows: int, values: np.ndarray) -> Iterator[np.nd
     if len(column.levels) >= min(n_rows / 4, 10_000):
         yield from prefixes_of_levels(column.levels)
     elif column.kind == "numeric" and names_identifier(column.name) and (np.floor(values) < values).any():
-        yield None
+        # As with text, labels of single measurements seldom repeat. A percentage or a price does.
+        n_distinct = len(np.unique(values))
+        if n_distinct >= len(values) / 4:
+            yield None
 
 
 def _cut(labels: np.ndarray, prefix_of_level: np.ndarray | None) -> np.ndarray:
