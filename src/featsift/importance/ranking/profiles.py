@@ -53,7 +53,11 @@ def _isolate_few_rows(bins: np.ndarray, other_bins: np.ndarray) -> bool:
     shared = np.bincount(bins * n_others + other_bins, minlength=n_bins * n_others).reshape(n_bins, n_others)
     ones, others = np.nonzero(shared)
     is_few = shared[ones, others] < LEAST_ROWS
-    if not is_few.any():
+    # A link that is a side of a square is no bridge, which settles most pairs of columns at little cost.
+    is_linked = (shared > 0).astype(np.int64)
+    n_walks = (is_linked @ is_linked.T @ is_linked)[ones, others]
+    n_retracing_walks = is_linked.sum(axis=1)[ones] + is_linked.sum(axis=0)[others] - 1
+    if (n_walks > n_retracing_walks)[is_few].all():
         return False
     nodes = np.eye(n_bins + n_others)
     links = nodes[ones] - nodes[n_bins + others]
