@@ -18,3 +18,15 @@ def test_a_percentage_that_is_named_like_an_id_has_no_subject_in_its_whole_part(
     X = {"CorrectID": (100 * n_right / 12).round(1), "score": n_right + rng.normal(0, 3, 200)}
     ranking = fs.rank(X, n_right + rng.normal(0, 3, 200), method="gini")
     assert "CorrectID" in ranking.names
+
+
+def test_batches_that_are_each_sorted_by_size_are_no_series():
+    rng = np.random.default_rng(0)
+    size = np.sort(rng.normal(size=(4, 50))).ravel()
+    X = {
+        "length": size,
+        "width": size + 0.1 * rng.normal(size=200),
+        "claw": size + 0.2 * rng.normal(size=200),
+    }
+    ranking = fs.rank(X, size + 0.2 * rng.normal(size=200), method="lasso")
+    assert "time_assumed" not in [notice.code for notice in ranking.warnings]

@@ -21,7 +21,7 @@ VERDICTS = {
     "suspect": VerdictStyle("suspect", "kept, but it may give the answer away", "#d55e00", "bold red"),
     "keep": VerdictStyle("keep", "part of the smaller model", BLUE, "bold blue"),
     "redundant": VerdictStyle("redundant", "carries signal that kept columns cover", "#56b4e9", "cyan"),
-    "weak": VerdictStyle("weak", "carries signal, but too little to help", "#e69f00", "yellow"),
+    "weak": VerdictStyle("weak", "carries signal, but does not help the smaller model", "#e69f00", "yellow"),
     "no_evidence": VerdictStyle("no evidence", "cannot be told from noise", GREY, "dim"),
 }
 

@@ -118,9 +118,17 @@ def _is_sorted_by_a_column(dataset: Dataset, sample: HintSample) -> bool:
             is_sorted = min(n_rises, n_falls) == 0 and len(known) > 2 and not _counts_steps(distinct)
         else:
             is_sorted = len(distinct) > 3 and n_rises + n_falls < len(distinct)
-        if is_sorted:
+        if is_sorted or (not _counts_steps(distinct) and _is_sorted_in_batches(known)):
             return True
     return False
+
+
+def _is_sorted_in_batches(values: np.ndarray) -> bool:
+    """Nearly every step goes one way, and the few others go most of the way back. A trend does not."""
+    steps = np.diff(values / 2)
+    rises, falls = steps[steps > 0], -steps[steps < 0]
+    usual, unusual = (rises, falls) if len(rises) > len(falls) else (falls, rises)
+    return len(unusual) <= 0.1 * len(usual) and unusual.sum() > usual.sum() / 3
 
 
 def _comes_in_batches(sample: HintSample) -> bool:
