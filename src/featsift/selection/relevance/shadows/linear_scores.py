@@ -4,7 +4,8 @@ from math import log, sqrt
 
 import numpy as np
 
-from featsift.models.linear.scaled_lasso import ScaledLassoFit, effective_rows, largest_positions
+from featsift.dataset.resampling.buckets import effective_rows
+from featsift.models.linear.scaled_lasso import ScaledLassoFit, largest_positions
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
 
 # Multiplications that a round may spend on correlations with fitted terms.
