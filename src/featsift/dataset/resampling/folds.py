@@ -1,5 +1,6 @@
 """Dividing rows into training rows and held-out rows, with related rows on the same side."""
 
+from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
@@ -8,17 +9,20 @@ Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
 # Past this many rows, arrays with an entry for each are kept narrow, and sorting is avoided.
 MANY_ROWS = 1 << 20
+# Up to this many, a pass for each stratum is as quick as a sort, and needs a third of the memory.
+FEW_STRATA = 16
 
 
 def dealt_folds(
     n_rows: int, strata: np.ndarray | None, groups: np.ndarray | None, n_folds: int, rng: np.random.Generator
-) -> list[Split]:
+) -> Iterator[Split]:
     """Deal rows or groups to the folds in turn, stratum by stratum and the largest groups first."""
     if groups is None and n_rows > MANY_ROWS:
         fold_of_row = _deal_rows(n_rows, strata, n_folds, rng)
     else:
         fold_of_row = _deal_groups(np.arange(n_rows) if groups is None else groups, strata, n_folds, rng)
-    return [(_positions(fold_of_row != fold), _positions(fold_of_row == fold)) for fold in range(n_folds)]
+    for fold in range(n_folds):
+        yield _positions(fold_of_row != fold), _positions(fold_of_row == fold)
 
 
 def _deal_rows(n_rows: int, strata: np.ndarray | None, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -61,13 +65,30 @@ def forward_folds(
     return splits
 
 
+def stratum_sizes(strata: np.ndarray) -> np.ndarray:
+    """As `np.bincount`, which would first copy all rows at 8 bytes each."""
+    sizes = np.zeros(int(strata.max(initial=-1)) + 1, np.int64)
+    for start in range(0, len(strata), MANY_ROWS):
+        sizes += np.bincount(strata[start : start + MANY_ROWS], minlength=len(sizes))
+    return sizes
+
+
 def stratum_members(strata: np.ndarray) -> list[np.ndarray]:
     """The ascending rows of each stratum that has any."""
-    ends = np.cumsum(np.bincount(strata))
-    order = np.argsort(strata.astype(np.min_scalar_type(len(ends))), kind="stable").astype(np.uint32)
-    return [rows for rows in np.split(order, ends) if len(rows)]
+    sizes = stratum_sizes(strata)
+    if len(strata) > MANY_ROWS and len(sizes) <= FEW_STRATA:
+        return [_positions(strata == stratum) for stratum in np.flatnonzero(sizes).tolist()]
+    order = np.argsort(strata.astype(np.min_scalar_type(len(sizes))), kind="stable").astype(np.uint32)
+    return [rows for rows in np.split(order, np.cumsum(sizes)) if len(rows)]
 
 
 def _positions(is_chosen: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(is_chosen)
-    return rows.astype(np.int32) if MANY_ROWS < len(is_chosen) < 2**31 else rows
+    if not MANY_ROWS < len(is_chosen) < 2**31:
+        return np.flatnonzero(is_chosen)
+    rows = np.empty(np.count_nonzero(is_chosen), np.int32)
+    n_found = 0
+    for start in range(0, len(is_chosen), MANY_ROWS):
+        found = start + np.flatnonzero(is_chosen[start : start + MANY_ROWS])
+        rows[n_found : n_found + len(found)] = found
+        n_found += len(found)
+    return rows

@@ -1,5 +1,7 @@
 """The one object that knows which rows belong together."""
 
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -7,7 +9,14 @@ import numpy as np
 
 from featsift.dataset.resampling.bags import BagPlan
 from featsift.dataset.resampling.buckets import Buckets
-from featsift.dataset.resampling.folds import MANY_ROWS, Split, dealt_folds, forward_folds, stratum_members
+from featsift.dataset.resampling.folds import (
+    MANY_ROWS,
+    Split,
+    dealt_folds,
+    forward_folds,
+    stratum_members,
+    stratum_sizes,
+)
 from featsift.dataset.resampling.shuffles import related_donors
 from featsift.errors import InputError
 
@@ -69,16 +78,20 @@ class Rows:
             return Buckets.of_independent_rows(self.count, most)
         return Buckets.of_blocks(self.bag_plan.blocks, self.bag_plan.n_blocks, most)
 
-    def folds(self, count: int, rng: np.random.Generator) -> list[Split]:
-        """Up to `count` splits. With time, they hold out the later half of the rows, a period at a time."""
+    def folds(self, count: int, rng: np.random.Generator, n_last: int | None = None) -> list[Split]:
+        """Up to `count` splits. With time, they hold out the later half of the rows, a period at a time.
+
+        `n_last` keeps only the last few, as each split of a long table is large.
+        """
+        splits: Iterable[Split]
         if self.time is None:
             splits = dealt_folds(self.count, self.strata, self.groups, count, rng)
         else:
             splits = forward_folds(self.time_blocks(2 * count), self.groups, count, rng)
-        splits = [(train, test) for train, test in splits if len(train) > 1 and len(test) > 0]
-        if not splits:
+        usable = deque(((train, test) for train, test in splits if len(train) > 1 and len(test) > 0), n_last)
+        if not usable:
             raise InputError("No rows can be held out from training; give more rows, groups or times.")
-        return splits
+        return list(usable)
 
     def shuffle(self, rng: np.random.Generator, keep_order: bool = False) -> np.ndarray:
         """A donor for each row, from which it takes a shuffled column's value.
@@ -122,7 +135,7 @@ class Rows:
         """Weights for those rows that restore each class's share; None if they have it already."""
         if self.strata is None:
             return None
-        sizes = np.bincount(self.strata)
+        sizes = stratum_sizes(self.strata)
         n_taken = np.bincount(self.strata[rows], minlength=len(sizes))
         if np.allclose(n_taken / len(rows), sizes / self.count, rtol=1e-3, atol=0):
             return None
@@ -154,7 +167,7 @@ class Rows:
     @cached_property
     def _stratum_sizes(self) -> np.ndarray:
         assert self.strata is not None
-        sizes = np.bincount(self.strata)
+        sizes = stratum_sizes(self.strata)
         return sizes[sizes > 0]
 
     @cached_property

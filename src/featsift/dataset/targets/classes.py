@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from featsift.dataset.resampling.folds import stratum_sizes
 from featsift.dataset.targets.base import Target, TargetScale
 from featsift.dataset.targets.cells import MAX_CLASSES, looks_like_classes, ordered_labels, read_cells
 from featsift.dataset.targets.scales import scale_order
@@ -97,7 +98,7 @@ class Classes(Target):
         return self, TargetScale()
 
     def default_metric(self, weights: np.ndarray | None = None) -> str:
-        sizes = np.bincount(self.values, weights)
+        sizes = stratum_sizes(self.values) if weights is None else np.bincount(self.values, weights)
         if sizes.min() >= BALANCED_SHARE * sizes.mean():
             return "accuracy"
         return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr_weighted"

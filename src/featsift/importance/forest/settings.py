@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset import Dataset
+from featsift.dataset.resampling.folds import stratum_sizes
 from featsift.models.trees.settings import ForestSettings, MaxFeatures
 
 # In a larger table, each batch of trees draws this many rows afresh.
@@ -43,5 +44,5 @@ def _leaf_size(dataset: Dataset) -> int:
     size = min(dataset.n_rows, MAX_TREE_ROWS) // 20
     strata = dataset.target.strata
     if strata is not None and dataset.target.n_classes <= MANY_CLASSES:
-        size = min(size, np.bincount(strata).min() // 4)
+        size = min(size, stratum_sizes(strata).min() // 4)
     return int(np.clip(size, 1, 5))

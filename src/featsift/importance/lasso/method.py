@@ -51,6 +51,8 @@ def _beats_guessing(skill: float, dataset: Dataset, n_rows_used: int) -> bool:
 
 def _effective_rows_or_groups(dataset: Dataset) -> float:
     """A few heavy rows, or a few large groups, are worth little more than their number."""
+    if dataset.weights is None and dataset.rows.groups is None:
+        return dataset.n_rows
     totals = dataset.row_weights
     if dataset.rows.groups is not None:
         totals = np.bincount(dataset.rows.groups, totals)

@@ -22,7 +22,10 @@ MOST_ROWS = 2_000
 def influential_rows(dataset: Dataset) -> np.ndarray:
     """At most two that decide one column, and two that sway a quarter of the columns."""
     n_rows = dataset.n_rows
-    target_scores = np.sqrt(n_rows * _target_leverages(dataset))
+    # In place, as a long table has many rows.
+    target_scores = _target_leverages(dataset)
+    target_scores *= n_rows
+    np.sqrt(target_scores, out=target_scores)
     is_extreme = target_scores.max() >= 5
     if target_scores.max() < 1.5 or (n_rows > MOST_ROWS and not is_extreme):
         return np.arange(0)

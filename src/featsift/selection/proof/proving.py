@@ -76,7 +76,7 @@ def proof_splits(dataset: Dataset, cv: Any, seed: int) -> ProofSplits:
     """The user's `cv`, or default folds, or for a long table one split."""
     rows = dataset.rows
     if cv is None and dataset.n_rows >= ONE_SPLIT_ROWS:
-        splits = dataset.splits(4 if rows.time is None else 2, seed)[-1:]
+        splits = rows.folds(4 if rows.time is None else 2, generator(seed, "folds"), n_last=1)
     else:
         splits = dataset.splits(cv, seed)
     method = "one split" if len(splits) == 1 else f"{len(splits)} folds"
