@@ -198,6 +198,13 @@ class Dataset:
             sample.notices = [*self.notices, sampling_notice(purpose, sample.n_rows, self.n_rows)]
         return sample
 
+    def sample_of_columns(self, columns: Sequence[int], most: int, rng: np.random.Generator) -> "Dataset":
+        """`keep_columns` and `sample`, in whichever order copies less."""
+        n_features = np.count_nonzero(np.isin(self.column_of_feature, columns))
+        if self.is_streamed or n_features * self.n_rows <= self.values.shape[1] * most:
+            return self.keep_columns(columns).sample(most, rng)
+        return self.sample(most, rng).keep_columns(columns)
+
     def loaded(self) -> "Dataset":
         """With every row in memory, for which a streamed table may have no room."""
         if not self.is_streamed:

@@ -31,7 +31,7 @@ def leading_directions(dataset: Dataset, order: list[int], seed: int) -> dict[in
     for columns, most_rows in (profiled, PROFILED_ROWS), (others, QUICK_ROWS):
         if not columns:
             continue
-        part = dataset.keep_columns(columns).sample(most_rows, generator(seed, "profiles"))
+        part = dataset.sample_of_columns(columns, most_rows, generator(seed, "profiles"))
         outcome = _outcome(part)
         if outcome is None:
             return {}

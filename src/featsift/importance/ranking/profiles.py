@@ -30,7 +30,7 @@ def leading_profiles(dataset: Dataset, order: list[int], seed: int) -> dict[int,
     leading = sorted(order[:PROFILED_COLUMNS])
     if not leading:
         return {}
-    shown = dataset.keep_columns(leading).sample(PROFILED_ROWS, generator(seed, "profiles"))
+    shown = dataset.sample_of_columns(leading, PROFILED_ROWS, generator(seed, "profiles"))
     shown = shown.with_target(shown.target.for_pictures()[0])
     profiles: dict[int, TargetProfile] = {}
     earlier_bins: list[np.ndarray] = []

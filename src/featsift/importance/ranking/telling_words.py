@@ -17,7 +17,7 @@ def telling_words(dataset: Dataset, column: int, seed: int) -> list[str]:
     words = dataset.columns[column].words
     if not words:
         return []
-    sample = dataset.keep_columns([column]).sample(30_000, generator(seed, "telling words"))
+    sample = dataset.sample_of_columns([column], 30_000, generator(seed, "telling words"))
     holds_word = sample.values.dense(len(TEXT_PARTS) + np.arange(len(words)))
     outputs = normalised_rows(mid_ranks(sample.target.contrasts(12)))
     z = np.abs(normalised_rows(holds_word) @ outputs.T).max(axis=1) * np.sqrt(sample.n_rows)
