@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import LinearSVC
@@ -153,3 +153,18 @@ def test_a_near_identifier_does_not_push_out_the_column_that_it_reflects():
     table = {"ticket": [f"T{number}" for number in family], "wealth": wealth, "noise": rng.random(1600)}
     y = wealth / 2 + luck + rng.standard_normal(1600) / 10
     assert fs.select(table, y, proof=False, groups=False).kept == ["ticket", "wealth"]
+
+
+def test_a_marker_that_adds_to_a_kept_column_is_found_beside_stronger_ones():
+    """The weak marker says little once the strong ones are known, but they are not what was kept."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        is_ill = np.arange(200) % 2
+        levels = rng.normal(size=(200, 100))
+        levels[:, :4] += np.outer(is_ill, [1.0, 1.3, 1.0, -0.75])
+        patient = np.repeat(np.arange(200), 2)
+        X = levels[patient] + 0.3 * rng.normal(size=(400, 100))
+        means = X.reshape(200, 2, -1).mean(axis=1)
+        added = means[:, 3] - LinearRegression().fit(means[:, :1], means[:, 3]).predict(means[:, :1])
+        is_clear = stats.pearsonr(added, is_ill).pvalue < 0.1 / 100
+        assert ("x3" in select(X, is_ill[patient], groups=patient, keep="x0", fdr=0.1).relevant) == is_clear

@@ -1,4 +1,4 @@
-"""The linear score: each feature group's effect in one Lasso over real and shadow terms."""
+"""The linear scores: each feature group's effect in one Lasso over real and shadow terms, and alone."""
 
 from math import log, sqrt
 
@@ -21,6 +21,12 @@ def effect_z(terms: ShadowedTerms, fit: ScaledLassoFit, weights: np.ndarray) -> 
         with_shared = effects + shared_effects(terms, fit, weights)
         effects = np.where(np.abs(with_shared) > np.abs(effects), with_shared, effects)
     return effects * sqrt(effective_rows(weights)) / fit.noise
+
+
+def lone_z(terms: ShadowedTerms, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Outputs by terms: the z-statistic of each term's correlation, with no other term held fixed."""
+    centred = outputs - (outputs @ weights)[:, None]
+    return terms.products(centred * weights) * sqrt(effective_rows(weights))
 
 
 def shared_effects(terms: ShadowedTerms, fit: ScaledLassoFit, weights: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ import numpy as np
 
 from featsift.selection.relevance.common import monotone_q_values
 
-# Each score's part of the false discoveries: forest, linear, pairs, linear within groups.
+# Each score's part of the false discoveries: forest, linear, pairs; then, where they apply, alone beside the
+# forced columns and linear within groups.
 # Pairs get less, as an interaction that can be found at all usually stands far out.
-SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0])
+SCORE_WEIGHTS = np.array([1.0, 1.0, 0.4, 1.0, 1.0])
 # The estimate is raised by this much: it is noisy, above all where noise columns correlate and fail together.
 MARGIN = 1.5
 PAIR_SCORE = 2

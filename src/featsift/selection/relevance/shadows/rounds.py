@@ -18,7 +18,12 @@ from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.forced_columns import ForcedColumns
 from featsift.selection.relevance.shadows.forest_score import forest_scores, with_shadows
-from featsift.selection.relevance.shadows.linear_scores import effect_z, pooled_scores, with_inherited_scores
+from featsift.selection.relevance.shadows.linear_scores import (
+    effect_z,
+    lone_z,
+    pooled_scores,
+    with_inherited_scores,
+)
 from featsift.selection.relevance.shadows.pair_scores import can_be_paired, pair_scores, partner_promise
 from featsift.selection.relevance.shadows.schedules import Donors, donors_of_groups
 from featsift.selection.relevance.shadows.shadowed_terms import ShadowedTerms
@@ -101,7 +106,8 @@ def score_round(
     owners = _owners(feature_group_of_column, table.dataset.column_of_feature)
     importance = _forest_importance(table, outputs, donors, owners, rng)
     if len(table.terms) == 0:
-        scores = [importance, np.zeros_like(importance), np.zeros_like(importance)]
+        n_other_scores = 2 if table.forced is None else 3
+        scores = [importance] + [np.zeros_like(importance)] * n_other_scores
     else:
         owners = _owners(feature_group_of_column, table.terms.column)
         scores = _all_scores(table, outputs, donors, owners, importance, in_clear_pair)
@@ -116,7 +122,7 @@ def _all_scores(
     importance: np.ndarray,
     in_clear_pair: np.ndarray | None,
 ) -> list[np.ndarray]:
-    """The forest's, the linear, the pairs' and perhaps the within-group score. `owners` are the terms'."""
+    """The forest's, linear and pairs' scores; perhaps the lone and within-group. `owners` are the terms'."""
     rows, n_owners = table.dataset.rows, len(importance)
     weights = table.dataset.row_weights / table.dataset.row_weights.sum()
     terms = ShadowedTerms(table.terms, donors)
@@ -139,6 +145,10 @@ def _all_scores(
         np.maximum.at(pairs, owners[pairable], of_terms)
 
     scores = [importance, pooled_scores(z, owners, n_owners), pairs]
+    if table.forced is not None:
+        # The question is what a column adds to the forced ones, but the Lasso holds all others fixed too. It
+        # gives back what columns share only where they clearly correlate, which their residuals seldom do.
+        scores.append(pooled_scores(lone_z(terms, outputs, weights), owners, n_owners))
     if table.within_terms is not None and rows.groups is not None:
         # Differences between a few groups can drown an effect that is plain inside each of them.
         terms = ShadowedTerms(table.within_terms, donors)
