@@ -160,7 +160,7 @@ class ColumnResult:
         For a kept column, the dropped ones that could be swapped for it, the closest first.
     direction : int
         1 if the target, or the positive class, rises with the column alone, and -1 if it falls. 0 where the
-        profile shows no clear trend or turns back. Also from `rank`.
+        profile has no trend that outweighs its turns, and for the verdict "no_evidence". Also from `rank`.
     direction_level : str or None
         Of a category with two levels, the one that `direction` and `lasso_sign` refer to.
     serves : list of str

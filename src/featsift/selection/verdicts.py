@@ -54,6 +54,8 @@ def with_verdicts(
         if column.telling_words and verdict != "no_evidence":
             reason += f" Telling words: {quoted(column.telling_words)}."
         q_value = float(choice.q_values[position])
+        # Among many columns of noise, the leading ones show a trend by chance.
+        direction = 0 if verdict == "no_evidence" else directions.get(position, column.direction)
         judged.append(
             replace(
                 column,
@@ -64,7 +66,7 @@ def with_verdicts(
                 stand_ins=[names[other] for other in stand_ins.get(position, [])],
                 chosen_share=chosen_share,
                 profile=profiles.get(position),
-                direction=directions.get(position, column.direction),
+                direction=direction,
             )
         )
     return judged

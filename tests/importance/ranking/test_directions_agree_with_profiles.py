@@ -50,6 +50,31 @@ def test_noise_seldom_has_one():
     assert np.mean(np.abs(found)) < 0.09
 
 
+def test_a_rise_with_a_dip_has_one():
+    """Males are heavier in each of two species, and one species is heavier than the other."""
+    is_male, is_large = np.arange(600) % 2, np.arange(600) % 3 == 0
+    mass = 2.2 * is_male + 4.5 * is_large + error
+    column = fs.rank({"mass": mass}, is_male, method="lasso")["mass"]
+    assert np.diff(np.ravel(column.profile.means)).min() < -0.2
+    assert column.direction == 1
+
+
+def test_waves_and_u_shapes_have_none():
+    x = np.linspace(0, 1, 1000)
+    shapes = [np.square(x - centre) for centre in (0.4, 0.5, 0.6)]
+    shapes += [np.sin(2 * np.pi * periods * x) for periods in (1, 1.25, 1.5, 2, 3)]
+    shapes += [np.cos(2 * np.pi * periods * x) for periods in (1, 1.5, 2.5)]
+    found = [monotone_direction(np.arange(1000) // 100, shape, np.ones(1000)) for shape in shapes]
+    assert found == [0] * len(shapes)
+
+
+def test_a_column_without_evidence_has_none():
+    columns = np.random.default_rng(2).normal(size=(200, 100))
+    selection = fs.select(columns, columns[:, 0] + error[:200], proof=False)
+    assert selection["x0"].direction == 1
+    assert {column.direction for column in selection.columns if column.verdict == "no_evidence"} == {0}
+
+
 def test_the_rising_curve_is_scikit_learns():
     for _ in range(20):
         means, shares = rng.normal(size=9), rng.random(9)

@@ -15,6 +15,10 @@ from featsift.runtime.randomness import generator
 DIRECTED_COLUMNS = 200
 # Rows for a column that has no profile to agree with.
 QUICK_ROWS = 10_000
+# A trend outweighs its dips if a monotone curve explains this share of the variance of the bins' means,
+DOMINANT_SHARE = 0.6
+# and the first and last bins span this share of their range. A wave fails one or the other; a U the second.
+END_TO_END_SHARE = 0.8
 
 
 class TargetValues(NamedTuple):
@@ -87,7 +91,7 @@ def _quantile_bins(values: np.ndarray) -> np.ndarray:
 
 
 def monotone_direction(bins: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> int:
-    """The sign of a clear trend in the bins' means, or 0 if there is none or the means also turn back."""
+    """The sign of a clear trend in the bins' means, or 0 unless it outweighs their turns."""
     totals = np.bincount(bins, weights)
     filled = totals > 0
     n_bins = np.count_nonzero(filled)
@@ -106,12 +110,15 @@ def monotone_direction(bins: np.ndarray, outcome: np.ndarray, weights: np.ndarra
     if abs(z) < 1.96:
         return 0
 
-    # What a monotone curve leaves of the means must be chance, and little more.
     sign = 1 if z > 0 else -1
     between = shares @ np.square(means)
     left_over = shares @ np.square(sign * means - _isotonic(sign * means, shares))
     by_chance = (n_bins - 1) * variance_of_mean * (1 - between / variance)
-    return sign if left_over <= by_chance + 0.05 * between else 0
+    is_monotone = left_over <= by_chance + 0.05 * between
+    # A mix of populations, such as species, puts real dips into a trend that still runs from end to end.
+    runs_end_to_end = sign * (means[-1] - means[0]) >= END_TO_END_SHARE * np.ptp(means)
+    outweighs_dips = runs_end_to_end and left_over <= (1 - DOMINANT_SHARE) * between
+    return sign if is_monotone or outweighs_dips else 0
 
 
 def _isotonic(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
