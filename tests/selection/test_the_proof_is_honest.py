@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -104,6 +106,7 @@ def test_ridge_predicts_as_well_as_scikit_learns(rng, n_columns):
     ("low", "high", "conclusion"),
     [
         (0.01, 0.05, "better"),
+        (0.001, 0.005, "as good"),
         (-0.008, -0.002, "as good"),
         (-0.05, -0.02, "worse"),
         (-0.05, 0.02, "inconclusive"),
@@ -118,3 +121,14 @@ def test_an_inconclusive_proof_says_how_many_rows_would_settle_it():
     # With no difference, an interval of 0.03 each way must narrow to the tolerance of 0.01: 9 times the rows.
     proof = Proof("r2", 0.8, 0.8, -0.03, 0.03, 0, "", "", "", 200)
     assert "about 1,800 held-out rows" in conclude(proof, 0.01, True).summary
+
+
+@pytest.mark.parametrize("time", ["day", None])
+def test_the_time_itself_is_not_said_to_drift(time):
+    rng = np.random.default_rng(0)
+    days = [date(2022, 1, 1) + timedelta(days=number) for number in range(300)]
+    frame = pl.DataFrame({"day": days, "rising": np.arange(300) / 50 + rng.normal(size=300)})
+    frame = frame.with_columns(other=rng.normal(size=300))
+    level = rng.normal(size=300).cumsum() + np.arange(300) / 5
+    selection = fs.select(frame, level, time=time, keep=["day", "rising"], cv=2)
+    assert [notice.columns for notice in selection.warnings if notice.code == "drift"] == [["rising"]]

@@ -8,7 +8,7 @@ NO_BETTER_THAN_GUESSING = "no better than guessing"
 
 
 def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
-    """Fill in the conclusion and its sentence. A loss up to `allowed_loss` counts as none."""
+    """Fill in the conclusion and its sentence. A loss or gain up to `allowed_loss` counts as none."""
     kept, everything = _rounded(proof.kept), _rounded(proof.all)
     scores = f"{kept} against {everything}"
     if kept == everything:
@@ -19,7 +19,7 @@ def conclude(proof: Proof, allowed_loss: float, beats_guessing: bool) -> Proof:
             f"On unseen rows the model is no better than guessing, as far as these rows can show: {kept} "
             f"with the kept columns, {everything} with all and {_rounded(proof.guess)} by guessing."
         )
-    elif proof.low > 0 and kept != everything:
+    elif proof.low > 0 and proof.kept > proof.all + allowed_loss and kept != everything:
         conclusion, summary = "better", f"On unseen rows the kept columns do better than all: {scores}."
     elif proof.low >= -allowed_loss:
         conclusion, summary = "as good", f"On unseen rows the kept columns are as good as all: {scores}."

@@ -19,8 +19,10 @@ def drift_notices(pairs: Sequence[Sequence[Dataset]], kept: np.ndarray) -> list[
     if not pairs:
         return []
     columns = np.flatnonzero(kept)[:MOST_COLUMNS].tolist()
+    all_names, times = pairs[0][0].names, _time_columns(pairs[0][0])
+    columns = [column for column in columns if all_names[column] not in times]
     names = [
-        pairs[0][0].names[column]
+        all_names[column]
         for column in columns
         if np.mean([_drift(train, test, column) for train, test in pairs]) >= LEAST_DRIFT
     ]
@@ -31,6 +33,13 @@ def drift_notices(pairs: Sequence[Sequence[Dataset]], kept: np.ndarray) -> list[
         "relies on a drifting column can fail on new rows; check why it moves."
     )
     return [Notice("drift", message, names)]
+
+
+def _time_columns(dataset: Dataset) -> list[str]:
+    """The column that was named as the time or taken for it. Later rows differ in it by design."""
+    if "time" in dataset.role_names:
+        return [dataset.role_names["time"]]
+    return [name for notice in dataset.notices if notice.code == "time_assumed" for name in notice.columns]
 
 
 def _drift(train: Dataset, test: Dataset, column: int) -> float:
