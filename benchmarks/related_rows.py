@@ -83,6 +83,21 @@ def random_walks_beside_a_cycle(rng):
     return named(walks[:, 1:]) | {"real": hour}, y, {"time": np.arange(720)}
 
 
+def a_wandering_level_beside_real_effects(rng, last_day=1_000):
+    """The weekday and the first three columns are real, and are not counted."""
+    X, walks = rng.normal(size=(1_000, 3)), series(rng, (1_000, 4), memory=1)
+    is_weekend = np.arange(1_000) % 7 >= 5
+    effects = X[:, 0] + X[:, 1] + X[:, 2] * (np.arange(1_000) < last_day)
+    y = 0.2 * walks[:, 0] + 1.3 * effects + 2.5 * is_weekend + rng.normal(size=1_000)
+    real = {"real": X[:, 0], "real_2": X[:, 1], "real_3": X[:, 2], "real_date": dates(1_000)}
+    drifting = walks[:, 1:] + np.outer(np.arange(1_000), [0, 0, 0.2])
+    return named(drifting) | real, y, {"time": "real_date"}
+
+
+def a_wandering_level_beside_an_effect_that_ends(rng):
+    return a_wandering_level_beside_real_effects(rng, last_day=750)
+
+
 def share_of_tables(make, is_hit):
     hits = []
     for seed in range(N_TABLES):
@@ -93,6 +108,10 @@ def share_of_tables(make, is_hit):
 
 def title(make):
     return make.__name__.replace("_", " ")
+
+
+def has_false_alarm(found):
+    return any(not name.startswith("real") for name in found.relevant)
 
 
 def noise():
@@ -106,8 +125,10 @@ def noise():
         a_class_that_wanders,
         a_noisy_random_walk,
         random_walks_beside_a_cycle,
+        a_wandering_level_beside_real_effects,
+        a_wandering_level_beside_an_effect_that_ends,
     ):
-        share = share_of_tables(make, lambda found: bool(set(found.relevant) - {"real"}))
+        share = share_of_tables(make, has_false_alarm)
         print_check(f"Noise is relevant: {title(make)}", f"{share:.0%}", "15%", share <= 0.15)
 
 
@@ -138,8 +159,24 @@ def weather_beside_a_cycle(rng):
     return named(weather[:, 1:]) | {"hour": hour, "real": weather[:, 0]}, y, {"time": np.arange(1_200)}
 
 
+def a_random_walk_with_an_effect(rng, effect=lambda walk: walk):
+    walks = series(rng, (600, 5), memory=1)
+    y = effect(walks[:, 0] - walks[:, 0].mean()) + 0.3 * walks[:, 1] + rng.normal(size=600)
+    return named(walks[:, 2:]) | {"real": walks[:, 0]}, y, {"time": np.arange(600)}
+
+
+def a_random_walk_with_a_curved_effect(rng):
+    return a_random_walk_with_an_effect(rng, lambda walk: walk**2 / (2 * walk.std()))
+
+
 def signal():
-    for make in a_shared_schedule, weather_beside_a_cycle:
+    for make in (
+        a_shared_schedule,
+        weather_beside_a_cycle,
+        a_wandering_level_beside_real_effects,
+        a_random_walk_with_an_effect,
+        a_random_walk_with_a_curved_effect,
+    ):
         share = share_of_tables(make, lambda found: "real" in found.relevant)
         print_check(f"A real effect is found: {title(make)}", f"{share:.0%}", "90%", share >= 0.9)
 

@@ -12,6 +12,7 @@ import numpy as np
 from featsift.dataset.dataset import Dataset, sampling_notice
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.targets import Numbers, Target
+from featsift.dataset.time_filter import TimeFilter, fit_time_filter
 from featsift.dataset.values import as_values
 from featsift.results.records import Notice
 from featsift.runtime.randomness import generator
@@ -21,10 +22,13 @@ from featsift.tables.source import held_rows
 LONG_MEMORY = 1 / 100
 # With many rows at each time, their means can follow each other while the rows themselves hardly do.
 LEAST_PREDICTED_SHARE = 0.03
+# A column made from the target's past correlates this much with its level, and lags by at most so many times.
+LEAST_LEVEL_CORRELATION = 0.5
+LONGEST_DELAY = 60
 
 
 def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
-    """Pass the target through its autoregressive filter; itself if there is no time or nothing to filter.
+    """Take from the target what its past predicts; itself if there is no time or nothing to filter.
 
     The target becomes a number, and the first few times are lost. Columns keep their values, and a quantity
     gains its filtered self as a second feature. Tied times share a past: the means at earlier times. So do
@@ -36,13 +40,16 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         return dataset
     numbers = _as_numbers(dataset.target, time)
     # Within a cycle, the last few values mostly tell the hour, and a filter on them would erase real effects.
-    time = time // _cycle_length(_means_by_time(numbers, time))
-    coefficients = _autoregression(_means_by_time(numbers, time))
-    # A series whose coefficients sum to s remembers about 1 / (1 - s) steps.
-    n_lags, n_times = len(coefficients), time.max() + 1
-    if n_lags == 0 or (1 - coefficients.sum()) * least_memory * n_times > 1:
+    time = time // _cycle_length(means_by_time(numbers, time))
+    means = means_by_time(numbers, time)
+    time_filter = fit_time_filter(means)
+    if time_filter.span and _some_column_follows(dataset, time, means, time_filter):
+        # The level is what that column has to offer, and a model without it would lose the level.
+        time_filter = fit_time_filter(means, level_may_move=False)
+    n_lags, n_times = time_filter.n_lags, time.max() + 1
+    if n_lags == 0 or time_filter.memory < least_memory * n_times:
         return dataset
-    changes = _filtered(numbers, time, coefficients)
+    changes = _filtered(numbers, time, time_filter)
     has_past = time >= n_lags
     predicted_share = 1 - changes[has_past].var() / max(numbers[has_past].var(), np.finfo(float).tiny)
     if predicted_share < LEAST_PREDICTED_SHARE:
@@ -59,7 +66,7 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
         dataset = dataset.take(rows).loaded().with_notice(notice)
         changes, time = changes[rows], dense_ranks(time[rows])
     if not dataset.is_sparse:
-        dataset = _with_filtered_features(dataset, time, coefficients)
+        dataset = _with_filtered_features(dataset, time, time_filter)
     name = dataset.target.name
     dataset = replace(
         dataset,
@@ -75,7 +82,44 @@ def prewhiten(dataset: Dataset, least_memory: float = 0.0) -> Dataset:
     return dataset.with_notice(Notice("target_filtered", message)).take(np.flatnonzero(has_past))
 
 
-def _with_filtered_features(dataset: Dataset, time: np.ndarray, coefficients: np.ndarray) -> Dataset:
+def _some_column_follows(
+    dataset: Dataset, time: np.ndarray, means: np.ndarray, time_filter: TimeFilter
+) -> bool:
+    """Whether a column is made from the target's past, as a lag or a rolling mean is.
+
+    An unrelated walk may resemble the level too, but its steps do not echo the target's earlier surprises.
+    """
+    if dataset.is_sparse:
+        return False
+    if dataset.is_streamed:
+        rows, _ = _stretches(time, held_rows(len(dataset.columns)), time_filter.n_lags)
+        dataset, time = dataset.take(rows).loaded(), time[rows]
+    seen, time = np.flatnonzero(np.bincount(time)), dense_ranks(time)
+    level = time_filter.predict(means)[seen]
+    surprises = means[seen] - level
+    level = _standardised(level)
+    for feature in np.flatnonzero(dataset.feature_levels == 0):
+        course = _standardised(means_by_time(dataset.values.matrix[:, feature], time))
+        resemblance = np.mean(course * level)
+        if abs(resemblance) >= LEAST_LEVEL_CORRELATION and echoes(np.sign(resemblance) * course, surprises):
+            return True
+    return False
+
+
+def echoes(course: np.ndarray, surprises: np.ndarray) -> bool:
+    """Whether a series clearly steps up some time after the target was higher than its past predicted."""
+    steps, surprises = _standardised(np.diff(course, prepend=course[0])), _standardised(surprises)
+    sums = [steps[delay:] @ surprises[:-delay] for delay in range(1, min(LONGEST_DELAY + 1, len(steps)))]
+    # Surprises are uncorrelated, so by chance each sum has a variance of the number of times.
+    return bool(max(sums, default=0) > 5 * np.sqrt(len(steps)))
+
+
+def _standardised(series: np.ndarray) -> np.ndarray:
+    centred = series - series.mean()
+    return centred / (centred.std() or 1)
+
+
+def _with_filtered_features(dataset: Dataset, time: np.ndarray, time_filter: TimeFilter) -> Dataset:
     """Each quantity, or category of two levels, is followed by its filtered self."""
     columns = [
         replace(column, filtered=not column.parts and len(column.levels) <= 2) for column in dataset.columns
@@ -85,13 +129,12 @@ def _with_filtered_features(dataset: Dataset, time: np.ndarray, coefficients: np
     matrix = np.asfortranarray(dataset.values.matrix[:, sources])
     with np.errstate(invalid="ignore", over="ignore"):
         for feature in np.flatnonzero(np.diff(sources, prepend=-1) == 0):
-            matrix[:, feature] = _filtered(matrix[:, feature].astype(np.float64), time, coefficients)
+            matrix[:, feature] = _filtered(matrix[:, feature].astype(np.float64), time, time_filter)
     return replace(dataset, columns=columns).with_values(as_values(matrix))
 
 
-def _filtered(values: np.ndarray, time: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    predicted = np.convolve(_means_by_time(values, time), np.append(0, coefficients))
-    return values - predicted[time]
+def _filtered(values: np.ndarray, time: np.ndarray, time_filter: TimeFilter) -> np.ndarray:
+    return values - time_filter.predict(means_by_time(values, time))[time]
 
 
 def _stretches(time: np.ndarray, most: int, n_lags: int) -> tuple[np.ndarray, np.ndarray]:
@@ -127,12 +170,13 @@ def _slowest_class_scores(target: Target, time: np.ndarray) -> np.ndarray:
     return eigenvectors[:, -2] / root_totals
 
 
-def _means_by_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """A time with no finite value takes the last mean before it."""
+def means_by_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """A time with no finite value takes the last mean before it, or else the first of all."""
     finite = np.isfinite(values)
     counts = np.bincount(time, finite)
     means = np.bincount(time, np.where(finite, values, 0)) / np.maximum(counts, 1)
-    return means[np.maximum.accumulate(np.where(counts > 0, np.arange(len(counts)), 0))]
+    first_known = np.argmax(counts > 0)
+    return means[np.maximum.accumulate(np.where(counts > 0, np.arange(len(counts)), first_known))]
 
 
 def _cycle_length(series: np.ndarray) -> int:
@@ -147,29 +191,3 @@ def _cycle_length(series: np.ndarray) -> int:
     is_high = rises[1:-1] >= max(0.3, 5 / np.sqrt(len(series)), 0.8 * rises.max())
     peaks = 1 + np.flatnonzero(is_high & (rises[1:-1] >= rises[2:]))
     return int(peaks[0]) if len(peaks) and peaks[0] >= 4 else 1
-
-
-def _autoregression(series: np.ndarray) -> np.ndarray:
-    """The coefficients of lag 1, 2... at the order that BIC prefers."""
-    highest_order = min(10, len(series) // 10)
-    if highest_order == 0:
-        return np.zeros(0)
-    lagged = [series[highest_order - lag : len(series) - lag] for lag in range(highest_order + 1)]
-    count = len(lagged[0])
-    means = np.array([values.mean() for values in lagged])
-    products = np.array([[one @ other for other in lagged] for one in lagged]) - count * np.outer(
-        means, means
-    )
-    total_squares = products[0, 0]
-    fits, residual_squares = [], []
-    for order in range(highest_order + 1):
-        lags = slice(1, order + 1)
-        fits.append(np.linalg.lstsq(products[lags, lags], products[lags, 0])[0])
-        residual_squares.append(
-            max(total_squares - fits[-1] @ products[lags, 0], 1e-12 * total_squares, 1e-300)
-        )
-    best = int(np.argmin(count * np.log(residual_squares) + np.log(count) * np.arange(highest_order + 1)))
-    # A target that its past fixes entirely, such as a count or a cycle, would leave nothing to explain.
-    if residual_squares[best] <= 1e-9 * total_squares:
-        return np.zeros(0)
-    return fits[best]

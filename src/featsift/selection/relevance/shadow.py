@@ -8,6 +8,7 @@ from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.selection.relevance.common import unforced_feature_groups
+from featsift.selection.relevance.drifting_columns import without_clocks
 from featsift.selection.relevance.evidence import Evidence, Question
 from featsift.selection.relevance.shadows.pair_scores import in_clear_pairs
 from featsift.selection.relevance.shadows.q_values import PAIR_SCORE, FalseShares, estimate_false_shares
@@ -26,7 +27,7 @@ def find_relevant(dataset: Dataset, question: Question, seed: int, runner: Runne
     fresh shadows in the same models, and the shadows that pass a cut-off estimate how many columns pass it by
     chance. Rows in time are prewhitened first, so that shared trends do not count as signal.
     """
-    table = prewhiten(dataset)
+    table = without_clocks(prewhiten(dataset), question.forced)
     notices = table.notices[len(dataset.notices) :] + _sampling_notices(table)
     free = unforced_feature_groups(question)
     estimate = _run_rounds(table, question, seed, runner)
