@@ -26,13 +26,11 @@ class InputError(ValueError):
 def find_column(wanted: object, names: Sequence[str], role: str = "column") -> str:
     """The column that `wanted` names, forgiving case and outer spaces when that is unambiguous."""
     text = str(wanted)
-    if text in names:
-        return text
+    found = matching_name(text, names)
+    if found is not None:
+        return found
     folded = text.strip().casefold()
-    alike = [name for name in names if name.strip().casefold() == folded]
-    if len(alike) == 1:
-        return alike[0]
-    nearest = alike
+    nearest = _names_alike(text, names)
     if not nearest:
         by_folded = {name.casefold(): name for name in names}
         nearest = [by_folded[name] for name in get_close_matches(folded, by_folded, n=3, cutoff=0.5)]
@@ -41,6 +39,23 @@ def find_column(wanted: object, names: Sequence[str], role: str = "column") -> s
     else:
         hint = f"The columns are {quoted(names)}."
     raise InputError(f"The {role} {text!r} is not in the table. {hint}")
+
+
+def matching_name(name: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that is this name, give or take case and outer spaces."""
+    if name in names:
+        return name
+    alike = _names_alike(name, names)
+    return alike[0] if len(alike) == 1 else None
+
+
+def _names_alike(name: str, names: Sequence[str]) -> list[str]:
+    folded = name.strip().casefold()
+    return [other for other in names if other.strip().casefold() == folded]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def quoted(names: Sequence[object], last: str = "and", most: int = 8) -> str:

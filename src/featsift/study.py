@@ -13,6 +13,7 @@ from featsift.dataset.metrics import scores_numbers
 from featsift.dataset.prewhitening import LONG_MEMORY, prewhiten
 from featsift.dataset.target_kind import with_settled_kind
 from featsift.results import Notice
+from featsift.results.records import without_repeats
 from featsift.runtime.memory import Memory
 from featsift.runtime.parallel import Runner
 from featsift.runtime.progress import Progress
@@ -138,12 +139,11 @@ class Study:
     @cached_property
     def leaks(self) -> list[Notice]:
         """A notice for each set of columns that may give the target away."""
-        notices = {}
+        notices = []
         for target, rows in self.dataset.target.for_leak_checks():
             dataset = self.dataset.with_target(target)
-            for notice in find_leaks(dataset if rows is None else dataset.take(rows), self.runner, self.seed):
-                notices[notice.message] = notice
-        return list(notices.values())
+            notices += find_leaks(dataset if rows is None else dataset.take(rows), self.runner, self.seed)
+        return without_repeats(notices)
 
     @cached_property
     def clusters(self) -> np.ndarray:

@@ -4,13 +4,12 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from featsift.cli.console import Console
 from featsift.cli.options import ReadingFlags
-from featsift.errors import InputError, find_column, quoted
-from featsift.report.text import counted, listed
+from featsift.errors import InputError, counted, matching_name, quoted
+from featsift.report.text import listed
 from featsift.results import Selection
 from featsift.runtime.parallel import Runner
 from featsift.tables.reading import ReadOptions, TableFile
@@ -123,8 +122,9 @@ def matching_names(wanted: list[str], present: list[str]) -> dict[str, str]:
     absent = [name for name in wanted if name not in exact]
     # Only the first few are looked for loosely: each such search reads every name.
     for name in absent[:100]:
-        with suppress(InputError):
-            found[name] = find_column(name, present)
+        spelling = matching_name(name, present)
+        if spelling is not None:
+            found[name] = spelling
     return found
 
 

@@ -8,8 +8,8 @@ from featsift.cli.files import check_outputs, check_piped, read, write_kept
 from featsift.cli.options import ReadingFlags
 from featsift.cli.recorded_command import Options, as_flags
 from featsift.cli.stored_reading import read_fitting, readable_again, stored_options
-from featsift.errors import InputError
-from featsift.report.text import counted, listed
+from featsift.errors import InputError, counted
+from featsift.report.text import listed
 from featsift.results import Selection, load_result
 from featsift.runtime.parallel import Runner
 

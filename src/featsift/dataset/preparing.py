@@ -14,7 +14,6 @@ from featsift.dataset.resampling import Rows
 from featsift.dataset.roles import (
     Role,
     checked_weights,
-    counted_rows,
     holds_dates,
     is_given,
     related_rows,
@@ -23,8 +22,8 @@ from featsift.dataset.roles import (
 from featsift.dataset.targets import Target, create_target, target_cells, target_roles, usable_cells
 from featsift.dataset.targets.events import ends_follow_up
 from featsift.dataset.values import DenseValues, StreamedValues, Values, as_values
-from featsift.errors import InputError
-from featsift.results.records import Exclusion, Notice
+from featsift.errors import InputError, counted
+from featsift.results.records import Exclusion, Notice, without_repeats
 from featsift.runtime.parallel import Runner
 from featsift.runtime.randomness import generator
 from featsift.tables.cells.missing_codes import Codes, code_notices, find_codes_in_series, without_codes
@@ -101,7 +100,7 @@ def prepare(
         excluded=excluded,
         carried=list(dict.fromkeys(carried)),
         frame_library=table.library,
-        notices=list({notice.message: notice for notice in notices}.values()),
+        notices=without_repeats(notices),
     )
 
 
@@ -194,19 +193,19 @@ def _usable_rows(
     notices = []
     if target.null_count():
         lacking = " or no ".join([f"value for {name!r}", *part_roles])
-        message = f"Left out {counted_rows(target.null_count())} with no {lacking}."
+        message = f"Left out {counted(target.null_count(), 'row')} with no {lacking}."
         notices.append(Notice("missing_target", message, [name]))
     if weights is not None:
         # Beside the largest weight, these would be lost in any sum, and their squares would underflow.
         is_negligible = is_usable & (weights <= np.finfo(float).eps * weights.max(where=is_usable, initial=0))
         if is_negligible.any():
-            message = f"Left out {counted_rows(is_negligible.sum())} of weight 0, or too small to count."
+            message = f"Left out {counted(is_negligible.sum(), 'row')} of weight 0, or too small to count."
             notices.append(Notice("zero_weight", message))
             is_usable = is_usable & ~is_negligible
     if is_usable.sum() < MIN_ROWS:
         needs = "a target" if weights is None else "a target and a weight"
         raise InputError(
-            f"Too few rows: {counted_rows(is_usable.sum())} with {needs}, where at least {MIN_ROWS} are "
+            f"Too few rows: {counted(is_usable.sum(), 'row')} with {needs}, where at least {MIN_ROWS} are "
             "needed; add more."
         )
     return None if is_usable.all() else np.flatnonzero(is_usable), notices

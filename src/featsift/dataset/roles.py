@@ -9,7 +9,7 @@ import polars as pl
 from featsift.dataset.resampling import Rows
 from featsift.dataset.resampling.rows import dense_ranks
 from featsift.dataset.targets import Target
-from featsift.errors import InputError
+from featsift.errors import InputError, counted
 from featsift.tables.cells import infer_meaning
 from featsift.tables.cells.text import unnamed
 from featsift.tables.containers import Table, as_labels, as_series, pandas_index
@@ -121,7 +121,7 @@ def _ranks(series: pl.Series | None, role: str) -> np.ndarray | None:
         return None
     if series.null_count():
         raise InputError(
-            f"The {role} is missing in {counted_rows(series.null_count())}; fill it in or drop those rows."
+            f"The {role} is missing in {counted(series.null_count(), 'row')}; fill it in or drop those rows."
         )
     if series.dtype in (pl.Int32, pl.Int64):
         ranks = dense_ranks(series.to_numpy())
@@ -139,7 +139,3 @@ def _interpreted(series: pl.Series) -> pl.Series:
     if series.dtype == pl.String:
         series = infer_meaning(series).convert(series)
     return series.fill_nan(None) if series.dtype.is_float() else series
-
-
-def counted_rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"

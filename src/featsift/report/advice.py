@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from featsift.report.text import counted, listed
+from featsift.errors import counted
+from featsift.report.text import listed
 from featsift.results import Proof, Selection
 
 _NO_SIGNAL = "no better than guessing"

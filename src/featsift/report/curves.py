@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from featsift.errors import counted
 from featsift.report.measures import ONLY_SCORE
 from featsift.report.overview import Overview
-from featsift.report.text import capitalised, counted, listed, number
+from featsift.report.text import capitalised, listed, number
 from featsift.report.vocabulary import BLUE, GREY, SERIES_COLOURS, metric_name
 from featsift.results import LassoCurve, Selection
 

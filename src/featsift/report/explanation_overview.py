@@ -1,7 +1,8 @@
 """The words that open an explanation, and its scores."""
 
+from featsift.errors import counted
 from featsift.report.measures import Measure, format_for
-from featsift.report.text import counted, listed, score_format
+from featsift.report.text import listed, score_format
 from featsift.report.vocabulary import metric_name
 from featsift.results.explanation import Explanation
 

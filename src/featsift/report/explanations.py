@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
+from featsift.errors import counted
 from featsift.report.axis import Axis, Extent
 from featsift.report.lines import Screen, pad, plain
-from featsift.report.text import counted, number_format, percent
+from featsift.report.text import number_format, percent
 from featsift.report.vocabulary import BLUE, GREY
 from featsift.results import EffectOverTime
 from featsift.results.explanation import Effect, Explanation, Reasons

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from featsift.errors import counted
 from featsift.report import sentences
 from featsift.report.advice import Advice, advice
 from featsift.report.explanation_overview import (
@@ -16,7 +17,7 @@ from featsift.report.explanation_overview import (
 from featsift.report.explanations import shape_text
 from featsift.report.measures import ONLY_SCORE, Measure, analysis_measures, importance_measure
 from featsift.report.targets import TargetView, proof_sentences, served_by
-from featsift.report.text import counted, listed, number, sentence
+from featsift.report.text import listed, number, sentence
 from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import (
     Analysis,

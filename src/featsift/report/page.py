@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from featsift.errors import counted
 from featsift.report import curves, explanations, page_charts, text, vocabulary
 from featsift.report.advice import has_signal
 from featsift.report.overview import Overview, Result, overview
@@ -108,6 +109,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(
+        counted=counted,
         charts=page_charts,
         curves=curves,
         explanations=explanations,

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from featsift.errors import counted
 from featsift.report.axis import Axis
 from featsift.report.page_charts import Bar
-from featsift.report.text import counted
 from featsift.results import EffectOverTime, PeriodScore
 
 

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from featsift.errors import counted
 from featsift.report.axis import Axis, Extent
 from featsift.report.overview import Overview
 from featsift.report.stored_profiles import shareable_profile
-from featsift.report.text import NumberFormat, counted, number_format, percent
+from featsift.report.text import NumberFormat, number_format, percent
 from featsift.report.vocabulary import GREY, SERIES_COLOURS
 from featsift.results import Analysis, ColumnResult, TargetProfile
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, counted, quoted
 from featsift.report import curves
 from featsift.report.axis import Axis
 from featsift.report.fonts import literal_text
@@ -17,7 +17,7 @@ from featsift.report.overview import Overview, Result, overview
 from featsift.report.page_charts import overstated_by_plain_gini, x_ticks
 from featsift.report.plot_bins import draw_periods, draw_profile
 from featsift.report.plot_parts import INK, add_legend, label_rows, new_axes, plain_numbers, wrapped
-from featsift.report.text import counted, listed
+from featsift.report.text import listed
 from featsift.report.vocabulary import BLUE, GREY, VERDICTS
 from featsift.results import Analysis, ColumnResult, Selection
 

@@ -1,6 +1,7 @@
 """The sentences that open a result: its answer, and the evidence for it."""
 
-from featsift.report.text import counted, listed, number_format, score_format
+from featsift.errors import counted
+from featsift.report.text import listed, number_format, score_format
 from featsift.report.vocabulary import metric_name
 from featsift.results import Analysis, Explanation, Importance, ModelScore, Proof, Selection
 

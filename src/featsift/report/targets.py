@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from featsift.errors import counted
 from featsift.report.measures import Measure
-from featsift.report.text import counted, listed, number_format, score_format
+from featsift.report.text import listed, number_format, score_format
 from featsift.report.vocabulary import arrow, metric_name
 from featsift.results import Analysis, ColumnResult, Proof, Selection
 

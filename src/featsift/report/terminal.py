@@ -2,12 +2,13 @@
 
 from collections import Counter
 
+from featsift.errors import counted
 from featsift.report.advice import Advice
 from featsift.report.lines import Line, Screen, plain
 from featsift.report.overview import Overview, Result, overview
 from featsift.report.terminal_table import column_table
 from featsift.report.terminal_targets import scores_by_target, target_lines
-from featsift.report.text import capitalised, cluster_label, counted, listed, number
+from featsift.report.text import capitalised, cluster_label, listed, number
 from featsift.report.vocabulary import ALERTS, VERDICTS
 from featsift.results import Cluster, ColumnResult, Notice
 

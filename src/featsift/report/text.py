@@ -18,10 +18,6 @@ def printable(text: str) -> str:
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Sequence[str], most: int | None = None, last: str = "and") -> str:
     """`a, b and c`, cut to `most` with a count of the rest."""
     shown = list(names)

@@ -63,6 +63,11 @@ class Notice:
     columns: list[str] = field(default_factory=list)
 
 
+def without_repeats(notices: list[Notice]) -> list[Notice]:
+    """Steps that work on the same dataset each pass its notices on."""
+    return list({notice.message: notice for notice in notices}.values())
+
+
 @dataclass(frozen=True)
 class Exclusion:
     """A column that was not scored.

@@ -13,7 +13,7 @@ from featsift.dataset.columns import Column
 from featsift.dataset.target_lists import for_each_target
 from featsift.dataset.targets import target_roles
 from featsift.docstrings import shared_parameters
-from featsift.errors import InputError
+from featsift.errors import InputError, matching_name
 from featsift.importance.ranking import rank_for_selection
 from featsift.keywords import corrects_keywords
 from featsift.models.pilot import with_pilot_fit
@@ -38,7 +38,6 @@ from featsift.selection.several.rows import encode_tests, rows_to_split
 from featsift.selection.several.selecting import select_for_all
 from featsift.studies import Studies
 from featsift.study import SharedOptions, Study
-from featsift.tables.naming import matching_name
 
 
 @survives_fork

@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset import Dataset
 from featsift.errors import quoted
 from featsift.results import Notice, Ranking, Selection
+from featsift.results.records import without_repeats
 from featsift.screening.periods import unstable_effect_notices
 from featsift.selection.choosing import Choice, gather_evidence
 from featsift.selection.plan import Plan
@@ -72,7 +73,7 @@ def _notices(
             Notice("capped", f"There was no room to keep the suspect {quoted(left_out)}.", left_out)
         )
     notices += plan.criterion.judge.notices(dataset)
-    return list({notice.message: notice for notice in notices}.values())
+    return without_repeats(notices)
 
 
 def _unstable_effect_notices(dataset: Dataset, choice: Choice) -> list[Notice]:

@@ -39,11 +39,3 @@ def column_names(wanted: Any, table_names: Sequence[str], role: str) -> list[str
     known = set(table_names) if len(wanted) > 10 else set()
     names = [str(one) if str(one) in known else column_name(one, table_names, role) for one in wanted]
     return list(dict.fromkeys(names))
-
-
-def matching_name(name: str, table_names: Sequence[str]) -> str | None:
-    """The column of another table that has this name, give or take case and outer spaces."""
-    if name in table_names:
-        return name
-    alike = [other for other in table_names if other.strip().casefold() == name.strip().casefold()]
-    return alike[0] if len(alike) == 1 else None

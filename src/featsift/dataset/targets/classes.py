@@ -10,9 +10,8 @@ from featsift.dataset.resampling.folds import stratum_sizes
 from featsift.dataset.targets.base import Target, TargetScale
 from featsift.dataset.targets.cells import MAX_CLASSES, looks_like_classes, ordered_labels, read_cells
 from featsift.dataset.targets.scales import scale_order
-from featsift.errors import InputError
+from featsift.errors import InputError, matching_name
 from featsift.tables.containers import as_labels
-from featsift.tables.naming import matching_name
 
 # Accuracy hides a rare class, so it is the default only while the rarest has this share of an even part.
 BALANCED_SHARE = 0.6

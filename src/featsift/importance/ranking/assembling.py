@@ -12,6 +12,7 @@ from featsift.importance.ranking.direction import leading_directions, signed_lev
 from featsift.importance.ranking.profiles import leading_profiles
 from featsift.importance.ranking.telling_words import telling_words
 from featsift.results import Cluster, ColumnResult, Notice, Ranking, Score
+from featsift.results.records import without_repeats
 from featsift.study import Study
 
 
@@ -40,7 +41,7 @@ def assemble_ranking(study: Study, scores: dict[str, MethodScores], order: Order
         positive_class=dataset.target.positive_class,
         columns=_column_results(study, scores, clusters, best_first),
         excluded=dataset.excluded,
-        warnings=list({notice.message: notice for notice in notices}.values()),
+        warnings=without_repeats(notices),
         units={key: found.unit or unit_of(key) for key, found in scores.items()},
         order=order.sentence,
         model=max((model.score for model in models), key=lambda model: model.score, default=None),

@@ -28,7 +28,7 @@ def mean_absolute_shap(study: Study) -> MethodScores:
     model = forest_model(forest, training.columns)
     shap = TreeShap(model.trees, model.node_weights, model.first_output, model.column_of_feature)
 
-    weights = np.ones(explained.n_rows) if explained.weights is None else explained.weights
+    weights = explained.row_weights
     shares = weights / weights.sum()
     buckets = explained.rows.buckets(most=64)
     sums = np.zeros((buckets.count, len(training.columns)))

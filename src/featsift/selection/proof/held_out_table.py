@@ -14,13 +14,12 @@ from featsift.dataset.roles import checked_weights, related_rows, row_values, ta
 from featsift.dataset.targets import Target, target_roles
 from featsift.dataset.targets.cells import read_cells
 from featsift.dataset.values import as_values
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, matching_name, quoted
 from featsift.results import Notice
 from featsift.runtime.parallel import Runner
 from featsift.tables.cells.missing_codes import without_codes
 from featsift.tables.cells.text import unnamed
 from featsift.tables.containers import as_table, is_sparse
-from featsift.tables.naming import matching_name
 from featsift.tables.source import Source
 
 LEAST_ROWS = 2

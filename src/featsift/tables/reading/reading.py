@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from featsift.docstrings import shared_parameters
-from featsift.errors import InputError, find_column
+from featsift.errors import InputError, counted, find_column
 from featsift.runtime.forking import survives_fork
 from featsift.tables.cells import Meaning
 from featsift.tables.containers import as_categories
@@ -228,7 +228,3 @@ def is_delimited(head: bytes, options: ReadOptions) -> bool:
 def describe_table(name: str, shape: tuple[int, int], facts: list[str]) -> str:
     n_rows, n_columns = shape
     return f"Read {name}: {counted(n_rows, 'row')}, {counted(n_columns, 'column')} ({', '.join(facts)})."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

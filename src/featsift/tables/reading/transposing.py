@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, matching_name, quoted
 from featsift.results import Notice
 from featsift.tables.cells.cells import cell_type
 from featsift.tables.cells.text import PADDING
-from featsift.tables.naming import matching_name
 from featsift.tables.reading import limits
 from featsift.tables.reading.content import Content
 from featsift.tables.reading.delimited import read_delimited

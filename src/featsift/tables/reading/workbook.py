@@ -7,10 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, matching_name, quoted
 from featsift.tables.cells import Conventions
 from featsift.tables.cells.text import unnamed
-from featsift.tables.naming import matching_name
 from featsift.tables.reading import limits
 from featsift.tables.reading.content import CHUNK_BYTES, Content
 from featsift.tables.reading.delimited import header_facts

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from featsift.docstrings import shared_parameters
-from featsift.errors import InputError
+from featsift.errors import InputError, counted
 from featsift.runtime.forking import survives_fork
 from featsift.runtime.memory import Memory
 from featsift.runtime.parallel import Runner
@@ -20,7 +20,6 @@ from featsift.tables.reading.options import READ_PARAMETERS
 from featsift.tables.reading.reading import (
     as_table_file,
     columns_to_parse_as_text,
-    counted,
     describe_table,
     is_delimited,
 )
